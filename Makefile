@@ -51,9 +51,7 @@ $(OBJECT_DIRS):
 
 .PHONY: bench dist skip-isolation
 
-ifeq ($(ISOLATION_TESTER),)
-installcheck: skip-isolation
-endif
+installcheck: $(if $(ISOLATION_TESTER),,skip-isolation)
 skip-isolation:
 	@echo "skipping the isolation tests: this PostgreSQL has no pg_isolation_regress"
 
