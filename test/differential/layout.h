@@ -1,0 +1,29 @@
+/*
+ * layout.h
+ *	  How a table is split into the leaves that store its rows.
+ */
+#ifndef LAYOUT_H
+#define LAYOUT_H
+
+#include "schema.h"
+
+#define MAX_LEAVES 128
+
+typedef struct Leaf
+{
+	const char *name;
+	const char *parent; /* for a partition: its parent and its bound */
+	const char *bound;
+	const char *condition; /* for the others: which rows it gets */
+} Leaf;
+
+typedef struct Storage
+{
+	const char *sql; /* creates it all, empty, and with a place for every row */
+	Leaf leaves[MAX_LEAVES];
+	int leaf_count;
+} Storage;
+
+extern const Storage *lay_out(Table *table);
+
+#endif
