@@ -1,0 +1,226 @@
+/*
+ * order.c
+ *	  What it means for two values to be equal, or for one to come first.
+ *
+ * One column can be ordered in several ways: by a join's operator, by the
+ * partition key's operator class, by an index's, and under each one's
+ * collation.  Every set of values therefore names its order, and sets of
+ * different orders meet only through dpp_set_convert().
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/valueset.h"
+
+/* Types whose default order is that of the signed integer that stores them. */
+static const Oid integer_types[] = {
+	INT2OID, INT4OID, INT8OID, DATEOID, TIMEOID, TIMESTAMPOID, TIMESTAMPTZOID};
+
+/* Other types whose equal values are identical, under a deterministic collation. */
+static const Oid image_equal_types[] = {
+	BOOLOID, CHAROID, OIDOID, TEXTOID, NAMEOID, BYTEAOID, UUIDOID, ANYENUMOID};
+
+static bool
+is_among(Oid type, const Oid *types, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (types[i] == type)
+			return true;
+	return false;
+}
+
+static bool
+is_deterministic(Oid collation)
+{
+	return !OidIsValid(collation) || collation == C_COLLATION_OID ||
+		   collation == DEFAULT_COLLATION_OID || get_collation_isdeterministic(collation);
+}
+
+/* The three integer types share one order, as their values are all held as int64. */
+bool
+dpp_type_is_plain_integer(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static DppOrder *
+new_order(Oid type, Oid collation)
+{
+	DppOrder *order = palloc0(sizeof(DppOrder));
+	TypeCacheEntry *entry = lookup_type_cache(getBaseType(type), 0);
+
+	order->type = order->input_type = entry->type_id;
+	order->typlen = entry->typlen;
+	order->typbyval = entry->typbyval;
+	if (OidIsValid(entry->typcollation) && OidIsValid(collation))
+		order->collation = dpp_collation_is_c(collation) ? C_COLLATION_OID : collation;
+	return order;
+}
+
+/* An order that serves only to remove duplicates, for types that can be hashed but not sorted. */
+DppOrder *
+dpp_order_by_bytes(Oid type, Oid collation, Oid equality)
+{
+	DppOrder *order = new_order(type, collation);
+
+	order->equality = equality;
+	return order;
+}
+
+/* Returns NULL if the family cannot order the type. */
+DppOrder *
+dpp_order_in_family(Oid family, Oid input_type, Oid type, Oid collation)
+{
+	if (family == TEXT_PATTERN_BTREE_FAM_OID)
+	{
+		family = TEXT_BTREE_FAM_OID;
+		collation = C_COLLATION_OID;
+	}
+
+	DppOrder *order = new_order(type, collation);
+	TypeCacheEntry *entry = lookup_type_cache(order->type, TYPECACHE_BTREE_OPFAMILY);
+	Oid less = get_opfamily_member(family, input_type, input_type, BTLessStrategyNumber);
+
+	if (!OidIsValid(less) || (OidIsValid(entry->typcollation) && !OidIsValid(collation)))
+		return NULL;
+
+	order->family = family;
+	order->input_type = input_type;
+	order->equality = get_opfamily_member(family, input_type, input_type, BTEqualStrategyNumber);
+	if (family == entry->btree_opf && input_type == entry->btree_opintype)
+	{
+		order->is_integer = is_among(input_type, integer_types, lengthof(integer_types));
+		order->image_equal = order->is_integer ||
+							 (is_among(input_type, image_equal_types, lengthof(image_equal_types)) &&
+								 is_deterministic(order->collation));
+	}
+
+	if (order->is_integer)
+	{
+		order->largest = PG_INT64_MAX >> (64 - BITS_PER_BYTE * order->typlen);
+		order->smallest = -order->largest - 1;
+	}
+	else
+	{
+		order->sort.ssup_cxt = CurrentMemoryContext;
+		order->sort.ssup_collation = order->collation;
+		PrepareSortSupportFromOrderingOp(less, &order->sort);
+		/* The operator may also be the ">" of a family that sorts the other way. */
+		if (order->sort.ssup_reverse)
+			return NULL;
+	}
+	return order;
+}
+
+/* Returns NULL if the type has no default order, or if comparing its values could fail. */
+DppOrder *
+dpp_order_default(Oid type, Oid collation)
+{
+	Oid base = getBaseType(type);
+	TypeCacheEntry *entry = lookup_type_cache(base, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_CMP_PROC);
+
+	if (!OidIsValid(entry->cmp_proc) || base == RECORDOID || base == RECORDARRAYOID)
+		return NULL;
+	return dpp_order_in_family(entry->btree_opf, entry->btree_opintype, base, collation);
+}
+
+/*
+ * Returns the order in which an operator compares values of the given type,
+ * and the comparison that it makes, or NULL if it is no comparison that a set
+ * can stand for.  An equality outside the type's default order counts if it
+ * can be hashed.
+ */
+DppOrder *
+dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(opno, &left, &right);
+	if (!op_strict(opno) ||
+		(left != right && !(dpp_type_is_plain_integer(left) && dpp_type_is_plain_integer(right))))
+		return NULL;
+
+	DppOrder *order = dpp_order_default(type, collation);
+
+	if (order != NULL && (order->input_type == left || (dpp_type_is_plain_integer(left) &&
+														   dpp_type_is_plain_integer(order->type))))
+	{
+		*strategy = get_op_opfamily_strategy(opno, order->family);
+		if (*strategy != InvalidStrategy)
+			return order;
+
+		*strategy = DPP_NOT_EQUAL;
+		if (get_op_opfamily_strategy(get_negator(opno), order->family) == BTEqualStrategyNumber)
+			return order;
+	}
+
+	*strategy = BTEqualStrategyNumber;
+	if (left == right && !IsPolymorphicType(left) && left != RECORDOID && op_hashjoinable(opno, type))
+		return dpp_order_by_bytes(type, collation, opno);
+	return NULL;
+}
+
+bool
+dpp_order_same(const DppOrder *a, const DppOrder *b)
+{
+	if (a == b)
+		return true;
+	if (a->family != b->family || a->collation != b->collation)
+		return false;
+	return a->equality == b->equality || a->family == INTEGER_BTREE_FAM_OID;
+}
+
+/* Do the order and the given equality agree on which values are equal? */
+bool
+dpp_order_has_equality(const DppOrder *order, Oid equality, Oid collation)
+{
+	if (order->equality != equality)
+		return false;
+	return order->collation == collation ||
+		   (is_deterministic(order->collation) && is_deterministic(collation));
+}
+
+int
+dpp_order_compare_bytes(const DppOrder *order, Datum a, Datum b)
+{
+	if (order->typbyval)
+		return (a > b) - (a < b);
+
+	Size a_size = datumGetSize(a, false, order->typlen);
+	Size b_size = datumGetSize(b, false, order->typlen);
+
+	if (a_size != b_size)
+		return a_size < b_size ? -1 : 1;
+	return memcmp(DatumGetPointer(a), DatumGetPointer(b), a_size);
+}
+
+/*
+ * Brings a datum into the form in which sets hold it.  Its length is given
+ * because an integer may be of another width than the order's type.
+ */
+Datum
+dpp_order_load(const DppOrder *order, Datum value, int typlen)
+{
+	if (order->is_integer)
+		return Int64GetDatum(dpp_datum_integer(value, typlen));
+	if (order->typlen == -1)
+		return PointerGetDatum(PG_DETOAST_DATUM(value));
+	return value;
+}
+
+/* Like dpp_order_load(), but the result does not depend on the input's memory. */
+Datum
+dpp_order_copy(const DppOrder *order, Datum value)
+{
+	Datum loaded = dpp_order_load(order, value, order->typlen);
+
+	return loaded == value ? datumCopy(value, order->typbyval, order->typlen) : loaded;
+}
