@@ -21,8 +21,11 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
+#include "parser/parse_relation.h"
+#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/pg_locale.h"
+#include "utils/rel.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -33,6 +36,24 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define dpp_foreach(type, var, list, item) \
+	for (type var = 0, *var##__once = (type *) 1; var##__once; var##__once = 0) \
+		for (ForEachState var##__state = {(list), 0}; \
+			 var##__state.l != NIL && var##__state.i < var##__state.l->length && \
+			 (var = item(&var##__state.l->elements[var##__state.i]), true); \
+			 var##__state.i++)
+#define foreach_ptr(type, var, list) \
+	for (type *var = 0, *var##__once = (type *) 1; var##__once; var##__once = 0) \
+		for (ForEachState var##__state = {(list), 0}; \
+			 var##__state.l != NIL && var##__state.i < var##__state.l->length && \
+			 (var = lfirst(&var##__state.l->elements[var##__state.i]), true); \
+			 var##__state.i++)
+#define foreach_node(type, var, list) foreach_ptr(type, var, list)
+#define foreach_int(var, list) dpp_foreach(int, var, list, lfirst_int)
+#define foreach_oid(var, list) dpp_foreach(Oid, var, list, lfirst_oid)
 #endif
 
 /* Join types that a version lacks get values that no plan holds. */
@@ -55,17 +76,26 @@
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
+#define dpp_range_table_relation(estate, rti) ExecGetRangeTableRelation(estate, rti)
+#define dpp_is_btree_operator(opno) (get_op_btree_interpretation(opno) != NIL)
 #define DPP_SETOP_COLUMNS dupColIdx
 #define DPP_SETOP_OPERATORS dupOperators
 #define DPP_SETOP_COLLATIONS dupCollations
 #define dpp_collation_is_c(collation) lc_collate_is_c(collation)
 #define dpp_core_prunes(append) ((append)->part_prune_info != NULL)
+#define dpp_forget_core_pruning(append) ((append)->part_prune_info = NULL)
+#define dpp_column_is_not_null(desc, i) (TupleDescAttr(desc, i)->attnotnull)
 #else
+#define dpp_range_table_relation(estate, rti) ExecGetRangeTableRelation(estate, rti, false)
+#define dpp_is_btree_operator(opno) (get_op_index_interpretation(opno) != NIL)
 #define DPP_SETOP_COLUMNS cmpColIdx
 #define DPP_SETOP_OPERATORS cmpOperators
 #define DPP_SETOP_COLLATIONS cmpCollations
 #define dpp_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define dpp_core_prunes(append) ((append)->part_prune_index >= 0)
+#define dpp_forget_core_pruning(append) ((append)->part_prune_index = -1)
+#define dpp_column_is_not_null(desc, i) \
+	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)
 #endif
 
 static inline bool
@@ -74,11 +104,7 @@ dpp_subtransaction_allowed(void)
 	return PG_VERSION_NUM >= 170000 || !IsInParallelMode();
 }
 
-/*
- * A custom scan names the kind of its scan slot when its state is created.
- * Version 15 does not ask, so there dpp_finish_scan_slot(), called from
- * BeginCustomScan, replaces the slot and all that was compiled against it.
- */
+/* Version 15 does not let a custom scan name the kind of its scan slot. */
 static inline void
 dpp_request_scan_slot(CustomScanState *node, const TupleTableSlotOps *ops)
 {
@@ -88,16 +114,22 @@ dpp_request_scan_slot(CustomScanState *node, const TupleTableSlotOps *ops)
 }
 
 static inline void
-dpp_finish_scan_slot(CustomScanState *node, const TupleTableSlotOps *ops)
+dpp_count_tuples_returned(Relation relation, int count)
 {
-#if PG_VERSION_NUM < 160000
-	PlanState *ps = &node->ss.ps;
+	if (!pgstat_should_count_relation(relation))
+		return;
+#if PG_VERSION_NUM >= 160000
+	relation->pgstat_info->counts.tuples_returned += count;
+#else
+	relation->pgstat_info->t_counts.t_tuples_returned += count;
+#endif
+}
 
-	ps->subPlan = NIL;
-	ExecInitScanTupleSlot(ps->state, &node->ss, RelationGetDescr(node->ss.ss_currentRelation), ops);
-	ps->resultops = &TTSOpsVirtual;
-	ExecAssignScanProjectionInfo(&node->ss);
-	ps->qual = ExecInitQual(ps->plan->qual, ps);
+static inline void
+dpp_add_permission_info(Query *query, RangeTblEntry *rte)
+{
+#if PG_VERSION_NUM >= 160000
+	addRTEPermissionInfo(&query->rteperminfos, rte);
 #endif
 }
 

@@ -55,6 +55,7 @@ extern DppFilter *dpp_filter_make(const DppSet *set, DppFilterKind kind, uint64 
 extern DppSet *dpp_filter_set(const DppFilter *filter, DppOrder *order);
 extern void dpp_filter_test(const DppFilter *filter, const int64 *codes, int count, bool *passes);
 extern Oid dpp_filter_hash_function(const DppOrder *order);
+extern int64 dpp_filter_hash(DppOrder *order, Datum value);
 extern const char *dpp_filter_kind_name(DppFilterKind kind);
 extern Datum dpp_tuple_encode(DppOrder **orders, const Datum *values, int count);
 extern void dpp_tuple_decode(Datum tuple, Datum *values, int count);
@@ -64,6 +65,7 @@ extern DppBuilder *dpp_builder_create(DppOrder *order, int uses, Size memory_lim
 extern void dpp_builder_add_key(DppBuilder *builder, Datum key);
 extern void dpp_builder_add_set(DppBuilder *builder, const DppSet *set);
 extern void dpp_builder_absorb(DppBuilder *builder, const DppFilter *part);
+extern bool dpp_builder_passes_all(const DppBuilder *builder);
 extern DppFilter *dpp_builder_finish(DppBuilder *builder, bool as_part);
 
 /* Spreads a code over all 64 bits. */

@@ -10,6 +10,7 @@
 #define DPP_VALUESET_H
 
 #include "access/stratnum.h"
+#include "fmgr.h"
 #include "utils/sortsupport.h"
 
 /* The B-tree strategies, and the one that they lack. */
@@ -29,6 +30,7 @@ typedef struct DppOrder
 	int64 smallest;	  /* if is_integer, the limits of the type */
 	int64 largest;
 	SortSupportData sort;
+	FmgrInfo hash; /* see dpp_filter_hash() */
 } DppOrder;
 
 /* Where a bound lies, relative to its value. */

@@ -42,7 +42,6 @@ struct DppBuilder
 	Size share; /* a quarter of the memory limit */
 	bool has_null;
 
-	FmgrInfo hash;
 	bool has_codes; /* false if the filter will have no table */
 	int64 *codes;
 	int ncodes;
@@ -84,13 +83,7 @@ dpp_builder_create(DppOrder *order, int uses, Size memory_limit)
 	builder->intervals = palloc(sizeof(DppInterval) * INITIAL_CAPACITY);
 
 	if (!order->is_integer && (uses & DPP_USE_ROWS))
-	{
-		Oid function = dpp_filter_hash_function(order);
-
-		builder->has_codes = OidIsValid(function);
-		if (builder->has_codes)
-			fmgr_info(function, &builder->hash);
-	}
+		builder->has_codes = OidIsValid(dpp_filter_hash_function(order));
 	builder->unbounded = !order->is_integer && builder->has_codes && uses == DPP_USE_ROWS;
 	return builder;
 }
@@ -310,7 +303,7 @@ deduplicate_codes(DppBuilder *builder)
 	if (builder->ncodes < 2 || code_span(builder) == PG_UINT64_MAX)
 		return;
 
-	uint64 nwords = pg_nextpower2_64((uint64) 2 * Min(builder->ncodes, builder->max_intervals));
+	uint64 nwords = pg_nextpower2_64((uint64) 2 * Min(builder->ncodes, builder->max_intervals + 1));
 	uint64 *seen = palloc(sizeof(uint64) * nwords);
 	int kept = 0;
 	int next = 0;
@@ -404,8 +397,7 @@ dpp_builder_add_key(DppBuilder *builder, Datum key)
 		return;
 	}
 	if (builder->has_codes)
-		add_code(builder,
-			DatumGetUInt32(FunctionCall1Coll(&builder->hash, builder->order->collation, key)));
+		add_code(builder, dpp_filter_hash(builder->order, key));
 	add_interval(builder, DPP_POINT(key));
 }
 
@@ -449,6 +441,13 @@ dpp_builder_absorb(DppBuilder *builder, const DppFilter *part)
 	else
 		for (uint64 i = 0; i < part->nwords; i++)
 			builder->folded[i] |= part->words[i];
+}
+
+/* Has it degraded so far that further keys change nothing? */
+bool
+dpp_builder_passes_all(const DppBuilder *builder)
+{
+	return builder->unbounded && !builder->has_codes;
 }
 
 static DppFilter *

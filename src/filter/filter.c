@@ -7,6 +7,7 @@
 #include "lib/stringinfo.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/filter.h"
@@ -158,6 +159,15 @@ dpp_filter_hash_function(const DppOrder *order)
 	if (op_hashjoinable(order->equality, order->type))
 		get_op_hash_functions(order->equality, &function, NULL);
 	return function;
+}
+
+/* The code of a value that is no integer.  The order must have a hash function. */
+int64
+dpp_filter_hash(DppOrder *order, Datum value)
+{
+	if (!OidIsValid(order->hash.fn_oid))
+		fmgr_info_cxt(dpp_filter_hash_function(order), &order->hash, GetMemoryChunkContext(order));
+	return DatumGetUInt32(FunctionCall1Coll(&order->hash, order->collation, value));
 }
 
 const char *

@@ -1,0 +1,109 @@
+/*
+ * rewrite.h
+ *	  Deriving conjuncts from predicates.
+ *
+ * An expression that reads no column of the filtered table is a "value".  One
+ * that does is a "term".  An "atom" tests one term against values, or tests a
+ * value alone.  A conjunct in normal form is an AND/OR tree of atoms, each
+ * under a BooleanTest, so that it is never NULL and contains no NOT.
+ *
+ * In a join's condition, the other side's columns are values too.  They are
+ * told apart by their varno, DPP_SOURCE_VAR.
+ */
+#ifndef DPP_REWRITE_H
+#define DPP_REWRITE_H
+
+#include "access/tupdesc.h"
+#include "nodes/primnodes.h"
+
+#include "pg_dpp/valueset.h"
+
+#define DPP_SOURCE_VAR INNER_VAR
+
+/* What may happen if an expression runs where the stock server would not run it. */
+typedef enum DppRisk
+{
+	DPP_RISK_NONE,
+	DPP_RISK_OVERFLOW, /* it fails only at the limits of a type */
+	DPP_RISK_BUILTIN,  /* it may fail, but holds nothing that an abort must release */
+	DPP_RISK_USER,	   /* it may fail in any way */
+	DPP_RISK_NEVER,	   /* it has side effects, or is no plain expression */
+} DppRisk;
+
+typedef enum DppAtomKind
+{
+	DPP_ATOM_GUARD,	  /* value */
+	DPP_ATOM_COMPARE, /* term op value */
+	DPP_ATOM_ANY,	  /* term op ANY (value) */
+	DPP_ATOM_ALL,	  /* term op ALL (value) */
+	DPP_ATOM_NULL,	  /* term IS NULL */
+	DPP_ATOM_TRUTH,	  /* term */
+	DPP_ATOM_RANGE,	  /* term <@ value */
+	DPP_ATOM_PREFIX,  /* starts_with(term, value) */
+	DPP_ATOM_LIKE,	  /* term LIKE value */
+	DPP_ATOM_MATCH,	  /* term passes a filter */
+	DPP_ATOM_TUPLES,  /* a row of terms passes a filter */
+} DppAtomKind;
+
+typedef struct DppAtom
+{
+	DppAtomKind kind;
+	BoolTestType outcome;
+	Expr *term;
+	Expr *value;
+	DppOrder *order;
+	int strategy;
+} DppAtom;
+
+typedef struct DppRule
+{
+	const char *name;
+	NodeTag applies_to; /* T_Invalid for any node */
+	Expr *(*apply)(Expr *expr);
+} DppRule;
+
+/* risk.c */
+extern DppRisk dpp_expression_risk(Node *node);
+extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
+
+/* expression.c */
+extern bool dpp_reads_row(Node *node);
+extern List *dpp_find_nodes(Node *node, NodeTag tag);
+extern Bitmapset *dpp_columns_read(Node *node);
+extern Bitmapset *dpp_exec_params(Node *node);
+extern Expr *dpp_strip_relabel(Expr *expr);
+extern Expr *dpp_replace_nodes(
+	Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *arg), void *arg);
+extern AttrNumber dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to);
+extern Expr *dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno);
+extern Expr *dpp_make_test(Expr *arg, BoolTestType outcome);
+extern char *dpp_deparse(Expr *expr, List *context, bool qualify);
+
+/* atom.c */
+extern bool dpp_atom_parse(Expr *expr, DppAtom *atom);
+extern List *dpp_atoms(Expr *conjunct);
+extern Expr *dpp_make_match(Expr *key, Oid equality, Oid collation, int id);
+extern Param *dpp_match_filter(Node *node);
+extern List *dpp_match_filters(Expr *expr);
+
+/* rules.c, conditionals.c, comparisons.c */
+extern const DppRule dpp_rules[];
+extern bool dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull);
+extern Expr *dpp_rule_simplify_logic(Expr *expr);
+extern Expr *dpp_rule_coalesce(Expr *expr);
+extern Expr *dpp_rule_nullif(Expr *expr);
+extern Expr *dpp_rule_simple_case(Expr *expr);
+extern Expr *dpp_rule_greatest(Expr *expr);
+extern Expr *dpp_rule_distinct(Expr *expr);
+extern Expr *dpp_rule_orafce(Expr *expr);
+extern Expr *dpp_rule_lift_case(Expr *expr);
+extern Expr *dpp_rule_row_comparison(Expr *expr);
+extern Expr *dpp_rule_commute(Expr *expr);
+extern Expr *dpp_rule_common_type(Expr *expr);
+extern Expr *dpp_rule_spell_out_list(Expr *expr);
+
+/* rewriter.c */
+extern Expr *dpp_derive(Expr *predicate, BoolTestType outcome, List *opaque);
+extern Expr *dpp_weaken(Expr *conjunct, bool (*keep)(const DppAtom *atom, void *arg), void *arg);
+
+#endif /* DPP_REWRITE_H */

@@ -1,0 +1,139 @@
+/*
+ * test.h
+ *	  Conjuncts at run time, when their values are known.
+ *
+ * A "formula" is a conjunct that is ready to run.  Resolving it evaluates its
+ * values and gives a "test": an AND/OR tree of "this term lies in this set".
+ * What is known about a piece of a table, its "facts", is such a tree too, and
+ * the piece can be skipped if no row can satisfy both.
+ */
+#ifndef DPP_TEST_H
+#define DPP_TEST_H
+
+#include "nodes/execnodes.h"
+
+#include "pg_dpp/filter.h"
+#include "pg_dpp/rewrite.h"
+
+#define DPP_MAX_STEP_ARGS 3
+
+/* Holds each term and value once, so that they compare by address and are evaluated once. */
+typedef struct DppScope
+{
+	MemoryContext context;
+	MemoryContext run_context; /* values that change, and what was resolved from them */
+	PlanState *parent;
+	ExprContext *econtext;
+	List *terms;
+	List *values;
+	Bitmapset *pending; /* parameters that were needed before their subquery had run */
+} DppScope;
+
+typedef struct DppValue
+{
+	DppScope *scope;
+	Expr *expr;
+	ExprState *state;
+	DppRisk risk;
+	Bitmapset *params;
+	int16 typlen;
+	bool typbyval;
+	bool changes;
+	bool evaluated;
+	bool known;
+	bool isnull;
+	Datum datum;
+} DppValue;
+
+/*
+ * A term is a column, a "step" that applies a strict built-in function to an
+ * inner term, or an expression of which nothing is known but its spelling.
+ */
+typedef struct DppTerm
+{
+	Expr *expr;
+	AttrNumber column;
+	struct DppTerm *inner;
+
+	const struct DppMonotonic *monotonic; /* NULL if only single values can be mapped */
+	FmgrInfo function;
+	Oid collation;
+	bool reads_as_integer; /* the function's text is cast to an integer */
+	int position;		   /* of the inner term among the arguments */
+	int nargs;
+	DppValue *args[DPP_MAX_STEP_ARGS];
+	DppOrder *input_order;
+	DppOrder *order;
+} DppTerm;
+
+typedef enum DppSlope
+{
+	DPP_UNORDERED,
+	DPP_RISING,
+	DPP_FALLING,
+} DppSlope;
+
+/* How a step behaves, given its other arguments.  Lengths of time are in microseconds. */
+typedef struct DppShape
+{
+	DppSlope slope;
+	int64 margin;	  /* results are in order only for inputs this far apart */
+	int64 period;	  /* if not zero: the result starts over, at most once in this time */
+	bool local_time;  /* it follows the clock, which is sometimes set back */
+	DppValue *zone;	  /* the clock's zone, if not the session's */
+	bool four_digits; /* it is in order only in the years 1 to 9999 */
+} DppShape;
+
+typedef enum DppTestKind
+{
+	DPP_TEST_FALSE,
+	DPP_TEST_TRUE,
+	DPP_TEST_AND,
+	DPP_TEST_OR,
+	DPP_TEST_IN,
+} DppTestKind;
+
+typedef struct DppTest
+{
+	DppTestKind kind;
+	List *args;
+	DppTerm *term;
+	DppSet *set;
+	const DppFilter *filter; /* where the set came from, if it has a table for rows */
+	List *restated; /* the set for other terms and orders, as each piece asks the same */
+} DppTest;
+
+typedef struct DppFormula DppFormula;
+
+/* scope.c */
+extern DppScope *dpp_scope_create(PlanState *parent);
+extern void dpp_scope_reset(DppScope *scope);
+extern bool dpp_scope_has_news(const DppScope *scope);
+extern DppValue *dpp_scope_value(DppScope *scope, Expr *expr);
+extern DppTerm *dpp_scope_term(DppScope *scope, Expr *expr);
+extern bool dpp_value_get(DppValue *value);
+extern bool dpp_term_is_cheap(Expr *term);
+
+/* monotonic.c */
+extern const struct DppMonotonic *dpp_monotonic_lookup(Oid function);
+extern DppShape dpp_step_shape(const DppTerm *step);
+
+/* image.c */
+extern bool dpp_step_ready(DppTerm *step);
+extern bool dpp_step_apply(DppTerm *step, Datum *value);
+extern DppSet *dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set);
+
+/* test.c */
+extern DppTest *dpp_test_constant(bool value);
+extern DppTest *dpp_test_in(DppTerm *term, DppSet *set);
+extern DppTest *dpp_test_and(List *args);
+extern DppTest *dpp_test_or(List *args);
+extern DppSet *dpp_test_project(DppTest *test, DppTerm *term, DppOrder *order);
+extern bool dpp_test_compatible(DppTest *facts, DppTest *test);
+
+/* formula.c */
+extern DppFormula *dpp_formula_compile(DppScope *scope, Expr *conjunct);
+extern DppTest *dpp_formula_resolve(DppFormula *formula);
+extern DppOrder *dpp_tuple_order(void);
+
+#endif /* DPP_TEST_H */

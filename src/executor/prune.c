@@ -1,0 +1,406 @@
+/*
+ * prune.c
+ *	  DppPrune: switching off the children of an Append, or a single scan.
+ *
+ * A child is switched off by replacing its ExecProcNode with one that returns
+ * no row.  That works the same under Append, MergeAppend and Parallel Append,
+ * leaves core's own pruning alone, and costs the other children nothing.
+ */
+#include "postgres.h"
+
+#include "executor/execAsync.h"
+#include "executor/execPartition.h"
+#include "foreign/fdwapi.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/executor.h"
+
+/* Tests that keep changing to no effect are looked at ever more rarely, down to this. */
+#define MAX_IGNORED_CHANGES 64
+
+typedef struct Child
+{
+	PlanState *node;
+	ExecProcNodeMtd unstarted; /* what ExecProcNode is until it is first called */
+	FdwRoutine *routine;	   /* its own, while an asynchronous child is switched off */
+	FdwRoutine *silenced;
+} Child;
+
+/* The children that belong to one consumer. */
+typedef struct ChildGroup
+{
+	struct PruneState *state;
+	DppConsumer *consumer;
+	int count;
+	Child *children;
+	DppPiece *pieces;
+	uint64 version; /* of the tests at the start of the last run */
+	int ignore;		/* this many more changes */
+	int futile_changes;
+} ChildGroup;
+
+typedef struct PruneState
+{
+	DppConsumerNode node;
+	DppPruneSpec spec;
+	int ngroups;
+	ChildGroup *groups;
+	bool is_running;
+	bool is_settled;
+} PruneState;
+
+static TupleTableSlot *
+return_no_row(PlanState *node)
+{
+	return NULL;
+}
+
+static void
+request_no_row(AsyncRequest *request)
+{
+	ExecAsyncRequestDone(request, NULL);
+}
+
+bool
+dpp_is_switched_off(const PlanState *node)
+{
+	return node->ExecProcNode == return_no_row;
+}
+
+DppConsumer *
+dpp_prune_consumer(PlanState *prune, int position)
+{
+	return ((PruneState *) prune)->groups[position].consumer;
+}
+
+static PlanState **
+child_states(PruneState *state, int *count)
+{
+	PlanState **below = &outerPlanState(state);
+
+	*count = 1;
+	if (IsA(*below, AppendState))
+	{
+		*count = ((AppendState *) *below)->as_nplans;
+		return ((AppendState *) *below)->appendplans;
+	}
+	if (IsA(*below, MergeAppendState))
+	{
+		*count = ((MergeAppendState *) *below)->ms_nplans;
+		return ((MergeAppendState *) *below)->mergeplans;
+	}
+	return below;
+}
+
+/* A child is a scan, perhaps under a Sort or a Result. */
+static ScanState *
+scan_of(PlanState *node)
+{
+	while (IsA(node, SortState) || IsA(node, ResultState))
+		node = outerPlanState(node);
+	return (ScanState *) node;
+}
+
+static void
+switch_off(ChildGroup *group, int i)
+{
+	Child *child = &group->children[i];
+	bool has_started = child->node->ExecProcNode != child->unstarted;
+
+	if (child->node->async_capable)
+	{
+		ForeignScanState *scan = castNode(ForeignScanState, child->node);
+
+		/* Its request may be under way, and nothing tells. */
+		if (group->state->is_running)
+			return;
+		child->routine = scan->fdwroutine;
+		if (child->silenced == NULL)
+			child->silenced = MemoryContextAlloc(child->node->state->es_query_cxt, sizeof(FdwRoutine));
+		*child->silenced = *child->routine;
+		child->silenced->ForeignAsyncRequest = request_no_row;
+		scan->fdwroutine = child->silenced;
+	}
+	child->node->ExecProcNode = return_no_row;
+	if (!has_started)
+	{
+		group->pieces[i].excluded_by->counters[DPP_COUNT_PARTITIONS]++;
+		group->state->node.tally.rows[0][DPP_COUNT_PARTITIONS]++;
+	}
+}
+
+static void
+switch_on(Child *child)
+{
+	ExecSetExecProcNode(child->node, child->node->ExecProcNodeReal);
+	child->unstarted = child->node->ExecProcNode;
+	if (child->routine != NULL)
+		((ForeignScanState *) child->node)->fdwroutine = child->routine;
+	child->routine = NULL;
+}
+
+static void
+switch_off_excluded(ChildGroup *group)
+{
+	for (int i = 0; i < group->count; i++)
+		if (group->pieces[i].excluded_by != NULL && !dpp_is_switched_off(group->children[i].node))
+			switch_off(group, i);
+}
+
+static void
+tests_changed(void *arg)
+{
+	ChildGroup *group = arg;
+
+	if (!group->state->is_running || group->ignore-- > 0)
+		return;
+	if (dpp_pieces_exclude(group->consumer, group->pieces, group->count))
+	{
+		switch_off_excluded(group);
+		group->ignore = group->futile_changes = 0;
+	}
+	else
+		group->ignore = group->futile_changes++ / 4;
+	group->ignore = Min(group->ignore, MAX_IGNORED_CHANGES);
+}
+
+/* Core's pruning at start-up has left out some children, but kept their order. */
+static void
+create_groups(PruneState *state)
+{
+	DppPruneSpec *spec = &state->spec;
+	int nchildren;
+	PlanState **children = child_states(state, &nchildren);
+
+	state->ngroups = list_length(spec->consumers);
+	state->groups = palloc0(sizeof(ChildGroup) * state->ngroups);
+	foreach_int(position, spec->child_consumer)
+		state->groups[position].count++;
+	for (int i = 0; i < state->ngroups; i++)
+	{
+		ChildGroup *group = &state->groups[i];
+
+		*group = (ChildGroup){state, dpp_consumer_create(&state->node, list_nth(spec->consumers, i)), 0,
+			palloc0(sizeof(Child) * group->count), palloc0(sizeof(DppPiece) * group->count)};
+		group->consumer->on_change = tests_changed;
+		group->consumer->on_change_arg = group;
+	}
+
+	for (int i = 0, next = 0; i < nchildren; i++)
+	{
+		int listed = next;
+
+		while (listed < list_length(spec->child_ids) &&
+			   list_nth_int(spec->child_ids, listed) != children[i]->plan->plan_node_id)
+			listed++;
+		if (listed == list_length(spec->child_ids))
+			continue;
+
+		ChildGroup *group = &state->groups[list_nth_int(spec->child_consumer, listed)];
+
+		group->children[group->count].node = children[i];
+		group->pieces[group->count++] = (DppPiece){scan_of(children[i])->ss_currentRelation,
+			list_nth_oid(spec->child_parent, listed), children[i]->plan->total_cost};
+		next = listed + 1;
+	}
+}
+
+/* Lets the Append visit the most promising partitions first. */
+static void
+reorder_children(PruneState *state)
+{
+	AppendState *append = (AppendState *) outerPlanState(state);
+	ChildGroup *group = &state->groups[0];
+	DppConsumer *consumer = group->consumer;
+
+	if (state->ngroups != 1 || consumer->ranking == 0 || group->count != append->as_nplans ||
+		append->as_nasyncplans > 0 ||
+		(append->as_prune_state != NULL && append->as_prune_state->do_exec_prune))
+		return;
+
+	MemoryContext old = MemoryContextSwitchTo(consumer->scratch);
+	DppRanked *ranked = palloc(sizeof(DppRanked) * group->count);
+
+	for (int i = 0; i < group->count; i++)
+		ranked[i] = dpp_rank_piece(consumer, &group->pieces[i], i);
+	dpp_rank_sort(consumer, ranked, group->count);
+	for (int i = 0; i < group->count; i++)
+		append->appendplans[i] = group->children[ranked[i].position].node;
+	MemoryContextSwitchTo(old);
+}
+
+static void
+start_group(ChildGroup *group)
+{
+	DppConsumer *consumer = group->consumer;
+	uint64 old_version = consumer->version;
+
+	dpp_consumer_refresh(consumer);
+
+	/* If the tests are those of the whole last run, so is the verdict. */
+	bool is_same = consumer->version == old_version && consumer->version == group->version;
+
+	for (int i = 0; i < group->count; i++)
+	{
+		PlanState *scan = &scan_of(group->children[i].node)->ps;
+
+		switch_on(&group->children[i]);
+		if (is_same)
+			continue;
+		group->pieces[i].excluded_by = NULL;
+
+		/* Without a changed parameter, postgres_fdw would rewind its cursor for the old keys. */
+		if (consumer->spec->remote_columns != NIL && group->version != 0 && IsA(scan, ForeignScanState))
+			scan->chgParam = bms_add_member(scan->chgParam, group->state->spec.slot);
+	}
+	if (!is_same)
+		dpp_pieces_exclude(consumer, group->pieces, group->count);
+	switch_off_excluded(group);
+	group->version = consumer->version;
+	group->ignore = group->futile_changes = 0;
+}
+
+static pg_noinline void
+refresh(PruneState *state)
+{
+	MemoryContext old = MemoryContextSwitchTo(state->node.css.ss.ps.state->es_query_cxt);
+	bool is_first = state->groups == NULL;
+
+	if (is_first)
+		create_groups(state);
+
+	state->is_settled = true;
+	for (int i = 0; i < state->ngroups; i++)
+	{
+		if (state->is_running)
+			dpp_consumer_refresh(state->groups[i].consumer);
+		else
+			start_group(&state->groups[i]);
+		state->is_settled &= state->groups[i].consumer->is_settled;
+	}
+
+	if (is_first && state->spec.reorder)
+		reorder_children(state);
+	state->node.tally.rows[0][DPP_COUNT_RUNS] += !state->is_running;
+	state->is_running = true;
+	MemoryContextSwitchTo(old);
+}
+
+static TupleTableSlot *
+exec_prune(PlanState *node)
+{
+	PruneState *state = (PruneState *) node;
+
+	if (unlikely(!state->is_settled))
+		refresh(state);
+
+	TupleTableSlot *slot = ExecProcNode(outerPlanState(node));
+
+	if (unlikely(TupIsNull(slot)))
+		dpp_tally_flush(&state->node.tally);
+	return slot;
+}
+
+static void
+begin_prune(CustomScanState *node, EState *estate, int eflags)
+{
+	PruneState *state = (PruneState *) node;
+
+	dpp_begin_child(node, eflags);
+	node->ss.ps.ExecProcNode = exec_prune;
+	state->is_settled = dpp_is_rechecking(node);
+	if (state->is_settled)
+		return;
+
+	dpp_tally_init(&state->node.tally, state->spec.consumers);
+	dpp_slot_set(&node->ss.ps, state->spec.slot, state);
+	foreach_ptr(DppConsumerSpec, consumer, state->spec.consumers)
+		dpp_remote_clear(&node->ss.ps, consumer);
+}
+
+static void
+rescan_prune(CustomScanState *node)
+{
+	PruneState *state = (PruneState *) node;
+
+	state->is_running = false;
+	state->is_settled = dpp_is_rechecking(node);
+	for (int i = 0; i < state->ngroups; i++)
+		dpp_consumer_restart(state->groups[i].consumer);
+	dpp_rescan_child(outerPlanState(node));
+}
+
+static void
+end_prune(CustomScanState *node)
+{
+	dpp_tally_report(&((PruneState *) node)->node.tally);
+	ExecEndNode(outerPlanState(node));
+}
+
+static Size
+estimate_dsm(CustomScanState *node, ParallelContext *context)
+{
+	return dpp_tally_size(&((PruneState *) node)->node.tally);
+}
+
+static void
+initialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
+{
+	dpp_tally_attach(&((PruneState *) node)->node.tally, memory);
+}
+
+static void
+initialize_worker(CustomScanState *node, shm_toc *toc, void *memory)
+{
+	dpp_tally_attach(&((PruneState *) node)->node.tally, memory);
+}
+
+static void
+shutdown_prune(CustomScanState *node)
+{
+	dpp_tally_detach(&((PruneState *) node)->node.tally);
+}
+
+static void
+explain_prune(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	PruneState *state = (PruneState *) node;
+	const uint64 *counters = state->node.tally.rows[0];
+	uint64 runs = Max(counters[DPP_COUNT_RUNS], 1);
+	uint64 pruned = (counters[DPP_COUNT_PARTITIONS] + runs / 2) / runs;
+	int total;
+
+	child_states(state, &total);
+	if (es->analyze && es->format == EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText("Partitions Pruned", psprintf(UINT64_FORMAT " of %d", pruned, total), es);
+	else if (es->analyze)
+	{
+		ExplainPropertyUInteger("Partitions Pruned", NULL, pruned, es);
+		ExplainPropertyInteger("Partitions Total", NULL, total, es);
+	}
+	dpp_explain_conjuncts(&state->node, ancestors, es);
+}
+
+static Node *
+create_prune_state(CustomScan *plan)
+{
+	static const CustomExecMethods methods = {
+		.CustomName = "DppPrune",
+		.BeginCustomScan = begin_prune,
+		.EndCustomScan = end_prune,
+		.ReScanCustomScan = rescan_prune,
+		.EstimateDSMCustomScan = estimate_dsm,
+		.InitializeDSMCustomScan = initialize_dsm,
+		.InitializeWorkerCustomScan = initialize_worker,
+		.ShutdownCustomScan = shutdown_prune,
+		.ExplainCustomScan = explain_prune,
+	};
+	PruneState *state = (PruneState *) newNode(sizeof(PruneState), T_CustomScanState);
+
+	state->node.css.methods = &methods;
+	state->spec = dpp_prune_spec_unpack(plan->custom_private);
+	return (Node *) state;
+}
+
+const CustomScanMethods dpp_prune_methods = {"DppPrune", create_prune_state};

@@ -1,0 +1,151 @@
+/*
+ * tally.c
+ *	  A node's counters, and how those of workers reach the leader.
+ *
+ * The leader takes them when the node shuts down, which is before it waits for
+ * the workers.  So a worker hands them in as soon as its rows end.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "nodes/nodeFuncs.h"
+
+#include "pg_dpp/executor.h"
+#include "pg_dpp/settings.h"
+
+static inline int
+tally_length(const DppTally *tally)
+{
+	return (list_length(tally->conjuncts) + 1) * DPP_NUM_COUNTERS;
+}
+
+static inline bool
+is_summed(int position)
+{
+	return position % DPP_NUM_COUNTERS >= DPP_COUNT_BLOCKS;
+}
+
+static int
+find_row(const DppTally *tally, int id)
+{
+	for (int i = 0; i < list_length(tally->conjuncts); i++)
+		if (((DppConjunctSpec *) list_nth(tally->conjuncts, i))->id == id)
+			return i + 1;
+	return 0;
+}
+
+void
+dpp_tally_init(DppTally *tally, List *consumer_specs)
+{
+	foreach_ptr(DppConsumerSpec, consumer, consumer_specs)
+	{
+		tally->roots = bms_add_member(tally->roots, (int) consumer->root);
+		foreach_ptr(DppConjunctSpec, conjunct, consumer->conjuncts)
+			if (find_row(tally, conjunct->id) == 0)
+				tally->conjuncts = lappend(tally->conjuncts, conjunct);
+	}
+	if (consumer_specs != NIL)
+		tally->rows = palloc0(sizeof(uint64) * tally_length(tally));
+}
+
+uint64 *
+dpp_tally_row(DppTally *tally, int id)
+{
+	return tally->rows[find_row(tally, id)];
+}
+
+Size
+dpp_tally_size(const DppTally *tally)
+{
+	return tally->rows != NULL ? sizeof(pg_atomic_uint64) * tally_length(tally) : 0;
+}
+
+void
+dpp_tally_attach(DppTally *tally, void *memory)
+{
+	if (tally->rows == NULL)
+		return;
+	tally->shared = memory;
+	for (int i = 0; i < tally_length(tally) && !IsParallelWorker(); i++)
+		pg_atomic_init_u64(&tally->shared[i], 0);
+}
+
+void
+dpp_tally_flush(DppTally *tally)
+{
+	if (tally->shared == NULL || !IsParallelWorker())
+		return;
+	for (int i = 0; i < tally_length(tally); i++)
+	{
+		uint64 *local = &tally->rows[i / DPP_NUM_COUNTERS][i % DPP_NUM_COUNTERS];
+		uint64 seen = 0;
+
+		if (*local != 0 && is_summed(i))
+		{
+			pg_atomic_fetch_add_u64(&tally->shared[i], (int64) *local);
+			*local = 0;
+		}
+		while (seen < *local && !pg_atomic_compare_exchange_u64(&tally->shared[i], &seen, *local))
+			continue;
+	}
+}
+
+void
+dpp_tally_detach(DppTally *tally)
+{
+	dpp_tally_flush(tally);
+	for (int i = 0; tally->shared != NULL && !IsParallelWorker() && i < tally_length(tally); i++)
+	{
+		uint64 *local = &tally->rows[i / DPP_NUM_COUNTERS][i % DPP_NUM_COUNTERS];
+		uint64 theirs = pg_atomic_read_u64(&tally->shared[i]);
+
+		*local = is_summed(i) ? *local + theirs : Max(*local, theirs);
+	}
+	tally->shared = NULL;
+}
+
+/* Adds a finished node's work to dpp.stats. */
+void
+dpp_tally_report(const DppTally *tally)
+{
+	for (int i = 0; i < list_length(tally->conjuncts) && !IsParallelWorker(); i++)
+	{
+		const uint64 *row = tally->rows[i + 1];
+
+		dpp_stats_add(DPP_STAT_PARTITIONS_SKIPPED, row[DPP_COUNT_PARTITIONS]);
+		dpp_stats_add(DPP_STAT_BLOCKS_SKIPPED, row[DPP_COUNT_BLOCKS]);
+		if (((DppConjunctSpec *) list_nth(tally->conjuncts, i))->origin == DPP_REQUIRED)
+			continue;
+		dpp_stats_add(DPP_STAT_ROWS_REMOVED, row[DPP_COUNT_REMOVED]);
+		dpp_stats_add(DPP_STAT_PAUSES, row[DPP_COUNT_PAUSES]);
+	}
+}
+
+static bool
+find_consumer_nodes(PlanState *node, void *arg)
+{
+	List **found = arg;
+
+	if (IsA(node, CustomScanState) && (((CustomScan *) node->plan)->methods == &dpp_prune_methods ||
+										  ((CustomScan *) node->plan)->methods == &dpp_scan_methods))
+		if (((DppConsumerNode *) node)->tally.rows != NULL)
+			*found = list_append_unique_ptr(*found, node);
+	return planstate_tree_walker(node, find_consumer_nodes, arg);
+}
+
+/* Sums one conjunct's counters over the scans of one family. */
+void
+dpp_tally_sum(PlanState *top, Index root, int id, DppCounters sum)
+{
+	List *nodes = NIL;
+
+	memset(sum, 0, sizeof(DppCounters));
+	find_consumer_nodes(top, (void *) &nodes);
+	foreach_ptr(DppConsumerNode, node, nodes)
+	{
+		if (find_row(&node->tally, id) == 0 || !bms_is_member((int) root, node->tally.roots))
+			continue;
+		for (int i = 0; i < DPP_NUM_COUNTERS; i++)
+			sum[i] += dpp_tally_row(&node->tally, id)[i];
+	}
+}

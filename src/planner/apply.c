@@ -1,0 +1,251 @@
+/*
+ * apply.c
+ *	  Changing the plan as was decided.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+
+#include "pg_dpp/planner.h"
+#include "pg_dpp/settings.h"
+
+/* A producer gives up after this many times the rows whose work its filters could save. */
+#define BUDGET_FACTOR 2
+#define MIN_BUDGET_ROWS 10000
+
+/* Puts a node that returns its child's rows in the child's place. */
+static CustomScan *
+wrap(DppPlanner *planner, Plan **link, const CustomScanMethods *methods, List *private)
+{
+	Plan *child = *link;
+	CustomScan *node = makeNode(CustomScan);
+	Plan *plan = &node->scan.plan;
+
+	*plan = *child;
+	plan->type = T_CustomScan;
+	plan->plan_node_id = ++planner->last_node_id;
+	plan->targetlist = plan->qual = NIL;
+	plan->lefttree = child;
+	plan->righttree = NULL;
+	plan->parallel_aware = plan->async_capable = false;
+	plan->extParam = bms_copy(child->extParam);
+	plan->allParam = bms_copy(child->allParam);
+
+	/* The new node may read their results before its child has been rescanned. */
+	foreach_node(SubPlan, subplan, child->initPlan)
+		foreach_int(param, subplan->setParam)
+			child->extParam = bms_add_member(bms_copy(child->extParam), param);
+	child->initPlan = NIL;
+
+	/* An INSERT checks that a dropped column gets a constant. */
+	foreach_node(TargetEntry, entry, child->targetlist)
+	{
+		TargetEntry *input = flatCopyTargetEntry(entry);
+		TargetEntry *output = flatCopyTargetEntry(entry);
+
+		input->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, entry);
+		input->resjunk = false;
+		if (!IsA(entry->expr, Const))
+			output->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, entry);
+		node->custom_scan_tlist = lappend(node->custom_scan_tlist, input);
+		plan->targetlist = lappend(plan->targetlist, output);
+	}
+
+	node->flags = ExecSupportsBackwardScan(child) ? CUSTOMPATH_SUPPORT_BACKWARD_SCAN : 0;
+	node->methods = methods;
+	node->custom_private = private;
+	*link = plan;
+	return node;
+}
+
+CustomScan *
+dpp_make_scan(const Scan *original, const DppScanSpec *spec)
+{
+	CustomScan *node = makeNode(CustomScan);
+
+	node->scan = *original;
+	node->scan.plan.type = T_CustomScan;
+	node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+	node->custom_relids = bms_make_singleton((int) original->scanrelid);
+	node->methods = &dpp_scan_methods;
+	node->custom_private = dpp_scan_spec_pack(spec);
+	return node;
+}
+
+static DppConsumerSpec *
+make_consumer(DppPlanner *planner, DppSite *site, bool *needs_scans)
+{
+	DppConsumerSpec *spec = palloc(sizeof(DppConsumerSpec));
+
+	*spec = (DppConsumerSpec){site->root, 0, site->conjuncts, site->links, dpp_send_to_remotes(planner, site)};
+	*needs_scans = false;
+	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
+	{
+		if (conjunct->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
+			spec->statistics |= dpp_site_statistics(site, dpp_columns_read((Node *) conjunct->expr));
+
+		/* A DppScan notices in mid-partition that a subquery's result has become known. */
+		*needs_scans |= (conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
+	}
+	*needs_scans |= spec->statistics & DPP_READ_BRIN;
+	return spec;
+}
+
+static void
+replace_scan(DppNode *member, DppScanSpec *spec)
+{
+	while (member->children != NIL)
+		member = linitial(member->children);
+	spec->is_partial = member->plan->parallel_aware;
+
+	CustomScan *scan = dpp_make_scan((Scan *) member->plan, spec);
+
+	/* Only such a node gets shared memory, which it needs for its counters. */
+	scan->scan.plan.parallel_aware |= spec->consumer != NULL && member->is_parallel;
+	*member->link = &scan->scan.plan;
+}
+
+/*
+ * Workers that share each partition need no Parallel Append, and can then all
+ * begin with the most promising one.
+ */
+static bool
+can_reorder_children(DppNode *node)
+{
+	Append *append = (Append *) node->plan;
+
+	if (!IsA(append, Append) || list_length(node->sites) != 1 || !((DppSite *) linitial(node->sites))->reorder)
+		return false;
+	if (append->plan.parallel_aware && append->first_partial_plan == 0)
+		append->plan.parallel_aware = false;
+	return !append->plan.parallel_aware;
+}
+
+static void
+add_consumers(DppPlanner *planner, DppNode *node)
+{
+	DppPruneSpec prune = {.slot = -1};
+
+	foreach_ptr(DppSite, site, node->sites)
+	{
+		if (site->conjuncts == NIL)
+			continue;
+
+		bool needs_scans;
+		DppConsumerSpec *consumer = make_consumer(planner, site, &needs_scans);
+		DppScanSpec scan = {.prune_consumer = list_length(prune.consumers), .reorder = site->reorder};
+
+		if (IsA(node->plan, SeqScan))
+		{
+			scan.consumer = consumer;
+			scan.parent = dpp_member_parent(planner, node);
+			replace_scan(node, &scan);
+			return;
+		}
+
+		if (prune.slot < 0)
+			prune.slot = dpp_new_params(planner, list_make1_oid(INTERNALOID));
+		scan.prune_slot = prune.slot;
+		prune.consumers = lappend(prune.consumers, consumer);
+		foreach_ptr(DppNode, member, site->members)
+		{
+			member->consumer = list_length(prune.consumers);
+			member->partition_of = dpp_member_parent(planner, member);
+			if (needs_scans && dpp_is_worth_replacing(&dpp_member_scan(member)->plan))
+				replace_scan(member, &scan);
+		}
+	}
+	if (prune.consumers == NIL)
+		return;
+
+	foreach_ptr(DppNode, child, node->consumer != 0 ? list_make1(node) : node->children)
+	{
+		if (child->consumer == 0)
+			continue;
+		prune.child_ids = lappend_int(prune.child_ids, child->plan->plan_node_id);
+		prune.child_consumer = lappend_int(prune.child_consumer, child->consumer - 1);
+		prune.child_parent = lappend_oid(prune.child_parent, child->partition_of);
+	}
+	prune.reorder = can_reorder_children(node);
+
+	CustomScan *wrapper = wrap(planner, node->link, &dpp_prune_methods, dpp_prune_spec_pack(&prune));
+
+	wrapper->scan.plan.parallel_aware = node->is_parallel;
+	foreach_ptr(DppConsumerSpec, consumer, prune.consumers)
+		wrapper->custom_relids = bms_add_member(wrapper->custom_relids, (int) consumer->root);
+}
+
+static int
+budget(Cost saving)
+{
+	return dpp_force ? 0 : (int) Min(Max(BUDGET_FACTOR * saving / cpu_tuple_cost, MIN_BUDGET_ROWS), PG_INT32_MAX);
+}
+
+static void
+add_run_first(DppPlanner *planner, DppNode *node)
+{
+	CustomScan *wrapper = wrap(planner, node->link, &dpp_run_first_methods, NIL);
+
+	foreach_ptr(DppWay, run, node->second_runs)
+	{
+		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs, .budget = budget(run->saving + run->cost)};
+
+		wrap(planner, &run->plan, &dpp_collect_methods, dpp_collect_spec_pack(&spec));
+		wrapper->custom_plans = lappend(wrapper->custom_plans, run->plan);
+	}
+}
+
+static void
+add_producer(DppPlanner *planner, DppNode *node)
+{
+	DppCollectSpec *spec = node->collect;
+
+	if (spec->mode == DPP_COLLECT_STREAM)
+		spec->is_partial = node->parent->plan->parallel_aware;
+	else if (spec->mode == DPP_COLLECT_SPOOL && IsA(node->plan, Material) && node->plan->initPlan == NIL)
+	{
+		spec->keeps_rows = true;
+		*node->link = outerPlan(node->plan);
+	}
+	else if (spec->mode == DPP_COLLECT_SPOOL && !node->needs_marks)
+		spec->budget = budget(node->collect_saving / (2 * BUDGET_FACTOR));
+
+	CustomScan *wrapper = wrap(planner, node->link, &dpp_collect_methods, dpp_collect_spec_pack(spec));
+
+	wrapper->scan.plan.parallel_aware = spec->is_partial;
+	wrapper->flags = spec->mode == DPP_COLLECT_SPOOL ? CUSTOMPATH_SUPPORT_MARK_RESTORE : 0;
+}
+
+/* A hash join builds first if its probe side looks slower to start than that. */
+static void
+make_build_first(Plan *join)
+{
+	Plan *probe = outerPlan(join);
+
+	probe->startup_cost = Max(probe->startup_cost, innerPlan(join)->total_cost);
+	probe->total_cost = Max(probe->total_cost, probe->startup_cost);
+}
+
+void
+dpp_apply(DppPlanner *planner)
+{
+	foreach_ptr(DppNode, node, planner->nodes)
+		foreach_ptr(DppWay, run, node->second_runs)
+			run->plan = dpp_second_run_plan(planner, run);
+
+	for (int i = list_length(planner->nodes) - 1; i >= 0; i--)
+	{
+		DppNode *node = list_nth(planner->nodes, i);
+
+		if (node->builds_first)
+			make_build_first(node->plan);
+		add_consumers(planner, node);
+		if (node->second_runs != NIL || node->has_spool)
+			add_run_first(planner, node);
+		if (node->collect != NULL)
+			add_producer(planner, node);
+	}
+}

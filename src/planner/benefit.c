@@ -1,0 +1,369 @@
+/*
+ * benefit.c
+ *	  Estimating what a filter saves and what it costs, in the planner's units.
+ *
+ * docs/architecture.md gives the formula.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "catalog/pg_statistic.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "pg_dpp/planner.h"
+#include "pg_dpp/settings.h"
+#include "pg_dpp/test.h"
+
+/* The share of rows assumed to pass where statistics do not tell. */
+#define UNKNOWN_PASS_SHARE 0.5
+#define THRESHOLD_PASS_SHARE 0.1
+
+/* A filter that passes more than this is no filter. */
+#define USELESS_PASS_SHARE 0.9
+
+/* Keys that look useless may still be clustered.  Finding out may cost this share of a scan. */
+#define BET_SHARE 0.05
+
+/* A column with this correlation follows the physical order. */
+#define HIGH_CORRELATION 0.8
+
+/* Collecting one row, in multiples of cpu_operator_cost. */
+#define INTEGER_KEY_COST 0.5
+#define OTHER_KEY_COST 4
+#define FORMULA_COST 40
+#define USER_FUNCTION_COST 400
+#define SPOOL_COST 4
+
+typedef struct ColumnStatistics
+{
+	double distinct; /* zero if not known */
+	double correlation;
+} ColumnStatistics;
+
+static ColumnStatistics
+read_statistics(Oid relid, AttrNumber column, bool inherited)
+{
+	HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(column), BoolGetDatum(inherited));
+	ColumnStatistics statistics = {0};
+	AttStatsSlot slot;
+
+	if (!HeapTupleIsValid(tuple))
+		return statistics;
+	statistics.distinct = ((Form_pg_statistic) GETSTRUCT(tuple))->stadistinct;
+	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_CORRELATION, InvalidOid, ATTSTATSSLOT_NUMBERS))
+	{
+		statistics.correlation = fabs(slot.numbers[0]);
+		free_attstatsslot(&slot);
+	}
+	ReleaseSysCache(tuple);
+	return statistics;
+}
+
+static ColumnStatistics
+member_statistics(const DppSite *site, AttrNumber column)
+{
+	if (site->largest != site->relid)
+		column = get_attnum(site->largest, get_attname(site->relid, column, false));
+	return read_statistics(site->largest, column, false);
+}
+
+double
+dpp_column_correlation(const DppSite *site, AttrNumber column)
+{
+	return member_statistics(site, column).correlation;
+}
+
+/* Autovacuum never analyzes a partitioned table, so the largest member may have to stand in. */
+static double
+distinct_values(const DppSite *site, Expr *expr)
+{
+	Var *var = (Var *) dpp_strip_relabel(expr);
+
+	if (!IsA(var, Var) || site->tuples <= 0)
+		return 0;
+
+	double whole = site->largest != site->relid ? read_statistics(site->relid, var->varattno, true).distinct : 0;
+	double member = member_statistics(site, var->varattno).distinct;
+
+	if (member < 0)
+		member *= -site->tuples;
+	else if (bms_is_member(var->varattno, site->key_columns))
+		member *= list_length(site->members);
+
+	/* Some members may have been pruned already. */
+	if (whole > 0 && bms_is_member(var->varattno, site->key_columns))
+		return member > 0 ? Min(whole, member) : whole;
+	return whole > 0 ? whole : whole < 0 ? -whole * site->tuples : member;
+}
+
+typedef struct KeyEstimate
+{
+	double keys;	 /* how many arrive */
+	double share;	 /* of the target's rows that have one */
+	bool is_clustered;
+	bool is_restricted; /* the source has a condition, which may be on the key itself */
+} KeyEstimate;
+
+static KeyEstimate
+estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget *target)
+{
+	const DppWay *way = filter->way;
+	const DppStop *origin = way->stop->origin;
+	KeyEstimate estimate = {way->rows, UNKNOWN_PASS_SHARE, filter->is_formula};
+	double wanted = 0;
+	double offered = 0;
+
+	if (way->mode == DPP_COLLECT_THRESHOLD)
+		return (KeyEstimate){1, THRESHOLD_PASS_SHARE, true};
+	if (way->mode != DPP_COLLECT_SECOND_RUN && dpp_traits(planner, way->stop->node)->is_partial)
+		estimate.keys *= way->stop->node->workers;
+	if (target != NULL && !filter->is_formula && dpp_match_filter((Node *) target->original) != NULL)
+		wanted = distinct_values(target->site, linitial(((ScalarArrayOpExpr *) target->original)->args));
+
+	if (origin != NULL)
+	{
+		dpp_site_describe(planner, origin->site);
+		if (list_length(origin->columns) == 1 && !filter->is_formula)
+			offered = distinct_values(origin->site, linitial(origin->columns));
+	}
+	if (origin == NULL || offered <= 0)
+	{
+		if (wanted > 0)
+			estimate.share = Min(estimate.keys / wanted, UNKNOWN_PASS_SHARE);
+		return estimate;
+	}
+
+	const DppSite *source = origin->site;
+	double rows = estimate.keys;
+
+	/* A join above the source's scan may repeat its rows, but adds no key. */
+	if (way->stop != origin && source->top->loops <= way->stop->node->loops)
+		rows = Min(rows, source->rows * (dpp_traits(planner, source->top)->is_partial ? source->top->workers : 1));
+
+	double kept = Min(rows / source->tuples, 1);
+
+	estimate.keys = Max(offered * (1 - pow(1 - kept, source->tuples / offered)), 1);
+	estimate.is_restricted = kept < USELESS_PASS_SHARE;
+	estimate.is_clustered = dpp_column_correlation(source, ((Var *) dpp_strip_relabel(linitial(origin->columns)))->varattno) >= HIGH_CORRELATION;
+	estimate.share = estimate.keys / Max(wanted, offered);
+	if (wanted <= 0)
+		estimate.share = Min(estimate.share, UNKNOWN_PASS_SHARE);
+	return estimate;
+}
+
+double
+dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget *target)
+{
+	return estimate_keys(planner, filter, target).share;
+}
+
+/* Scattered keys hit pieces at random.  Keys that lie in order in their table may form one run. */
+static double
+share_of_pieces_read(const DppSite *site, int statistics, KeyEstimate estimate)
+{
+	double pieces = list_length(site->members);
+
+	if (!(statistics & (DPP_READ_BOUNDS | DPP_READ_CONSTRAINTS)) || pieces == 1)
+		return (1 + estimate.share) / 2;
+
+	double scattered = 1 - pow(1 - 1 / pieces, estimate.keys);
+	double clustered = Min(estimate.share + 1 / pieces, scattered);
+
+	return estimate.is_clustered && !site->is_hashed ? (scattered + clustered) / 2 : scattered;
+}
+
+static bool
+is_tuple_filter(const DppCandidate *candidate)
+{
+	return IsA(((DppFilterPlan *) linitial(candidate->filters))->payload, RowExpr);
+}
+
+static bool
+can_test_rows(const DppTarget *target)
+{
+	foreach_ptr(DppAtom, atom, dpp_atoms(target->conjunct))
+		if (atom->kind == DPP_ATOM_MATCH && dpp_term_is_cheap(atom->term))
+			return target->site->sequential_rows > 0;
+	return false;
+}
+
+/* How often the target's scan runs for each time that the filter is made. */
+static double
+runs_per_filter(const DppCandidate *candidate, const DppSite *site)
+{
+	return Max(site->top->loops / candidate->owner->loops, 1) * site->top->share;
+}
+
+static void
+weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *target)
+{
+	DppSite *site = target->site;
+	Bitmapset *columns = dpp_columns_read((Node *) target->conjunct);
+	int statistics = dpp_site_statistics(site, columns);
+	bool is_remote = candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
+	KeyEstimate estimate = {0, 0, true};
+
+	if (is_tuple_filter(candidate))
+		target->uses = (statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
+					   bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ? DPP_USE_TUPLES : 0;
+	else
+		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) | (can_test_rows(target) ? DPP_USE_ROWS : 0);
+	if (dpp_site_must_stay_bare(site))
+		target->reason = DPP_CURSOR_NEEDS_SCAN;
+	else if (target->uses == 0)
+		target->reason = !enable_partition_pruning && bms_overlap(columns, site->key_columns) ? DPP_PRUNING_IS_OFF : DPP_NOTHING_TO_SKIP;
+	if (target->reason != DPP_NO_OBSTACLE)
+		return;
+
+	/* Several filters in one conjunct are alternatives. */
+	foreach_ptr(DppFilterPlan, filter, candidate->filters)
+	{
+		KeyEstimate one = estimate_keys(planner, filter, target);
+
+		estimate = (KeyEstimate){estimate.keys + one.keys, Min(estimate.share + one.share, 1),
+			estimate.is_clustered && one.is_clustered, estimate.is_restricted || one.is_restricted};
+	}
+
+	double runs = runs_per_filter(candidate, site);
+	double skipped = 0;
+	double removed = 0;
+
+	if (target->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
+		skipped = 1 - (is_remote ? estimate.share : share_of_pieces_read(site, statistics, estimate));
+	if (target->uses & DPP_USE_ROWS)
+		removed = (1 - estimate.share) * site->sequential_rows / site->rows;
+
+	target->saving = runs * skipped * site->cost +
+					 Max(skipped, removed) * (target->path.work * site->top->share + runs * site->rows * cpu_tuple_cost);
+	if (estimate.share >= USELESS_PASS_SHARE)
+		target->saving = 0;
+	if ((statistics != 0 || is_remote) && (estimate.is_restricted || estimate.share < USELESS_PASS_SHARE))
+		target->saving = Max(target->saving, runs * BET_SHARE * site->cost);
+
+	if (target->saving < DPP_MIN_SAVING && !dpp_force)
+		target->reason = estimate.share >= USELESS_PASS_SHARE ? DPP_NOT_SELECTIVE : DPP_TOO_SMALL;
+}
+
+/* A node that keeps rows would return those that the filter of an earlier run let through. */
+static bool
+could_replay_rows(DppPlanner *planner, const DppCandidate *candidate, const DppPath *path)
+{
+	foreach_ptr(DppFilterPlan, filter, path->is_kept ? candidate->filters : NIL)
+	{
+		const DppWay *way = filter->way;
+		const DppTraits *traits = dpp_traits(planner, way->stop->node);
+		bool is_rescanned = candidate->owner->is_rescanned;
+
+		if (is_rescanned && !bms_is_subset(way->params, path->renewed_by))
+			return true;
+		if (way->mode == DPP_COLLECT_SECOND_RUN)
+			continue;
+		if ((is_rescanned || planner->may_rewind) && traits->may_differ)
+			return true;
+		if (is_rescanned && traits->is_partial && !candidate->owner->plan->parallel_aware)
+			return true;
+	}
+	return false;
+}
+
+/* Only a type's own comparisons run on rows and bounds that a policy or a view hides. */
+static bool
+could_leak(const DppPlanner *planner, Expr *conjunct)
+{
+	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
+		if (!dpp_atom_is_discreet(atom, (void *) planner))
+			return true;
+	return false;
+}
+
+static Cost
+collecting_cost(const DppFilterPlan *filter)
+{
+	DppAtom atom;
+	double per_row = OTHER_KEY_COST;
+
+	if (filter->is_formula)
+		per_row = FORMULA_COST;
+	else if (dpp_atom_parse(filter->match, &atom) && atom.order != NULL && atom.order->is_integer)
+		per_row = INTEGER_KEY_COST;
+	if (dpp_expression_risk((Node *) list_make2(filter->payload, filter->way->stop->columns)) == DPP_RISK_USER)
+		per_row += USER_FUNCTION_COST;
+	if (filter->way->mode == DPP_COLLECT_SPOOL && filter->way->stop->node->collect == NULL &&
+		!IsA(filter->way->stop->node->plan, Material))
+		per_row += SPOOL_COST;
+	return filter->way->cost + filter->way->rows * per_row * cpu_operator_cost;
+}
+
+/* No way to get the keys is worth more than this. */
+Cost
+dpp_greatest_saving(const DppCandidate *candidate)
+{
+	Cost total = 0;
+
+	foreach_ptr(DppTarget, target, candidate->targets)
+		if (target->path.obstacle == DPP_NO_OBSTACLE)
+			total += target->path.work + 2 * runs_per_filter(candidate, target->site) * target->site->cost;
+	return total;
+}
+
+/* Weighs a candidate with its filters' present ways.  Returns the saving less the cost. */
+Cost
+dpp_weigh(DppPlanner *planner, DppCandidate *candidate)
+{
+	Cost saving = 0;
+
+	foreach_ptr(DppTarget, target, candidate->targets)
+	{
+		target->saving = 0;
+		target->reason = target->path.obstacle;
+		if (target->reason == DPP_NO_OBSTACLE && could_replay_rows(planner, candidate, &target->path))
+			target->reason = DPP_ROWS_ARE_KEPT;
+		if (target->reason == DPP_NO_OBSTACLE && could_leak(planner, target->conjunct))
+			target->reason = DPP_NOT_LEAKPROOF;
+		if (target->reason == DPP_NO_OBSTACLE)
+			weigh_target(planner, candidate, target);
+		if (target->reason == DPP_NO_OBSTACLE)
+			saving += target->saving;
+	}
+
+	candidate->cost = 0;
+	foreach_ptr(DppFilterPlan, filter, candidate->filters)
+		candidate->cost += collecting_cost(filter);
+	return saving - candidate->cost;
+}
+
+/* The planner's own estimate, for conditions on a table that it saw only together with others. */
+double
+dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
+{
+	if (quals == NIL)
+		return 1;
+
+	PlannerInfo *root = makeNode(PlannerInfo);
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+
+	rte->rtekind = RTE_RELATION;
+	rte->relid = relid;
+	rte->relkind = get_rel_relkind(relid);
+	rte->rellockmode = AccessShareLock;
+	rte->inFromCl = true;
+
+	root->parse = makeNode(Query);
+	root->parse->commandType = CMD_SELECT;
+	root->parse->rtable = list_make1(rte);
+	dpp_add_permission_info(root->parse, rte);
+	root->glob = makeNode(PlannerGlobal);
+	root->query_level = 1;
+	root->planner_cxt = CurrentMemoryContext;
+	root->wt_param_id = -1;
+	setup_simple_rel_arrays(root);
+	build_simple_rel(root, 1, NULL);
+	return Max(clauselist_selectivity(root, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1), 1, JOIN_INNER, NULL), 1e-9);
+}

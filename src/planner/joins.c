@@ -1,0 +1,232 @@
+/*
+ * joins.c
+ *	  The candidates of a join, and the choice among the ways to get their keys.
+ *
+ * Either side may be the source, if the other's unmatched rows are discarded.
+ * A hash join's build side is reused as it streams into the hash table.  Any
+ * other source must run before the target: it is stored, or run a second time.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+
+#include "pg_dpp/planner.h"
+#include "pg_dpp/settings.h"
+
+typedef struct Direction
+{
+	DppPlanner *planner;
+	DppNode *join;
+	DppNode *source;
+	DppNode *target;
+	bool is_build;		/* the source is a hash join's build side */
+	bool is_parameterized;
+	DppPath path;
+} Direction;
+
+static Expr *
+swap_side(Expr *node, void *unused)
+{
+	Var *var = (Var *) node;
+
+	return (Expr *) makeVar(var->varno == OUTER_VAR ? INNER_VAR : OUTER_VAR, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+}
+
+static List *
+find_filters(const Direction *direction)
+{
+	Plan *plan = direction->join->plan;
+	bool targets_outer = direction->target == linitial(direction->join->children);
+	List *clauses = NIL;
+	List *params = NIL;
+	List *values = NIL;
+
+	foreach_ptr(Expr, clause, dpp_join_clauses(plan))
+	{
+		Expr *hint = direction->planner->has_hints ? dpp_hint_argument(clause) : NULL;
+
+		clauses = hint != NULL ? list_concat(clauses, make_ands_implicit(hint)) : lappend(clauses, clause);
+	}
+	if (!targets_outer)
+		clauses = (List *) dpp_replace_nodes((Expr *) clauses, T_Var, swap_side, NULL);
+
+	List *filters = dpp_filters_from_clauses(direction->planner, clauses, direction->source, NULL);
+
+	if (!direction->is_parameterized)
+		return filters;
+	foreach_node(NestLoopParam, param, ((NestLoop *) plan)->nestParams)
+	{
+		params = lappend_int(params, param->paramno);
+		values = lappend(values, param->paramval);
+	}
+	return list_concat(filters, dpp_filters_from_params(direction->planner, direction->source, params, values));
+}
+
+static DppWay *
+way_through_source(const Direction *direction, const DppFilterPlan *filter, DppCollectMode mode)
+{
+	DppWay *way = palloc(sizeof(DppWay));
+	Plan *plan = direction->source->plan;
+
+	*way = (DppWay){mode, linitial(filter->stops), plan->extParam, 0, plan->plan_rows};
+	return way;
+}
+
+/* As in ExecHashJoin(): it may look for a first probe row, to spare the build if there is none. */
+static bool
+may_probe_first(const DppNode *join)
+{
+	return !join->plan->parallel_aware && !dpp_join_preserves(((Join *) join->plan)->jointype, INNER_VAR) &&
+		   outerPlan(join->plan)->startup_cost < innerPlan(join->plan)->total_cost;
+}
+
+/* Consumers take up a filter that comes after their first row, if they can get at it. */
+static bool
+can_arrive_late(const DppCandidate *candidate)
+{
+	foreach_ptr(DppTarget, target, candidate->targets)
+		if (target->reason == DPP_NO_OBSTACLE && (target->path.is_kept || target->path.crosses_gather || target->site->has_foreign))
+			return false;
+	return !candidate->owner->is_rescanned;
+}
+
+/* A build side that can fail or has effects is run ahead of its time only if it must be. */
+static void
+reuse_build(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
+{
+	DppPlanner *planner = direction->planner;
+	const DppTraits *traits = dpp_traits(planner, direction->source);
+
+	filter->way = way_through_source(direction, filter, DPP_COLLECT_STREAM);
+	dpp_weigh(planner, candidate);
+
+	bool builds_first = may_probe_first(direction->join) && (traits->risk == DPP_RISK_NONE || !can_arrive_late(candidate));
+
+	if (builds_first && traits->is_volatile)
+		dpp_drop(planner, candidate, DPP_VOLATILE_SOURCE);
+	else if (dpp_decide(planner, candidate))
+		direction->join->builds_first |= builds_first;
+}
+
+/* Only one side can run first, and a Parallel Hash needs the keys of every participant. */
+static bool
+can_spool(const Direction *direction)
+{
+	DppNode *join = direction->join;
+	DppNode *source = direction->source;
+	DppNode *other = IsA(direction->target->plan, Hash) ? linitial(direction->target->children) : direction->target;
+	bool is_inner_loop = IsA(join->plan, NestLoop) && source == lsecond(join->children);
+
+	if (other->collect != NULL || join->plan->parallel_aware || dpp_traits(direction->planner, source)->is_volatile)
+		return false;
+	return !is_inner_loop || (IsA(source->plan, Material) && !direction->is_parameterized);
+}
+
+static Bitmapset *
+params_set_at(const Plan *plan)
+{
+	Bitmapset *params = bms_copy(plan->extParam);
+
+	foreach_node(SubPlan, subplan, plan->initPlan)
+		foreach_int(param, subplan->setParam)
+			params = bms_add_member(params, param);
+	return params;
+}
+
+static void
+run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
+{
+	DppPlanner *planner = direction->planner;
+	DppNode *source = direction->source;
+	DppWay *spool = NULL;
+
+	if (((DppStop *) linitial(filter->stops))->site == NULL && can_spool(direction))
+		spool = way_through_source(direction, filter, DPP_COLLECT_SPOOL);
+
+	/* Rows that a Limit would have spared must now be made. */
+	if (spool != NULL && source->collect == NULL)
+		spool->cost = (source->plan->total_cost - source->plan->startup_cost) * (1 - source->share);
+
+	bool is_stored_anyway = source->collect != NULL || ((IsA(source->plan, Sort) || IsA(source->plan, Material)) &&
+		dpp_traits(planner, source)->risk == DPP_RISK_NONE);
+
+	filter->way = spool;
+	if (spool == NULL || !is_stored_anyway || !dpp_pays(planner, candidate))
+	{
+		DppWay *second_run = dpp_best_second_run(planner, candidate, filter, params_set_at(direction->join->plan));
+
+		if (second_run == NULL || !dpp_pays(planner, candidate))
+		{
+			filter->way = spool;
+			if (spool == NULL || !dpp_pays(planner, candidate))
+				filter->way = second_run != NULL ? second_run : spool;
+		}
+	}
+
+	if (filter->way != NULL)
+		dpp_decide(planner, candidate);
+	else
+		dpp_drop(planner, candidate, dpp_traits(planner, source)->is_volatile ? DPP_VOLATILE_SOURCE : DPP_NO_WAY_TO_KEYS);
+}
+
+static bool
+has_partitioned_target(const DppCandidate *candidate)
+{
+	foreach_ptr(DppTarget, target, candidate->targets)
+		if (list_length(target->site->members) > 1)
+			return true;
+	return false;
+}
+
+static void
+plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
+{
+	Plan *plan = join->plan;
+	DppNode *source = list_nth(join->children, targets_outer ? 1 : 0);
+	DppNode *target = list_nth(join->children, targets_outer ? 0 : 1);
+	Direction direction = {planner, join, source, target, IsA(source->plan, Hash),
+		targets_outer && IsA(plan, NestLoop) && ((NestLoop *) plan)->nestParams != NIL};
+
+	/* A nested loop's work on an outer row is mostly its inner side. */
+	direction.path.work = Max(plan->total_cost - target->plan->total_cost - source->plan->total_cost, 0);
+	if (!targets_outer && !IsA(plan, NestLoop))
+		direction.path.work *= target->plan->plan_rows / (target->plan->plan_rows + source->plan->plan_rows + 1);
+	if (direction.is_build)
+		direction.source = linitial(source->children);
+
+	if (dpp_join_preserves(((Join *) plan)->jointype, targets_outer ? OUTER_VAR : INNER_VAR))
+		direction.path.obstacle = DPP_SIDE_IS_PRESERVED;
+	else if (dpp_traits(planner, target)->is_volatile)
+		direction.path.obstacle = DPP_VOLATILE_TARGET;
+
+	bool is_small = target->plan->total_cost * target->loops / join->loops + direction.path.work < DPP_MIN_SAVING && !dpp_force;
+
+	if ((is_small || direction.path.obstacle != DPP_NO_OBSTACLE) && !planner->is_explaining)
+		return;
+
+	foreach_ptr(DppFilterPlan, filter, find_filters(&direction))
+	{
+		DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, join, list_make1(filter), filter->match);
+
+		dpp_trace(planner, candidate, target, filter->match, direction.path);
+		candidate->is_obvious = IsA(filter->payload, RowExpr) ||
+			(!has_partitioned_target(candidate) && target->plan->total_cost < source->plan->total_cost && !direction.is_build && !direction.is_parameterized);
+		if (candidate->targets == NIL)
+			continue;
+		if (direction.is_build)
+			reuse_build(&direction, candidate, filter);
+		else
+			run_source_first(&direction, candidate, filter);
+	}
+}
+
+/* The side that is hashed, or else the smaller one, gets the first chance to be the source. */
+void
+dpp_plan_join(DppPlanner *planner, DppNode *join)
+{
+	Plan *plan = join->plan;
+	bool outer_first = IsA(plan, HashJoin) || innerPlan(plan)->plan_rows <= outerPlan(plan)->plan_rows;
+
+	plan_direction(planner, join, outer_first);
+	plan_direction(planner, join, !outer_first);
+}

@@ -1,0 +1,256 @@
+/*
+ * atom.c
+ *	  Recognizing the tests that a set of values can stand for.
+ *
+ * A test against a filter is a "match".  It is written "key = ANY (param)",
+ * so that the server's tree walkers and the rewriter's rules work on it, but
+ * the server never evaluates it.  The parameter is a bytea, which no real ANY
+ * has; its number is the filter's slot, and its typmod the filter's id.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+/* Functions of a term and a value, whether called by name or through an operator. */
+static const struct
+{
+	Oid function;
+	DppAtomKind kind;
+	int term_position;
+} atom_functions[] = {
+	{F_ELEM_CONTAINED_BY_RANGE, DPP_ATOM_RANGE, 0},
+	{F_RANGE_CONTAINS_ELEM, DPP_ATOM_RANGE, 1},
+	{F_ELEM_CONTAINED_BY_MULTIRANGE, DPP_ATOM_RANGE, 0},
+	{F_MULTIRANGE_CONTAINS_ELEM, DPP_ATOM_RANGE, 1},
+	{F_STARTS_WITH, DPP_ATOM_PREFIX, 0},
+	{F_TEXTLIKE, DPP_ATOM_LIKE, 0},
+};
+
+Expr *
+dpp_make_match(Expr *key, Oid equality, Oid collation, int id)
+{
+	Param *filter = makeNode(Param);
+	ScalarArrayOpExpr *match = makeNode(ScalarArrayOpExpr);
+
+	filter->paramkind = PARAM_EXEC;
+	filter->paramtype = BYTEAOID;
+	filter->paramtypmod = id;
+	filter->location = -1;
+
+	match->opno = equality;
+	match->opfuncid = get_opcode(equality);
+	match->useOr = true;
+	match->inputcollid = collation;
+	match->args = list_make2(key, filter);
+	match->location = -1;
+	return (Expr *) match;
+}
+
+/* The parameter that stands for the filter, or NULL if the node is no match. */
+Param *
+dpp_match_filter(Node *node)
+{
+	if (!IsA(node, ScalarArrayOpExpr))
+		return NULL;
+
+	Param *param = lsecond(((ScalarArrayOpExpr *) node)->args);
+
+	return IsA(param, Param) && param->paramtype == BYTEAOID ? param : NULL;
+}
+
+List *
+dpp_match_filters(Expr *expr)
+{
+	List *filters = NIL;
+
+	foreach_ptr(Node, node, dpp_find_nodes((Node *) expr, T_ScalarArrayOpExpr))
+		if (dpp_match_filter(node) != NULL)
+			filters = lappend(filters, dpp_match_filter(node));
+	return filters;
+}
+
+/* Comparisons run on bounds and on rows that are not the query's, so they must be a type's own. */
+static bool
+is_written_in_c(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
+	bool result = form->provolatile == PROVOLATILE_IMMUTABLE &&
+				  (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId);
+
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+static bool
+parse_comparison(Oid opno, Oid collation, List *args, DppAtom *atom)
+{
+	if (list_length(args) != 2 || !is_written_in_c(get_opcode(opno)))
+		return false;
+	atom->term = linitial(args);
+	atom->value = lsecond(args);
+	atom->order =
+		dpp_order_of_operator(opno, exprType((Node *) atom->term), collation, &atom->strategy);
+	return atom->order != NULL;
+}
+
+static DppOrder *
+order_of_range(Oid range_type, Oid type)
+{
+	range_type = getBaseType(range_type);
+	if (type_is_multirange(range_type))
+		range_type = get_multirange_range(range_type);
+
+	TypeCacheEntry *range = lookup_type_cache(range_type, TYPECACHE_RANGE_INFO);
+	DppOrder *order = dpp_order_default(type, range->rng_collation);
+
+	if (order == NULL || range->rng_cmp_proc_finfo.fn_oid !=
+							 lookup_type_cache(order->type, TYPECACHE_CMP_PROC)->cmp_proc)
+		return NULL;
+	return is_written_in_c(range->rng_cmp_proc_finfo.fn_oid) ? order : NULL;
+}
+
+static bool
+parse_function(Oid function, Oid collation, List *args, DppAtom *atom)
+{
+	for (int i = 0; i < lengthof(atom_functions); i++)
+	{
+		if (atom_functions[i].function != function)
+			continue;
+		atom->kind = atom_functions[i].kind;
+		atom->term = list_nth(args, atom_functions[i].term_position);
+		atom->value = list_nth(args, 1 - atom_functions[i].term_position);
+		if (atom->kind == DPP_ATOM_RANGE)
+			atom->order =
+				order_of_range(exprType((Node *) atom->value), exprType((Node *) atom->term));
+		else if (OidIsValid(collation) && get_collation_isdeterministic(collation))
+			atom->order = dpp_order_default(TEXTOID, C_COLLATION_OID);
+		return atom->order != NULL;
+	}
+	return false;
+}
+
+static bool
+parse_match(ScalarArrayOpExpr *match, DppAtom *atom)
+{
+	/* A filter passes more than the keys, so failing it is all that means something. */
+	if (atom->outcome != IS_TRUE)
+		return false;
+	if (match->opno != RECORD_EQ_OP)
+	{
+		atom->kind = DPP_ATOM_MATCH;
+		return parse_comparison(match->opno, match->inputcollid, match->args, atom);
+	}
+	atom->kind = DPP_ATOM_TUPLES;
+	atom->term = linitial(match->args);
+	atom->value = lsecond(match->args);
+	return IsA(atom->term, RowExpr);
+}
+
+static bool
+parse_term_test(Expr *expr, DppAtom *atom)
+{
+	if (IsA(expr, OpExpr))
+	{
+		OpExpr *op = (OpExpr *) expr;
+
+		atom->kind = DPP_ATOM_COMPARE;
+		return parse_comparison(op->opno, op->inputcollid, op->args, atom) ||
+			   parse_function(get_opcode(op->opno), op->inputcollid, op->args, atom);
+	}
+	if (IsA(expr, FuncExpr))
+	{
+		FuncExpr *call = (FuncExpr *) expr;
+
+		return parse_function(call->funcid, call->inputcollid, call->args, atom);
+	}
+	if (IsA(expr, ScalarArrayOpExpr))
+	{
+		ScalarArrayOpExpr *op = (ScalarArrayOpExpr *) expr;
+
+		atom->kind = op->useOr ? DPP_ATOM_ANY : DPP_ATOM_ALL;
+		return parse_comparison(op->opno, op->inputcollid, op->args, atom);
+	}
+	if (IsA(expr, NullTest) && !((NullTest *) expr)->argisrow)
+	{
+		Node *arg = (Node *) ((NullTest *) expr)->arg;
+
+		atom->kind = DPP_ATOM_NULL;
+		atom->strategy =
+			((NullTest *) expr)->nulltesttype == IS_NULL ? BTEqualStrategyNumber : DPP_NOT_EQUAL;
+		atom->term = (Expr *) arg;
+		atom->order = dpp_order_default(exprType(arg), exprCollation(arg));
+		return atom->order != NULL;
+	}
+	atom->kind = DPP_ATOM_TRUTH;
+	atom->term = expr;
+	atom->order = dpp_order_default(BOOLOID, InvalidOid);
+	return IsA(expr, Var);
+}
+
+static bool
+can_evaluate(Expr *value)
+{
+	return value == NULL ||
+		   (!dpp_reads_row((Node *) value) && dpp_expression_risk((Node *) value) < DPP_RISK_NEVER);
+}
+
+/* Takes apart a leaf of a conjunct in normal form.  Returns false if it is no atom. */
+bool
+dpp_atom_parse(Expr *expr, DppAtom *atom)
+{
+	*atom = (DppAtom){.outcome = IS_TRUE};
+	if (IsA(expr, BooleanTest))
+	{
+		atom->outcome = ((BooleanTest *) expr)->booltesttype;
+		expr = ((BooleanTest *) expr)->arg;
+	}
+
+	if (!dpp_reads_row((Node *) expr))
+	{
+		atom->kind = DPP_ATOM_GUARD;
+		atom->value = expr;
+		return can_evaluate(expr);
+	}
+
+	bool parsed = dpp_match_filter((Node *) expr) != NULL ?
+					  parse_match((ScalarArrayOpExpr *) expr, atom) :
+					  parse_term_test(expr, atom);
+
+	return parsed && can_evaluate(atom->value) && dpp_reads_row((Node *) atom->term) &&
+		   dpp_expression_risk((Node *) atom->term) < DPP_RISK_NEVER;
+}
+
+/* The atoms of a conjunct in normal form. */
+List *
+dpp_atoms(Expr *conjunct)
+{
+	List *atoms = NIL;
+
+	if (IsA(conjunct, BoolExpr))
+	{
+		foreach_ptr(Expr, arg, ((BoolExpr *) conjunct)->args)
+			atoms = list_concat(atoms, dpp_atoms(arg));
+		return atoms;
+	}
+
+	DppAtom *atom = palloc(sizeof(DppAtom));
+
+	return dpp_atom_parse(conjunct, atom) ? list_make1(atom) : NIL;
+}

@@ -1,0 +1,136 @@
+/*
+ * comparisons.c
+ *	  Rules that bring a comparison into the form "term op value", in one type.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+/*
+ * Operators on these pairs of types compare as if the narrow operand were cast
+ * first.  Where that cast fails, nothing is derived from the value.
+ */
+static const struct
+{
+	Oid narrow;
+	Oid wide;
+} widenings[] = {
+	{DATEOID, TIMESTAMPOID},
+	{DATEOID, TIMESTAMPTZOID},
+	{TIMESTAMPOID, TIMESTAMPTZOID},
+	{FLOAT4OID, FLOAT8OID},
+	{NAMEOID, TEXTOID},
+};
+
+Expr *
+dpp_rule_commute(Expr *expr)
+{
+	OpExpr *op = (OpExpr *) expr;
+
+	if (list_length(op->args) != 2 || op->opresulttype != BOOLOID ||
+		dpp_reads_row(linitial(op->args)) || !OidIsValid(get_commutator(op->opno)))
+		return NULL;
+
+	Expr *result = make_opclause(get_commutator(op->opno), BOOLOID, false, lsecond(op->args),
+		linitial(op->args), InvalidOid, op->inputcollid);
+
+	set_opfuncid((OpExpr *) result);
+	return result;
+}
+
+/* The operator that makes the same comparison within the wider type, which is returned too. */
+static Oid
+widened_operator(Oid opno, Oid *wide)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(opno, &left, &right);
+	for (int i = 0; i < lengthof(widenings) && left != right; i++)
+	{
+		*wide = widenings[i].wide;
+		if ((left != widenings[i].narrow || right != *wide) &&
+			(right != widenings[i].narrow || left != *wide))
+			continue;
+
+		Oid family = lookup_type_cache(*wide, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+		int strategy = get_op_opfamily_strategy(opno, family);
+
+		if (strategy != InvalidStrategy)
+			return get_opfamily_member(family, *wide, *wide, strategy);
+		if (get_op_opfamily_strategy(get_negator(opno), family) == BTEqualStrategyNumber)
+			return get_negator(get_opfamily_member(family, *wide, *wide, BTEqualStrategyNumber));
+	}
+	return InvalidOid;
+}
+
+static Expr *
+cast_to(Node *arg, Oid type)
+{
+	return (Expr *) coerce_to_target_type(
+		NULL, arg, exprType(arg), type, -1, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+}
+
+Expr *
+dpp_rule_common_type(Expr *expr)
+{
+	bool is_list = IsA(expr, ScalarArrayOpExpr);
+	List *args = is_list ? ((ScalarArrayOpExpr *) expr)->args : ((OpExpr *) expr)->args;
+	Oid wide = InvalidOid;
+	Oid opno = widened_operator(
+		is_list ? ((ScalarArrayOpExpr *) expr)->opno : ((OpExpr *) expr)->opno, &wide);
+
+	if (!OidIsValid(opno))
+		return NULL;
+
+	Expr *left = cast_to(linitial(args), wide);
+	Expr *right = cast_to(lsecond(args), is_list ? get_array_type(wide) : wide);
+
+	if (left == NULL || right == NULL)
+		return NULL;
+	if (!is_list)
+	{
+		Expr *result = make_opclause(
+			opno, BOOLOID, false, left, right, InvalidOid, ((OpExpr *) expr)->inputcollid);
+
+		set_opfuncid((OpExpr *) result);
+		return result;
+	}
+
+	ScalarArrayOpExpr *result = makeNode(ScalarArrayOpExpr);
+
+	result->opno = opno;
+	result->opfuncid = get_opcode(opno);
+	result->useOr = ((ScalarArrayOpExpr *) expr)->useOr;
+	result->inputcollid = ((ScalarArrayOpExpr *) expr)->inputcollid;
+	result->args = list_make2(left, right);
+	result->location = -1;
+	return (Expr *) result;
+}
+
+/* x = ANY (ARRAY[a, b]) is x = a OR x = b, which helps if the list holds columns. */
+Expr *
+dpp_rule_spell_out_list(Expr *expr)
+{
+	ScalarArrayOpExpr *op = (ScalarArrayOpExpr *) expr;
+	ArrayExpr *list = lsecond(op->args);
+	List *arms = NIL;
+
+	if (!IsA(list, ArrayExpr) || list->multidims || !dpp_reads_row((Node *) list))
+		return NULL;
+	foreach_ptr(Expr, element, list->elements)
+	{
+		arms = lappend(arms, make_opclause(op->opno, BOOLOID, false, linitial(op->args), element,
+								 InvalidOid, op->inputcollid));
+		set_opfuncid(llast(arms));
+	}
+	return op->useOr ? make_orclause(arms) : make_andclause(arms);
+}

@@ -1,0 +1,210 @@
+/*
+ * expression.c
+ *	  Searching, changing and printing expression trees.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/ruleutils.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+static bool
+reads_row_walker(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varno != DPP_SOURCE_VAR;
+	return expression_tree_walker(node, reads_row_walker, NULL);
+}
+
+bool
+dpp_reads_row(Node *node)
+{
+	return reads_row_walker(node, NULL);
+}
+
+typedef struct Search
+{
+	NodeTag tag;
+	List *found;
+} Search;
+
+static bool
+search_walker(Node *node, void *arg)
+{
+	Search *search = arg;
+
+	if (node == NULL)
+		return false;
+	if (nodeTag(node) == search->tag)
+		search->found = lappend(search->found, node);
+	return expression_tree_walker(node, search_walker, search);
+}
+
+List *
+dpp_find_nodes(Node *node, NodeTag tag)
+{
+	Search search = {tag, NIL};
+
+	search_walker(node, &search);
+	return search.found;
+}
+
+/* The numbers of the filtered table's ordinary columns. */
+Bitmapset *
+dpp_columns_read(Node *node)
+{
+	Bitmapset *columns = NULL;
+
+	foreach_node(Var, var, dpp_find_nodes(node, T_Var))
+		if (var->varno != DPP_SOURCE_VAR && var->varattno > 0)
+			columns = bms_add_member(columns, var->varattno);
+	return columns;
+}
+
+/* The executor parameters that an expression reads, filters aside. */
+Bitmapset *
+dpp_exec_params(Node *node)
+{
+	List *filters = dpp_match_filters((Expr *) node);
+	Bitmapset *params = NULL;
+
+	foreach_node(Param, param, dpp_find_nodes(node, T_Param))
+		if (param->paramkind == PARAM_EXEC && !list_member_ptr(filters, param))
+			params = bms_add_member(params, param->paramid);
+	return params;
+}
+
+Expr *
+dpp_strip_relabel(Expr *expr)
+{
+	while (IsA(expr, RelabelType))
+		expr = ((RelabelType *) expr)->arg;
+	return expr;
+}
+
+typedef struct Replacement
+{
+	NodeTag tag;
+	Expr *(*replace)(Expr *node, void *arg);
+	void *arg;
+	bool failed;
+} Replacement;
+
+static Node *
+replace_mutator(Node *node, void *arg)
+{
+	Replacement *replacement = arg;
+
+	if (node == NULL)
+		return NULL;
+	if (nodeTag(node) != replacement->tag)
+		return expression_tree_mutator(node, replace_mutator, replacement);
+
+	Node *result = (Node *) replacement->replace((Expr *) node, replacement->arg);
+
+	replacement->failed |= result == NULL;
+	return result != NULL ? result : node;
+}
+
+/* Copies an expression with all nodes of one type replaced.  NULL if "replace" returns NULL. */
+Expr *
+dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *arg), void *arg)
+{
+	Replacement replacement = {tag, replace, arg, false};
+	Node *result = replace_mutator((Node *) expr, &replacement);
+
+	return replacement.failed ? NULL : (Expr *) result;
+}
+
+/* The members of a table's family agree on the names of columns, not on their numbers. */
+AttrNumber
+dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
+{
+	if (column <= 0)
+		return InvalidAttrNumber;
+
+	const char *name = NameStr(TupleDescAttr(from, column - 1)->attname);
+
+	for (int i = 0; i < to->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(to, (column - 1 + i) % to->natts);
+
+		if (!attribute->attisdropped && strcmp(NameStr(attribute->attname), name) == 0)
+			return attribute->attnum;
+	}
+	return InvalidAttrNumber;
+}
+
+typedef struct Translation
+{
+	TupleDesc from;
+	TupleDesc to;
+	int varno;
+} Translation;
+
+static Expr *
+translate_column(Expr *node, void *arg)
+{
+	Translation *translation = arg;
+	Var *var = (Var *) node;
+	AttrNumber column = dpp_same_column(translation->from, var->varattno, translation->to);
+
+	if (column == InvalidAttrNumber)
+		return NULL;
+	return (Expr *) makeVar(
+		translation->varno, column, var->vartype, var->vartypmod, var->varcollid, 0);
+}
+
+/* Restates an expression for another member of a family.  NULL if that lacks a column. */
+Expr *
+dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno)
+{
+	Translation translation = {from, to, varno};
+
+	return dpp_replace_nodes(expr, T_Var, translate_column, &translation);
+}
+
+Expr *
+dpp_make_test(Expr *arg, BoolTestType outcome)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+
+	test->arg = arg;
+	test->booltesttype = outcome;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+/* Prints a conjunct in normal form. */
+char *
+dpp_deparse(Expr *expr, List *context, bool qualify)
+{
+	if (IsA(expr, BooleanTest) && ((BooleanTest *) expr)->booltesttype == IS_TRUE)
+		expr = ((BooleanTest *) expr)->arg;
+
+	Param *filter = dpp_match_filter((Node *) expr);
+
+	if (filter != NULL)
+		return psprintf("(%s IN filter %d)",
+			deparse_expression(linitial(((ScalarArrayOpExpr *) expr)->args), context, qualify, false),
+			filter->paramtypmod);
+	if (!is_andclause(expr) && !is_orclause(expr))
+		return deparse_expression((Node *) expr, context, qualify, false);
+
+	StringInfoData text;
+
+	initStringInfo(&text);
+	foreach_ptr(Expr, arg, ((BoolExpr *) expr)->args)
+	{
+		appendStringInfoString(&text, text.len == 0 ? "(" : is_andclause(expr) ? " AND " : " OR ");
+		appendStringInfoString(&text, dpp_deparse(arg, context, qualify));
+	}
+	appendStringInfoChar(&text, ')');
+	return text.data;
+}

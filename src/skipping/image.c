@@ -1,0 +1,220 @@
+/*
+ * image.c
+ *	  Which values a function of a term can have, given those of the term.
+ *
+ * Functions are only ever applied forwards.  To test "f(x) = 5" on a partition,
+ * its bounds go through f, so no function needs an inverse.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "datatype/timestamp.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/timestamp.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/test.h"
+
+/* Most values that are put one by one through a function that keeps no order. */
+#define MAX_MAPPED_POINTS 16384
+
+/* No clock was ever set back by more than a day, nor twice within a day and a half. */
+#define CLOCK_MARGIN (2 * USECS_PER_DAY)
+#define CLOCK_SAMPLE_GAP (36 * USECS_PER_HOUR)
+#define CLOCK_SAMPLES_EACH_WAY 2
+
+/* The years 2 to 9998, which have four digits in every zone. */
+#define FIRST_FOUR_DIGIT_TIME (-729754 * USECS_PER_DAY)
+#define LAST_FOUR_DIGIT_TIME (2921574 * USECS_PER_DAY)
+
+/* One end of an interval on its way through a step. */
+typedef struct Mapping
+{
+	DppTerm *step;
+	const DppShape *shape;
+	int outwards; /* -1 for the lower end, 1 for the upper */
+	Datum input;  /* as widened */
+	Datum result;
+	bool mapped;
+} Mapping;
+
+/* Are the other arguments known, and not NULL? */
+bool
+dpp_step_ready(DppTerm *step)
+{
+	for (int i = 0; i < step->nargs; i++)
+		if (i != step->position && (!dpp_value_get(step->args[i]) || step->args[i]->isnull))
+			return false;
+	return true;
+}
+
+/* Calls a ready step's function, which may fail.  Returns false for a NULL. */
+bool
+dpp_step_apply(DppTerm *step, Datum *value)
+{
+	LOCAL_FCINFO(call, DPP_MAX_STEP_ARGS);
+
+	InitFunctionCallInfoData(*call, &step->function, step->nargs, step->collation, NULL, NULL);
+	for (int i = 0; i < step->nargs; i++)
+		call->args[i] = (NullableDatum){i == step->position ? *value : step->args[i]->datum, false};
+
+	Datum result = FunctionCallInvoke(call);
+
+	if (call->isnull)
+		return false;
+	*value = step->reads_as_integer ? Int64GetDatum(pg_strtoint64(TextDatumGetCString(result))) :
+									  dpp_order_load(step->order, result, step->order->typlen);
+	return true;
+}
+
+/* A bound next to "infinity" is no value of its type, and functions do not expect it. */
+static bool
+is_ordinary(const DppOrder *order, Datum value)
+{
+	int64 integer = DatumGetInt64(value);
+
+	if (order->type == DATEOID)
+		return IS_VALID_DATE(integer);
+	if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
+		return IS_VALID_TIMESTAMP(integer);
+	return !order->is_integer || (integer >= order->smallest && integer <= order->largest);
+}
+
+static int64
+clock_offset(const DppShape *shape, TimestampTz time)
+{
+	Datum datum = TimestampTzGetDatum(time);
+	Datum local = shape->zone != NULL ? DirectFunctionCall2(timestamptz_zone, shape->zone->datum, datum) :
+										DirectFunctionCall1(timestamptz_timestamp, datum);
+
+	return DatumGetTimestamp(local) - time;
+}
+
+static bool
+clock_changes_near(const DppShape *shape, TimestampTz time)
+{
+	int64 offset = clock_offset(shape, time);
+
+	for (int i = 1; i <= CLOCK_SAMPLES_EACH_WAY; i++)
+		if (clock_offset(shape, time - i * CLOCK_SAMPLE_GAP) != offset ||
+			clock_offset(shape, time + i * CLOCK_SAMPLE_GAP) != offset)
+			return true;
+	return false;
+}
+
+static void
+map_value(void *arg)
+{
+	Mapping *mapping = arg;
+	const DppShape *shape = mapping->shape;
+	int64 margin = shape->margin;
+
+	if (shape->local_time && clock_changes_near(shape, DatumGetTimestampTz(mapping->input)))
+		margin += CLOCK_MARGIN;
+	if (margin != 0)
+		mapping->input = Int64GetDatum(DatumGetInt64(mapping->input) + mapping->outwards * margin);
+	mapping->result = mapping->input;
+	mapping->mapped = is_ordinary(mapping->step->input_order, mapping->input) &&
+					  dpp_step_apply(mapping->step, &mapping->result);
+}
+
+static Mapping
+map_bound(DppTerm *step, const DppShape *shape, DppBound bound, int outwards)
+{
+	Mapping mapping = {step, shape, outwards, bound.value};
+
+	if (DPP_IS_FINITE(bound) && is_ordinary(step->input_order, bound.value))
+		dpp_try(DPP_RISK_BUILTIN, map_value, &mapping);
+	return mapping;
+}
+
+static bool
+stays_in_order(const DppShape *shape, const Mapping *low, const Mapping *high)
+{
+	int64 first = DatumGetInt64(low->input);
+	int64 last = DatumGetInt64(high->input);
+	int64 unit = low->step->input_order->type == DATEOID ? USECS_PER_DAY : 1;
+
+	if (shape->period == 0 && !shape->four_digits)
+		return true;
+	if (!low->mapped || !high->mapped)
+		return false;
+	if (shape->four_digits)
+		return first >= FIRST_FOUR_DIGIT_TIME && last <= LAST_FOUR_DIGIT_TIME;
+	return (uint64) last - (uint64) first <= (uint64) (shape->period / unit);
+}
+
+static DppSet *
+map_intervals(DppTerm *step, const DppShape *shape, const DppSet *set)
+{
+	DppInterval *images = palloc(sizeof(DppInterval) * 2 * set->count);
+	bool has_null = set->has_null;
+	int count = 0;
+
+	for (int i = 0; i < set->count; i++)
+	{
+		Mapping low = map_bound(step, shape, set->intervals[i].low, -1);
+		Mapping high = map_bound(step, shape, set->intervals[i].high, 1);
+		const Mapping *least = shape->slope == DPP_RISING ? &low : &high;
+		const Mapping *greatest = shape->slope == DPP_RISING ? &high : &low;
+		DppInterval image = {least->mapped ? DPP_BOUND(least->result, DPP_AT) : DPP_NO_LOW,
+			greatest->mapped ? DPP_BOUND(greatest->result, DPP_AT) : DPP_NO_HIGH};
+
+		CHECK_FOR_INTERRUPTS();
+		if (!stays_in_order(shape, &low, &high))
+			return dpp_set_all(step->order, true);
+
+		/* Some functions give NULL for "infinity". */
+		has_null |= !low.mapped || !high.mapped;
+		if (dpp_bound_compare(step->order, &image.low, &image.high) > 0)
+		{
+			images[count++] = (DppInterval){DPP_NO_LOW, image.high};
+			image.high = DPP_NO_HIGH;
+		}
+		images[count++] = image;
+	}
+	return dpp_set_make(step->order, images, count, has_null);
+}
+
+static DppSet *
+map_points(DppTerm *step, const DppSet *set)
+{
+	static const DppShape no_shape = {DPP_UNORDERED};
+	Datum *points;
+	int count = step->input_order->image_equal ? dpp_set_points(set, MAX_MAPPED_POINTS, &points) : -1;
+
+	if (count < 0)
+		return dpp_set_all(step->order, true);
+
+	DppInterval *images = palloc(sizeof(DppInterval) * count);
+
+	for (int i = 0; i < count; i++)
+	{
+		Mapping point = map_bound(step, &no_shape, DPP_BOUND(points[i], DPP_AT), 0);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!point.mapped)
+			return dpp_set_all(step->order, true);
+		images[i] = DPP_POINT(point.result);
+	}
+	return dpp_set_make(step->order, images, count, set->has_null);
+}
+
+/* The values of "term" where "from" lies in the set; NULL if it is no function of "from". */
+DppSet *
+dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set)
+{
+	if (term == from)
+		return set;
+	if (term->inner == NULL || (set = dpp_term_image(term->inner, from, set)) == NULL)
+		return NULL;
+	if (!dpp_step_ready(term))
+		return dpp_set_all(term->order, true);
+
+	DppShape shape = dpp_step_shape(term);
+
+	set = dpp_set_convert(set, term->input_order);
+	return shape.slope == DPP_UNORDERED ? map_points(term, set) : map_intervals(term, &shape, set);
+}

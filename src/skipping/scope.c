@@ -1,0 +1,246 @@
+/*
+ * scope.c
+ *	  The terms and values of one consumer or producer.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/test.h"
+
+/* The scope lives in the current memory context. */
+DppScope *
+dpp_scope_create(PlanState *parent)
+{
+	DppScope *scope = palloc0(sizeof(DppScope));
+
+	scope->context = CurrentMemoryContext;
+	scope->run_context =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp values", ALLOCSET_SMALL_SIZES);
+	scope->parent = parent;
+	scope->econtext = CreateExprContext(parent->state);
+	return scope;
+}
+
+/* Forgets the values that depend on executor parameters or on the source's row. */
+void
+dpp_scope_reset(DppScope *scope)
+{
+	foreach_ptr(DppValue, value, scope->values)
+		value->evaluated &= !value->changes;
+	scope->pending = NULL;
+	MemoryContextReset(scope->run_context);
+}
+
+static inline bool
+is_pending(const DppScope *scope, int param)
+{
+	return scope->econtext->ecxt_param_exec_vals[param].execPlan != NULL;
+}
+
+/* Has a value that was missing become known? */
+bool
+dpp_scope_has_news(const DppScope *scope)
+{
+	for (int param = -1; scope->pending != NULL && (param = bms_next_member(scope->pending, param)) >= 0;)
+		if (!is_pending(scope, param))
+			return true;
+	return false;
+}
+
+DppValue *
+dpp_scope_value(DppScope *scope, Expr *expr)
+{
+	foreach_ptr(DppValue, known, scope->values)
+		if (equal(known->expr, expr))
+			return known;
+
+	MemoryContext old = MemoryContextSwitchTo(scope->context);
+	DppValue *value = palloc0(sizeof(DppValue));
+
+	value->scope = scope;
+	value->expr = copyObject(expr);
+	value->risk = dpp_expression_risk((Node *) expr);
+	value->params = dpp_exec_params((Node *) expr);
+	value->changes = value->params != NULL || dpp_find_nodes((Node *) expr, T_Var) != NIL;
+	get_typlenbyval(exprType((Node *) expr), &value->typlen, &value->typbyval);
+	scope->values = lappend(scope->values, value);
+	MemoryContextSwitchTo(old);
+	return value;
+}
+
+static void
+evaluate(void *arg)
+{
+	DppValue *value = arg;
+	DppScope *scope = value->scope;
+	MemoryContext old = MemoryContextSwitchTo(scope->context);
+
+	if (value->state == NULL)
+	{
+		/* Too few runs to repay compiling them. */
+		int jit_flags = scope->parent->state->es_jit_flags;
+
+		scope->parent->state->es_jit_flags = 0;
+		PG_TRY();
+		{
+			value->state = ExecInitExpr(value->expr, scope->parent);
+		}
+		PG_FINALLY();
+		{
+			scope->parent->state->es_jit_flags = jit_flags;
+		}
+		PG_END_TRY();
+	}
+
+	Datum datum = ExecEvalExprSwitchContext(value->state, scope->econtext, &value->isnull);
+
+	if (value->changes)
+		MemoryContextSwitchTo(scope->run_context);
+	if (value->isnull || value->typbyval)
+		value->datum = datum;
+	else if (value->typlen == -1)
+		value->datum = PointerGetDatum(PG_DETOAST_DATUM_COPY(datum));
+	else
+		value->datum = datumCopy(datum, false, value->typlen);
+	MemoryContextSwitchTo(old);
+	ResetExprContext(scope->econtext);
+}
+
+/*
+ * Evaluates a value if need be, and returns whether it is known.  A subquery
+ * cannot be undone if it fails, so it is left for the query's own conditions
+ * to run.
+ */
+bool
+dpp_value_get(DppValue *value)
+{
+	DppScope *scope = value->scope;
+
+	if (value->evaluated)
+		return value->known;
+	value->evaluated = true;
+	value->known = false;
+
+	for (int param = -1; (param = bms_next_member(value->params, param)) >= 0;)
+	{
+		if (!is_pending(scope, param))
+			continue;
+
+		MemoryContext old = MemoryContextSwitchTo(scope->run_context);
+
+		scope->pending = bms_add_member(scope->pending, param);
+		MemoryContextSwitchTo(old);
+		return false;
+	}
+	value->known = dpp_try(value->risk, evaluate, value);
+	return value->known;
+}
+
+/* The function that an expression calls, and its arguments; InvalidOid if it calls none. */
+static Oid
+called_function(Expr *expr, List **args)
+{
+	if (IsA(expr, FuncExpr))
+	{
+		*args = ((FuncExpr *) expr)->args;
+		return ((FuncExpr *) expr)->funcid;
+	}
+	if (!IsA(expr, OpExpr))
+		return InvalidOid;
+	*args = ((OpExpr *) expr)->args;
+	return get_opcode(((OpExpr *) expr)->opno);
+}
+
+static void
+recognize_step(DppScope *scope, DppTerm *term)
+{
+	Expr *call = term->expr;
+	List *args = NIL;
+	Node *inner = NULL;
+
+	term->reads_as_integer = IsA(call, CoerceViaIO) && dpp_type_is_plain_integer(exprType((Node *) call));
+	if (term->reads_as_integer)
+		call = ((CoerceViaIO *) call)->arg;
+
+	Oid function = called_function(call, &args);
+	bool is_to_char =
+		function == F_TO_CHAR_TIMESTAMP_TEXT || function == F_TO_CHAR_TIMESTAMPTZ_TEXT;
+
+	if (!OidIsValid(function) || list_length(args) > DPP_MAX_STEP_ARGS || !func_strict(function) ||
+		(term->reads_as_integer && !is_to_char) ||
+		dpp_expression_risk((Node *) call) > DPP_RISK_BUILTIN)
+		return;
+
+	term->nargs = list_length(args);
+	for (int i = 0; i < term->nargs; i++)
+	{
+		if (!dpp_reads_row(list_nth(args, i)))
+			term->args[i] = dpp_scope_value(scope, list_nth(args, i));
+		else if (inner != NULL)
+			return;
+		else
+			inner = list_nth(args, term->position = i);
+	}
+
+	term->input_order = dpp_order_default(exprType(inner), exprCollation(inner));
+	term->order = dpp_order_default(exprType((Node *) term->expr),
+		is_to_char ? C_COLLATION_OID : exprCollation((Node *) term->expr));
+	if (term->input_order == NULL || term->order == NULL)
+		return;
+
+	term->inner = dpp_scope_term(scope, (Expr *) inner);
+	term->monotonic = dpp_monotonic_lookup(function);
+	term->collation = exprInputCollation((Node *) call);
+	fmgr_info(function, &term->function);
+	fmgr_info_set_expr((Node *) call, &term->function);
+}
+
+DppTerm *
+dpp_scope_term(DppScope *scope, Expr *expr)
+{
+	expr = dpp_strip_relabel(expr);
+
+	AttrNumber column = IsA(expr, Var) ? Max(((Var *) expr)->varattno, 0) : InvalidAttrNumber;
+
+	foreach_ptr(DppTerm, known, scope->terms)
+		if (column != InvalidAttrNumber ? known->column == column : equal(known->expr, expr))
+			return known;
+
+	MemoryContext old = MemoryContextSwitchTo(scope->context);
+	DppTerm *term = palloc0(sizeof(DppTerm));
+
+	term->expr = copyObject(expr);
+	term->column = column;
+	recognize_step(scope, term);
+	scope->terms = lappend(scope->terms, term);
+	MemoryContextSwitchTo(old);
+	return term;
+}
+
+/* Is it a column, or functions of one that are quick enough to call for each row? */
+bool
+dpp_term_is_cheap(Expr *term)
+{
+	List *args = NIL;
+
+	term = dpp_strip_relabel(term);
+	if (IsA(term, Var))
+		return true;
+	if (dpp_monotonic_lookup(called_function(term, &args)) == NULL)
+		return false;
+
+	int count = 0;
+
+	foreach_ptr(Expr, arg, args)
+		if (dpp_reads_row((Node *) arg) && (++count > 1 || !dpp_term_is_cheap(arg)))
+			return false;
+	return true;
+}
