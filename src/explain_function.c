@@ -136,16 +136,16 @@ PG_FUNCTION_INFO_V1(dpp_explain);
 Datum
 dpp_explain(PG_FUNCTION_ARGS)
 {
-	char *text = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	ErrorContextCallback callback = {error_context_stack, point_into_statement, text};
+	char *sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	ErrorContextCallback callback = {error_context_stack, point_into_statement, sql};
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (!dpp_enabled)
 		ereport(NOTICE, (errmsg("no filters are considered while \"pg_dpp.enabled\" is off")));
 
 	error_context_stack = &callback;
-	foreach_node(Query, query, analyze_statement(text))
-		explain_query((ReturnSetInfo *) fcinfo->resultinfo, query, text, PG_GETARG_BOOL(1));
+	foreach_node(Query, query, analyze_statement(sql))
+		explain_query((ReturnSetInfo *) fcinfo->resultinfo, query, sql, PG_GETARG_BOOL(1));
 	error_context_stack = callback.previous;
 	return (Datum) 0;
 }

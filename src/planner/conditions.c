@@ -12,6 +12,7 @@
 #include "catalog/pg_collation.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner.h"
