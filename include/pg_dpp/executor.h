@@ -195,6 +195,7 @@ extern void dpp_consumer_restart(DppConsumer *consumer);
 extern void dpp_consumer_update(DppConsumer *consumer);
 
 /* pieces.c */
+extern void dpp_piece_load(DppConsumer *consumer, DppPiece *piece);
 extern bool dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count);
 extern DppRanked dpp_rank_facts(DppConsumer *consumer, DppTest *facts, int position);
 extern DppRanked dpp_rank_piece(DppConsumer *consumer, DppPiece *piece, int position);

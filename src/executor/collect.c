@@ -260,7 +260,7 @@ exec_second_run(PlanState *node)
 	/* What cost too much once will do so again. */
 	if (state->has_finished || state->gave_up)
 		return NULL;
-	while (!TupIsNull(exec_stream(node)))
+	for (TupleTableSlot *row = exec_stream(node); !TupIsNull(row); row = exec_stream(node))
 	{
 		state->gave_up = state->spec.budget > 0 &&
 						 ++rows + ROWS_PER_BUFFER * (buffers_used() - buffers_before) > state->spec.budget;

@@ -265,9 +265,9 @@ static pg_noinline void
 refresh(PruneState *state)
 {
 	MemoryContext old = MemoryContextSwitchTo(state->node.css.ss.ps.state->es_query_cxt);
-	bool is_first = state->groups == NULL;
+	bool is_first = state->node.tally.rows[0][DPP_COUNT_RUNS] == 0;
 
-	if (is_first)
+	if (state->groups == NULL)
 		create_groups(state);
 
 	state->is_settled = true;
@@ -317,6 +317,14 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	dpp_slot_set(&node->ss.ps, state->spec.slot, state);
 	foreach_ptr(DppConsumerSpec, consumer, state->spec.consumers)
 		dpp_remote_clear(&node->ss.ps, consumer);
+
+	/* Like core's pruning, a worker fills its cold caches before it takes on a share of the work. */
+	if (!IsParallelWorker())
+		return;
+	create_groups(state);
+	for (ChildGroup *group = state->groups; group < state->groups + state->ngroups; group++)
+		for (int i = 0; i < group->count; i++)
+			dpp_piece_load(group->consumer, &group->pieces[i]);
 }
 
 static void

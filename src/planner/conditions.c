@@ -111,6 +111,12 @@ is_key(const DppSite *site, Node *expr)
 	return list_member(site->key_exprs, dpp_strip_relabel((Expr *) expr));
 }
 
+static bool
+compares_key(const DppSite *site, Node *key, Node *value)
+{
+	return is_key(site, key) && !dpp_reads_row(value) && dpp_find_nodes(value, T_SubPlan) == NIL;
+}
+
 /* Is this one of the forms by which core prunes partitions itself? */
 static bool
 core_prunes_by(const DppSite *site, Expr *qual)
@@ -125,12 +131,12 @@ core_prunes_by(const DppSite *site, Expr *qual)
 		return true;
 	}
 	if (IsA(qual, OpExpr) && list_length(((OpExpr *) qual)->args) == 2)
-		return dpp_is_btree_operator(((OpExpr *) qual)->opno) && (is_key(site, get_leftop(qual)) || is_key(site, get_rightop(qual)));
+		return dpp_is_btree_operator(((OpExpr *) qual)->opno) && (compares_key(site, get_leftop(qual), get_rightop(qual)) || compares_key(site, get_rightop(qual), get_leftop(qual)));
 	if (IsA(qual, ScalarArrayOpExpr))
 	{
 		List *args = ((ScalarArrayOpExpr *) qual)->args;
 
-		return is_key(site, linitial(args)) && (IsA(lsecond(args), Const) || IsA(lsecond(args), ArrayExpr));
+		return compares_key(site, linitial(args), lsecond(args)) && (IsA(lsecond(args), Const) || IsA(lsecond(args), ArrayExpr));
 	}
 	if (IsA(qual, NullTest))
 		return is_key(site, (Node *) ((NullTest *) qual)->arg);
