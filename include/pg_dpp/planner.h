@@ -56,6 +56,7 @@ typedef struct DppTraits
 	bool is_volatile;
 	bool may_differ; /* between two runs with the same parameters */
 	bool is_partial;
+	bool reads_cte; /* whose cost is not in the node's */
 } DppTraits;
 
 typedef struct DppNode
@@ -222,6 +223,7 @@ typedef struct DppPlanner
 	PlannedStmt *stmt;
 	bool is_explaining;
 	bool has_hints;
+	bool is_trivial; /* the statement is over before filters could help it */
 	bool may_rewind; /* it is a cursor's */
 	List *nodes; /* each before those below it */
 	DppNode **subplans;

@@ -247,7 +247,7 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	if ((statistics != 0 || is_remote) && (estimate.is_restricted || estimate.share < USELESS_PASS_SHARE))
 		target->saving = Max(target->saving, runs * BET_SHARE * site->cost);
 
-	if (target->saving < DPP_MIN_SAVING && !dpp_force)
+	if ((target->saving < DPP_MIN_SAVING || planner->is_trivial) && !dpp_force)
 		target->reason = estimate.share >= USELESS_PASS_SHARE ? DPP_NOT_SELECTIVE : DPP_TOO_SMALL;
 }
 

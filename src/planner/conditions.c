@@ -304,15 +304,16 @@ filter_by_subqueries(DppPlanner *planner, DppSite *site, Expr *qual)
 }
 
 static bool
-could_skip_pieces(const DppSite *site)
+could_skip_pieces(const DppPlanner *planner, const DppSite *site)
 {
-	return site->cost * site->top->loops >= DPP_MIN_SAVING && (site->sequential_rows > 0 || site->example != site->top);
+	return !planner->is_trivial && site->cost * site->top->loops >= DPP_MIN_SAVING &&
+		   (site->sequential_rows > 0 || site->example != site->top);
 }
 
 void
 dpp_plan_conditions(DppPlanner *planner, DppSite *site)
 {
-	if (!could_skip_pieces(site) && !dpp_force && !planner->has_hints && !planner->is_explaining)
+	if (!could_skip_pieces(planner, site) && !dpp_force && !planner->has_hints)
 		return;
 
 	List *quals = dpp_site_quals(planner, site);

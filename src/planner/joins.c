@@ -199,9 +199,10 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 	else if (dpp_traits(planner, target)->is_volatile)
 		direction.path.obstacle = DPP_VOLATILE_TARGET;
 
-	bool is_small = target->plan->total_cost * target->loops / join->loops + direction.path.work < DPP_MIN_SAVING && !dpp_force;
-
-	if ((is_small || direction.path.obstacle != DPP_NO_OBSTACLE) && !planner->is_explaining)
+	else if (target->plan->total_cost * target->loops / join->loops + direction.path.work < DPP_MIN_SAVING && !dpp_force &&
+			 !dpp_traits(planner, target)->reads_cte)
+		direction.path.obstacle = DPP_TOO_SMALL;
+	if (direction.path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
 
 	foreach_ptr(DppFilterPlan, filter, find_filters(&direction))

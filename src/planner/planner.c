@@ -12,7 +12,7 @@
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
 
-/* A cheaper statement is over before filters could help it. */
+/* A cheaper statement is left as it is. */
 #define MIN_STATEMENT_COST 100.0
 
 static planner_hook_type previous_planner;
@@ -92,8 +92,9 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	planner.stmt = previous_planner != NULL ? previous_planner(query, text, options, params) :
 											  standard_planner(query, text, options, params);
 
-	if (dpp_enabled && (planner.stmt->planTree->total_cost >= MIN_STATEMENT_COST || dpp_force ||
-						   planner.has_hints || planner.is_explaining || planner.stmt->hasModifyingCTE))
+	planner.is_trivial = planner.stmt->planTree->total_cost < MIN_STATEMENT_COST && !dpp_force && !planner.has_hints &&
+						 !planner.stmt->hasModifyingCTE;
+	if (dpp_enabled && (!planner.is_trivial || planner.is_explaining))
 		add_filters(&planner);
 	if (planner.is_explaining)
 		*decisions = planner.decisions;

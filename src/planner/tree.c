@@ -230,6 +230,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->is_volatile |= more->is_volatile;
 	traits->may_differ |= more->may_differ;
 	traits->is_partial |= more->is_partial;
+	traits->reads_cte |= more->reads_cte;
 }
 
 static void
@@ -263,6 +264,7 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 		add_subplan_traits(planner, traits, dpp_find_nodes(exprs, T_SubPlan));
 	}
 	add_subplan_traits(planner, traits, plan->initPlan);
+	traits->reads_cte |= IsA(plan, CteScan);
 	if (IsA(plan, CteScan))
 		add_traits(traits, dpp_traits(planner, planner->subplans[((CteScan *) plan)->ctePlanId]));
 
