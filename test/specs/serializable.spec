@@ -1,0 +1,87 @@
+# SERIALIZABLE detects write skew through data that a filter skips.
+#
+# The reader looks for wanted rows, finds none, and writes a verdict.  The
+# writer sees no verdict, and makes a wanted row where the reader does not look.
+# One of them must fail, as it does in the permutations that start with "stock".
+#
+# The joins are outer ones.  An inner join would also be filtered the other way
+# round, by a second run that reads all that the first one skips.
+
+setup
+{
+	CREATE EXTENSION pg_dpp;
+	CREATE TABLE verdicts (found bigint);
+	CREATE TABLE wanted AS SELECT 5000 AS key;
+
+	CREATE TABLE by_blocks (id int, key int) WITH (fillfactor = 50, autovacuum_enabled = off);
+	INSERT INTO by_blocks SELECT n, n FROM generate_series(1, 2000) n;
+	CREATE INDEX ON by_blocks USING brin (key) WITH (pages_per_range = 1);
+
+	CREATE TABLE by_ends (id int, key int) PARTITION BY RANGE (id);
+	CREATE TABLE by_ends_1 PARTITION OF by_ends FOR VALUES FROM (1) TO (1001);
+	CREATE TABLE by_ends_2 PARTITION OF by_ends FOR VALUES FROM (1001) TO (2001);
+	CREATE TABLE by_ends_empty PARTITION OF by_ends DEFAULT;
+	INSERT INTO by_ends SELECT * FROM by_blocks;
+	CREATE INDEX ON by_ends (key);
+
+	CREATE TABLE by_bounds (id int, key int) PARTITION BY RANGE (key);
+	CREATE TABLE by_bounds_1 PARTITION OF by_bounds FOR VALUES FROM (1) TO (1001);
+	CREATE TABLE by_bounds_2 PARTITION OF by_bounds FOR VALUES FROM (1001) TO (9001);
+	INSERT INTO by_bounds SELECT * FROM by_blocks;
+
+	ANALYZE wanted, by_blocks, by_ends, by_bounds;
+}
+
+teardown
+{
+	DROP TABLE verdicts, wanted, by_blocks, by_ends, by_bounds;
+	DROP EXTENSION pg_dpp;
+}
+
+session reader
+setup
+{
+	DO 'BEGIN PERFORM dpp.stats_reset(); END';
+	SET pg_dpp.enabled = on;
+	SET pg_dpp.force = on;
+	SET enable_nestloop = off;
+	SET enable_mergejoin = off;
+	SET enable_indexscan = off;
+	SET enable_bitmapscan = off;
+}
+step stock		{ SET pg_dpp.enabled = off; }
+step r_begin	{ BEGIN ISOLATION LEVEL SERIALIZABLE; }
+step r_blocks	{ SELECT count(id) FROM wanted LEFT JOIN by_blocks USING (key); }
+step r_ends		{ SELECT count(id) FROM wanted LEFT JOIN by_ends USING (key); }
+step r_bounds	{ SELECT count(id) FROM wanted LEFT JOIN by_bounds USING (key); }
+step r_skipped	{ SELECT partitions_skipped AS partitions, blocks_skipped > 0 AS blocks FROM dpp.stats; }
+step r_verdict	{ INSERT INTO verdicts VALUES (0); }
+step r_commit	{ COMMIT; }
+
+session writer
+setup			{ BEGIN ISOLATION LEVEL SERIALIZABLE; DO 'BEGIN PERFORM FROM verdicts; END'; }
+step w_blocks	{ UPDATE by_blocks SET key = 5000 WHERE id = 1; }
+step w_ends		{ INSERT INTO by_ends VALUES (1, 5000); }
+step w_empty	{ INSERT INTO by_ends VALUES (0, 5000); }
+step w_move		{ UPDATE by_bounds SET key = 5000 WHERE key = 1; }
+step w_want		{ INSERT INTO wanted VALUES (1); }
+step w_commit	{ COMMIT; }
+
+# The read comes first, so what it skips must carry its predicate lock.
+permutation stock r_begin r_blocks r_skipped w_blocks r_verdict w_commit r_commit
+permutation r_begin r_blocks r_skipped w_blocks r_verdict w_commit r_commit
+permutation stock r_begin r_ends r_skipped w_ends r_verdict w_commit r_commit
+permutation r_begin r_ends r_skipped w_ends r_verdict w_commit r_commit
+permutation r_begin r_ends r_skipped w_empty r_verdict w_commit r_commit
+permutation stock r_begin r_bounds r_skipped w_move r_verdict w_commit r_commit
+permutation r_begin r_bounds r_skipped w_move r_verdict w_commit r_commit
+permutation r_begin r_bounds r_skipped w_want r_verdict w_commit r_commit
+
+# The write comes first, so the read must come across the uncommitted row.
+permutation w_blocks r_begin r_blocks r_skipped r_verdict w_commit r_commit
+permutation w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
+permutation w_empty r_begin r_ends r_skipped r_verdict w_commit r_commit
+permutation w_move r_begin r_bounds r_skipped r_verdict w_commit r_commit
+
+# Without the verdict there is no cycle, and both commit.
+permutation r_begin r_ends r_skipped w_ends w_commit r_commit
