@@ -1,0 +1,115 @@
+-- Join keys of many types, across types, and with collations.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+
+-- Partitions the values of "expression" for i = 10..49 four ways, and joins them with those for 12 and 13.
+-- Of the hash partitions, all others than those with the two rows should be pruned.
+CREATE FUNCTION pg_temp.try(expression text, key_expression text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    query text := 'SELECT t.* FROM %s t JOIN keys USING (k)';
+    bounds text[];
+    needed int;
+    result text;
+BEGIN
+    EXECUTE format('CREATE TABLE source AS SELECT i, %s AS k FROM generate_series(10, 50) i', expression);
+    EXECUTE format('CREATE TABLE keys AS SELECT %s AS k FROM generate_series(12, 13) i',
+                   coalesce(key_expression, expression));
+    CREATE TABLE ranged (LIKE source) PARTITION BY RANGE (k);
+    CREATE TABLE hashed (LIKE source) PARTITION BY HASH (k);
+    bounds := ARRAY(SELECT k::text FROM source WHERE i % 10 = 0 ORDER BY i);
+    CALL range_partitions('ranged', bounds);
+    CALL hash_partitions('hashed', 4);
+    INSERT INTO ranged SELECT * FROM source WHERE i < 50;
+    INSERT INTO hashed SELECT * FROM source WHERE i < 50;
+    ANALYZE keys, ranged, hashed;
+
+    needed := (SELECT count(DISTINCT tableoid) FROM hashed WHERE i IN (12, 13));
+    result := format('range: %s; hash: %s', compare(format(query, 'ranged')),
+                     replace(compare(format(query, 'hashed')), format('%s of 4', 4 - needed), 'all others'));
+    DROP TABLE source, keys, ranged, hashed;
+    RETURN result;
+END $$;
+
+CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+SELECT format('CREATE TYPE grade AS ENUM (%s)', string_agg(quote_literal('g' || 100 - i), ', ')) AS create_enum
+FROM generate_series(10, 50) i \gset
+:create_enum;
+
+SELECT pg_temp.try($$(i - 30)::smallint$$);
+SELECT pg_temp.try($$i * 100000000000000000$$);
+SELECT pg_temp.try($$(i * 80000000::bigint)::oid$$);
+SELECT pg_temp.try($$i::positive$$);
+SELECT pg_temp.try($$i / 4.0$$);
+SELECT pg_temp.try($$(i - 12.5)::float8$$);
+SELECT pg_temp.try($$date '1999-12-10' + i$$);
+SELECT pg_temp.try($$timestamp '2024-01-01' + i * interval '1 hour'$$);
+SELECT pg_temp.try($$timestamptz '2024-01-01 00:00+00' + i * interval '1 hour'$$);
+SELECT pg_temp.try($$time '00:00' + i * interval '1 minute'$$);
+SELECT pg_temp.try($$i * interval '1 day'$$);
+SELECT pg_temp.try($$'key ' || i$$);
+SELECT pg_temp.try($$i::char(5)$$);
+SELECT pg_temp.try($$int4send(i)$$);
+SELECT pg_temp.try($$lpad(i::text, 32, '0')::uuid$$);
+SELECT pg_temp.try($$('10.0.0.' || i)::inet$$);
+SELECT pg_temp.try($$('g' || 100 - i)::grade$$);
+SELECT pg_temp.try($$ARRAY[i, 1]$$);
+SELECT pg_temp.try($$int4range(i, i + 5)$$);
+SELECT pg_temp.try($$to_jsonb(i)$$);
+
+-- The two sides have different types.
+SELECT pg_temp.try($$i$$, $$i::bigint$$);
+SELECT pg_temp.try($$(i - 30)::bigint$$, $$(i - 30)::smallint$$);
+SELECT pg_temp.try($$i::float8$$, $$i::float4$$);
+SELECT pg_temp.try($$i::numeric$$, $$i$$);
+SELECT pg_temp.try($$i::varchar$$, $$i::text$$);
+SELECT pg_temp.try($$i::text COLLATE "C"$$, $$i::text::name$$);
+
+-- Equal values that look different.
+SELECT pg_temp.try($$i::numeric(6, 3)$$, $$i::numeric(6, 0)$$);
+SELECT pg_temp.try($$i * interval '1 day'$$, $$i * interval '24 hours'$$);
+SELECT pg_temp.try($$i::char(5)$$, $$i::char(9)$$);
+SELECT pg_temp.try($$(i - 12)::float8$$, $$-((12 - i)::float8)$$);
+
+-- NaN equals itself, and sorts after infinity.
+CREATE TABLE floats (k float8) PARTITION BY RANGE (k);
+CALL range_partitions('floats', '{-Infinity, 0, 100, Infinity}'::float8[]);
+CREATE TABLE floats_top PARTITION OF floats FOR VALUES FROM ('Infinity') TO (MAXVALUE);
+INSERT INTO floats SELECT generate_series(-200, 200) UNION ALL SELECT unnest('{-Infinity, Infinity, NaN}'::float8[]);
+ANALYZE floats;
+SELECT compare($$SELECT k FROM floats JOIN unnest('{NaN, -Infinity}'::float8[]) k USING (k)$$);
+
+-- A key that the column's type cannot hold matches nothing.
+CREATE TABLE smalls (k smallint) PARTITION BY LIST (k);
+CALL list_partitions('smalls', ARRAY[1, 2, 3]);
+INSERT INTO smalls SELECT i % 3 + 1 FROM generate_series(1, 300) i;
+ANALYZE smalls;
+SELECT compare($$SELECT k FROM smalls JOIN (VALUES (2), (65537), (4294967299)) v (k) USING (k)$$);
+
+-- A type that can be hashed but not sorted.
+CREATE TABLE commits (k xid) PARTITION BY HASH (k);
+CALL hash_partitions('commits', 4);
+INSERT INTO commits SELECT i::text::xid FROM generate_series(1, 400) i;
+ANALYZE commits;
+SELECT compare($$SELECT k FROM commits JOIN (VALUES (xid '7'), ('7')) v (k) USING (k)$$);
+
+-- Collations, and an operator class that is not the default one.
+SELECT pg_temp.try($$i::text COLLATE "POSIX"$$, $$i::text$$);
+CREATE TABLE words (k text) PARTITION BY RANGE (k text_pattern_ops);
+CALL range_partitions('words', ARRAY['A', 'a', 'n', '{']);
+INSERT INTO words SELECT chr(i) || j FROM generate_series(65, 122) i, generate_series(1, 9) j;
+ANALYZE words;
+SELECT compare($$SELECT k FROM words JOIN unnest('{B1, z2}'::text[]) k USING (k)$$);
+
+-- The bounds of one collation are not searched in the order of another.
+CREATE TABLE names (k text COLLATE "C") PARTITION BY RANGE (k);
+CALL range_partitions('names', ARRAY['A', 'a', 'n', '{']);
+INSERT INTO names TABLE words;
+ANALYZE names;
+SELECT compare($$SELECT k FROM names JOIN unnest('{B1, z2}'::text[]) u ON k COLLATE "POSIX" = u$$, '');
+
+DROP TABLE floats, smalls, commits, words, names;
+DROP TYPE positive, grade;

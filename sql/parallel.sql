@@ -1,0 +1,91 @@
+-- Filters in parallel plans.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+
+-- Large enough to be hashed by all participants together.  Each holds other keys.
+CREATE TABLE visits AS SELECT day, month, holiday, n FROM calendar, generate_series(1, 20) n ORDER BY day;
+ANALYZE visits;
+\set shared 'SELECT count(*), sum(amount) FROM sales JOIN visits USING (day) WHERE '
+
+-- Parallel Hash.
+SELECT compare(:'shared' || 'holiday', 'partitions scanned Parallel_Hash Parallel_Append');
+SELECT compare(:'shared' || 'month = 3 AND n < 9', 'partitions scanned Parallel_Hash');
+
+-- Builds of one row, and of none.
+SELECT compare(:'shared' || 'holiday AND month = 7 AND n = 1', 'scanned Parallel_Hash');
+SELECT compare(:'shared' || 'month = 13', 'scanned Parallel_Hash');
+
+-- Several batches.
+SET work_mem = '64kB';
+SELECT compare($$SELECT count(*), sum(a.amount) FROM sales a JOIN sales b USING (id, day) WHERE b.id < 7000$$,
+               'partitions Parallel_Hash');
+RESET work_mem;
+
+-- The leader takes no part, or no worker starts.
+SET parallel_leader_participation = off;
+SELECT compare(:'shared' || 'holiday', 'partitions scanned Parallel_Hash');
+RESET parallel_leader_participation;
+SET max_parallel_workers = 0;
+SELECT compare(:'shared' || 'holiday', 'partitions scanned Parallel_Hash');
+RESET max_parallel_workers;
+
+-- An ordinary Append of parallel scans.
+SET enable_parallel_append = off;
+SELECT compare(:'shared' || 'holiday', 'partitions scanned Private_Append Parallel_Hash');
+RESET enable_parallel_append;
+
+-- Rows are filtered, and the counts are those of all participants.
+SELECT compare($$SELECT id FROM sales JOIN shops USING (shop) WHERE region = 2$$, 'rows Gather');
+SELECT sum((c -> 'Rows Tested')::int), sum((c -> 'Rows Removed')::int)
+FROM having_key(plan_of($$SELECT id FROM sales JOIN shops USING (shop) WHERE region = 2$$), 'Rows Tested') c
+WHERE c -> 'Optional' = 'true' AND c ->> 'Source' ~ 'shops';
+
+-- Each participant builds a hash table of its own.
+SET enable_parallel_hash = off;
+SELECT compare(:'shared' || 'holiday', 'partitions scanned Private_Hash Gather');
+SELECT compare(:'shared' || 'month = 13', 'scanned Private_Hash Gather');
+RESET enable_parallel_hash;
+
+-- Workers cannot read a temporary table, so the join is above the Gather.
+CREATE TEMP TABLE chosen AS SELECT day, month FROM calendar WHERE holiday;
+ANALYZE chosen;
+SELECT compare($$SELECT id FROM sales JOIN chosen USING (day) WHERE amount % 7 = 0$$, 'partitions scanned Gather');
+
+-- A Gather that runs again gets the new keys.
+SELECT compare($$SELECT m, (SELECT count(*) FROM sales JOIN chosen USING (day) WHERE month = m AND amount % 7 = 0)
+                 FROM (VALUES (7), (13), (12)) v (m)$$, 'scanned Gather');
+
+-- A whole parallel join runs again.
+SET enable_material = off;
+SET enable_nestloop = on;
+SELECT compare($$SELECT * FROM (SELECT count(*), sum(amount) FROM sales JOIN visits USING (day) WHERE holiday) s
+                 RIGHT JOIN (VALUES (1), (2), (3)) v (x) ON true$$, 'scanned Parallel_Hash Nested_Loop');
+SET enable_nestloop = off;
+RESET enable_material;
+
+-- Gather Merge, and a LIMIT that stops the workers early.
+SELECT compare($$SELECT id FROM sales JOIN calendar USING (day) WHERE month IN (3, 4) ORDER BY amount, id$$,
+               'partitions Gather_Merge');
+SELECT compare($$SELECT month FROM sales JOIN visits USING (day) WHERE month = 3 LIMIT 3$$, 'scanned Gather');
+
+-- An error in the middle of a build reaches the client, and the next query is unharmed.
+\set VERBOSITY terse
+SELECT count(*) FROM sales JOIN visits USING (day) WHERE 100 / (month - 7) > 50;
+\set VERBOSITY default
+SELECT compare(:'shared' || 'holiday');
+
+-- Derived conjuncts, and keys for other join methods.
+SELECT compare($$SELECT id FROM sales WHERE day + 1 = (SELECT date '2024-03-05')$$, 'scanned Gather');
+SET enable_hashjoin = off;
+SET enable_mergejoin = on;
+SELECT compare(:'shared' || 'holiday', 'scanned Merge_Join');
+
+DROP TABLE visits;

@@ -1,0 +1,96 @@
+-- Plans that run more than once, or a piece at a time.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+
+-- Each run has other keys, and one has none.  The figures are averages over the runs.
+SELECT compare($$SELECT m, (SELECT sum(amount) FROM sales JOIN calendar USING (day) WHERE month = m)
+                 FROM (VALUES (3), (9), (3), (1)) v (m)$$, 'partitions scanned');
+SELECT compare($$SELECT m, (SELECT sum(amount) FROM sales JOIN calendar USING (day) WHERE month = m)
+                 FROM (VALUES (3), (13), (NULL), (9)) v (m)$$, 'scanned');
+SELECT compare($$SELECT m, id FROM (VALUES (2), (11)) v (m),
+                 LATERAL (SELECT id FROM sales JOIN calendar USING (day) WHERE month = m OFFSET 0) s$$);
+
+-- Only the probe side changes, so the hash table and its filter are kept.
+SELECT compare($$SELECT n, (SELECT sum(amount) FROM sales JOIN calendar USING (day) WHERE holiday AND amount > n)
+                 FROM (VALUES (100), (500), (900)) v (n)$$, 'partitions scanned');
+
+-- Each run is abandoned after its first row.
+SELECT compare($$SELECT m, (SELECT month FROM sales JOIN calendar USING (day) WHERE month = m LIMIT 1)
+                 FROM (VALUES (12), (1), (6)) v (m)$$, 'scanned');
+
+-- A grouping between join and scan must not replay what an earlier filter let through.
+SELECT compare($$SELECT m, (SELECT sum(n) FROM (SELECT day, count(*) AS n FROM sales GROUP BY day) s
+                            JOIN calendar USING (day) WHERE month = m)
+                 FROM (VALUES (2), (3), (4)) v (m)$$, '');
+
+-- Each step of a recursion has new keys.
+SELECT compare($$WITH RECURSIVE r (day) AS (
+                     SELECT date '2024-01-10'
+                     UNION SELECT s.day + 100 FROM r JOIN sales s USING (day))
+                 TABLE r$$, '');
+
+-- One generic plan, with other parameters and other data.
+SET plan_cache_mode = force_generic_plan;
+PREPARE by_month (int) AS SELECT id FROM sales JOIN calendar USING (day) WHERE month = $1;
+SELECT compare('EXECUTE by_month (2)');
+SELECT m, cardinality(rows_of(statement)), fact(plan_of(statement), 'scanned')
+FROM unnest(ARRAY[2, 3, 13, NULL, 4]) m, format('EXECUTE by_month (%L)', m) statement;
+BEGIN;
+UPDATE calendar SET month = 2 WHERE day = '2024-10-10';
+SELECT cardinality(rows_of('EXECUTE by_month (2)')), fact(plan_of('EXECUTE by_month (2)'), 'partitions');
+
+-- The plan notices a new partition.
+CREATE TABLE sales_default PARTITION OF sales DEFAULT;
+INSERT INTO sales VALUES (-1, '2030-02-01', 0, 0);
+INSERT INTO calendar VALUES ('2030-02-01', 2, false);
+SELECT cardinality(rows_of('EXECUTE by_month (2)')), fact(plan_of('EXECUTE by_month (2)'), 'partitions');
+ROLLBACK;
+
+-- The server's pruning by a parameter leaves some partitions, or none.
+PREPARE since (date) AS SELECT id FROM sales s JOIN calendar USING (day) WHERE holiday AND s.day >= $1;
+SELECT compare($$EXECUTE since ('2024-06-01')$$, 'partitions scanned');
+SELECT compare($$EXECUTE since ('2024-12-01')$$, 'scanned');
+SELECT compare($$EXECUTE since ('2030-01-01')$$, 'scanned');
+RESET plan_cache_mode;
+
+-- Cursors keep their own filters and their snapshot.
+\set holidays 'SELECT id FROM sales JOIN calendar USING (day) WHERE holiday AND shop = 0'
+SELECT compare(:'holidays');
+SELECT fact(plan_of('DECLARE c SCROLL CURSOR FOR ' || :'holidays'), 'partitions');
+BEGIN;
+DECLARE forwards NO SCROLL CURSOR FOR :holidays;
+DECLARE both_ways SCROLL CURSOR FOR :holidays;
+UPDATE calendar SET holiday = (day = '2024-05-01');
+DECLARE later CURSOR FOR :holidays;
+FETCH 3 FROM forwards;
+FETCH ALL FROM later;
+FETCH ALL FROM forwards;
+FETCH LAST FROM both_ways;
+FETCH BACKWARD 3 FROM both_ways;
+FETCH FIRST FROM both_ways;
+ROLLBACK;
+
+BEGIN;
+DECLARE held CURSOR WITH HOLD FOR :holidays;
+FETCH 2 FROM held;
+COMMIT;
+FETCH ALL FROM held;
+CLOSE held;
+
+-- A scan with a derived conjunct can still go backwards, and name its current row.
+BEGIN;
+DECLARE both_ways SCROLL CURSOR FOR SELECT id FROM sales WHERE day + 1 = '2024-03-05' AND shop = 0;
+FETCH ALL FROM both_ways;
+FETCH BACKWARD ALL FROM both_ways;
+DECLARE locking CURSOR FOR
+SELECT id FROM sales JOIN calendar USING (day) WHERE holiday AND month = 7 AND shop = 0 FOR UPDATE OF sales;
+FETCH locking;
+UPDATE sales SET amount = -1 WHERE CURRENT OF locking RETURNING id, amount;
+DECLARE plain CURSOR FOR SELECT id FROM sales WHERE day + 1 = '2024-03-05' AND shop = 0;
+FETCH plain;
+DELETE FROM sales WHERE CURRENT OF plain RETURNING id;
+ROLLBACK;
