@@ -1,0 +1,51 @@
+-- dpp.optional() marks a condition that the rest of the query implies.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+
+-- The ids from 5000 to 5999 were sold in March.
+\set query 'SELECT id FROM sales WHERE id BETWEEN 5000 AND 5999'
+\set hint ' AND dpp.optional(day BETWEEN ''2024-03-01'' AND ''2024-03-31'')'
+SELECT compare(:'query' || :'hint', 'scanned');
+SELECT compare(:'query' || ' AND dpp.optional(day < (SELECT date ''2024-04-01''))', 'scanned');
+SELECT compare(:'query' || ' AND dpp.optional(to_char(day::timestamp, ''YYYYMM'') = ''202403'')', 'scanned');
+SET plan_cache_mode = force_generic_plan;
+PREPARE hinted (date) AS :query AND dpp.optional(day < $1);
+SELECT compare($$EXECUTE hinted ('2024-04-01')$$, 'scanned');
+RESET plan_cache_mode;
+
+-- A hint in a join.
+SELECT compare($$SELECT id FROM sales s JOIN (VALUES (5000, date '2024-03-01'), (20000, '2024-09-01')) v (id, month) USING (id)
+                 WHERE dpp.optional(s.day BETWEEN month AND month + 20)$$, 'scanned');
+
+-- The row estimate is as if the hint were absent, and the bare condition would lower it.
+CREATE FUNCTION pg_temp.estimate(query text) RETURNS int LANGUAGE sql
+RETURN (plan_of(query, 'COSTS') #> '{0, Plan, Plan Rows}')::int;
+\set one_table 'SELECT id FROM sales_3 WHERE id < 6000'
+SELECT pg_temp.estimate(:'one_table' || ' AND dpp.optional(day < ''2024-03-16'')') = pg_temp.estimate(:'one_table'),
+       pg_temp.estimate(:'one_table' || ' AND day < ''2024-03-16''') < pg_temp.estimate(:'one_table');
+
+-- It is tested on rows only while that pays.
+SET pg_dpp.force = on;
+SELECT compare($$SELECT count(*) FROM sales WHERE amount::text LIKE '7' AND dpp.optional(amount < 10)$$, 'rows pauses');
+SELECT compare($$SELECT count(*) FROM sales WHERE amount::text LIKE '7' AND dpp.optional(amount < 1000)$$, 'rows pauses');
+SELECT source, condition FROM dpp.explain(:'query' || ' AND dpp.optional(amount < 1000)') WHERE column_name = 'amount';
+
+-- It skips blocks.
+BEGIN;
+CREATE INDEX ON sales_3 USING brin (id) WITH (pages_per_range = 1);
+SET LOCAL enable_bitmapscan = off;
+SELECT compare($$SELECT id FROM sales_3 WHERE id::text = '5000' AND dpp.optional(id = 5000)$$, 'blocks');
+ROLLBACK;
+
+-- Anywhere but in a top-level conjunct, it is its argument.
+SELECT dpp.optional(true), dpp.optional(false), dpp.optional(NULL) IS NULL;
+SELECT count(*) FILTER (WHERE dpp.optional(shop = 0)) FROM sales;
+SELECT count(*) FROM sales WHERE NOT dpp.optional(shop > 0);
+SELECT count(*) FROM sales WHERE dpp.optional(shop = 0) OR id < 0;
+SELECT count(*) FROM sales WHERE CASE WHEN dpp.optional(shop = 0) THEN true END;
+SELECT count(*) FROM sales WHERE dpp.optional(nullif(shop, 0) > 0) IS NULL;
+
+-- So it is everywhere with pg_dpp off.
+SET pg_dpp.enabled = off;
+SELECT count(*) FROM sales WHERE dpp.optional(shop = 0);

@@ -1,0 +1,71 @@
+-- Row security, security-barrier views and the rights of a view's owner.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+
+CREATE ROLE regress_dpp_reader;
+CREATE TABLE private_calendar AS TABLE calendar;
+CREATE TABLE private_sales (LIKE sales) PARTITION BY RANGE (day);
+CALL range_partitions('private_sales', months());
+INSERT INTO private_sales SELECT * FROM sales WHERE shop < 4;
+CREATE TABLE permits (who name, day date);
+INSERT INTO permits VALUES ('regress_dpp_reader', '2024-02-02'), ('regress_dpp_reader', '2024-07-04'), ('other', '2024-11-11');
+ANALYZE private_calendar, private_sales, permits;
+
+ALTER TABLE private_calendar ENABLE ROW LEVEL SECURITY;
+CREATE POLICY spring ON private_calendar USING (month IN (3, 4));
+ALTER TABLE private_sales ENABLE ROW LEVEL SECURITY;
+CREATE POLICY permitted ON private_sales USING (day IN (SELECT day FROM permits WHERE who = current_user));
+CREATE VIEW owners_calendar AS SELECT * FROM private_calendar WHERE holiday;
+CREATE VIEW invokers_calendar WITH (security_invoker) AS TABLE private_calendar;
+CREATE VIEW permitted_sales WITH (security_barrier) AS
+SELECT * FROM sales WHERE day IN (SELECT day FROM permits WHERE who = current_user) OR day = '2024-12-01';
+GRANT SELECT ON private_calendar, private_sales, permits, owners_calendar, invokers_calendar, permitted_sales
+TO regress_dpp_reader;
+
+-- Fails for any day that the reader may not see.
+CREATE FUNCTION snoop(day date) RETURNS date LANGUAGE plpgsql IMMUTABLE COST 0.0001 AS $$
+BEGIN
+    ASSERT day IN ('2024-02-02', '2024-07-04', '2024-12-01'), format('saw %s', day);
+    RETURN day;
+END $$;
+
+SET ROLE regress_dpp_reader;
+
+-- The keys are those of the rows that the query sees, whether reused or from a second run.
+SELECT compare($$SELECT id FROM sales JOIN private_calendar USING (day)$$, 'scanned');
+SELECT compare($$SELECT id FROM sales JOIN owners_calendar USING (day)$$, 'scanned');
+\set subplan 'SELECT id FROM sales WHERE day = ''2024-12-01'' OR day IN '
+SELECT compare(:'subplan' || '(SELECT day FROM private_calendar)', 'partitions producers');
+SELECT compare(:'subplan' || '(SELECT day FROM owners_calendar)', 'partitions producers');
+SELECT compare(:'subplan' || '(SELECT day FROM invokers_calendar)', 'partitions producers');
+
+-- The subquery of a policy or of a barrier view prunes, and so does a join with either.
+SELECT compare($$SELECT id FROM private_sales$$, 'scanned');
+SELECT compare($$SELECT id FROM permitted_sales$$, 'scanned');
+SELECT compare($$SELECT id FROM private_sales JOIN calendar USING (day) WHERE holiday$$, 'scanned');
+SELECT compare($$SELECT id FROM permitted_sales JOIN calendar USING (day) WHERE holiday$$, 'scanned');
+
+-- A function that could leak sees no hidden row and no bound.
+SELECT compare($$SELECT id FROM private_sales WHERE snoop(day) = '2024-07-04'$$, 'scanned');
+SELECT compare($$SELECT id FROM permitted_sales s JOIN calendar c ON c.day = snoop(s.day) WHERE holiday$$, 'scanned');
+SELECT compare($$SELECT s.id FROM sales s JOIN private_sales p ON s.day = snoop(p.day) AND s.id = p.id$$, '');
+
+-- A cached plan follows the role.
+PREPARE visible AS SELECT id FROM sales JOIN private_calendar USING (day);
+SELECT cardinality(rows_of('EXECUTE visible')), fact(plan_of('EXECUTE visible'), 'scanned');
+RESET ROLE;
+SELECT cardinality(rows_of('EXECUTE visible')), fact(plan_of('EXECUTE visible'), 'scanned');
+
+-- The rewriter works in policies.
+ALTER POLICY permitted ON private_sales USING (coalesce(day, '2000-01-01') = current_setting('regress.day')::date);
+SET regress.day = '2024-02-02';
+SET ROLE regress_dpp_reader;
+SELECT compare($$SELECT id FROM private_sales$$, 'scanned');
+RESET ROLE;
+
+DROP VIEW owners_calendar, invokers_calendar, permitted_sales;
+DROP TABLE private_calendar, private_sales, permits;
+DROP FUNCTION snoop;
+DROP ROLE regress_dpp_reader;
