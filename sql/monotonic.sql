@@ -1,0 +1,137 @@
+-- The rewriter: functions of the partition key.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+SET timezone = 'UTC';
+
+-- Each table has twelve partitions: one for each month of 2024, or for each hundred from 0 to 1,199.
+CREATE TABLE dates (k date) PARTITION BY RANGE (k);
+CREATE TABLE stamps (k timestamp) PARTITION BY RANGE (k);
+CREATE TABLE instants (k timestamptz) PARTITION BY RANGE (k);
+CREATE TABLE integers (k int) PARTITION BY RANGE (k);
+CREATE TABLE numerics (k numeric) PARTITION BY RANGE (k);
+CREATE TABLE epochs (k bigint) PARTITION BY RANGE (k);
+CREATE FUNCTION pg_temp.hundreds() RETURNS int[] LANGUAGE sql RETURN ARRAY(SELECT generate_series(0, 1200, 100));
+CREATE FUNCTION pg_temp.epochs() RETURNS bigint[] LANGUAGE sql RETURN ARRAY(SELECT extract(epoch FROM unnest(months()))::bigint);
+CALL range_partitions('dates', months());
+CALL range_partitions('stamps', months());
+CALL range_partitions('instants', months());
+CALL range_partitions('integers', pg_temp.hundreds());
+CALL range_partitions('numerics', pg_temp.hundreds());
+CALL range_partitions('epochs', pg_temp.epochs());
+INSERT INTO dates SELECT day FROM calendar;
+INSERT INTO stamps SELECT day + h * interval '1 hour' FROM calendar, generate_series(0, 23, 4) h;
+INSERT INTO instants TABLE stamps;
+INSERT INTO integers SELECT generate_series(0, 1199);
+INSERT INTO numerics SELECT generate_series(0, 1199.5, 0.5);
+INSERT INTO epochs SELECT extract(epoch FROM k) FROM stamps;
+ANALYZE dates, stamps, instants, integers, numerics, epochs;
+
+CREATE FUNCTION pg_temp.try(parent text, condition text) RETURNS text LANGUAGE sql
+RETURN compare(format('SELECT t.* FROM %s t WHERE %s', parent, condition), 'scanned');
+
+-- Casts.
+SELECT pg_temp.try('stamps', $$k::date = '2024-03-05'$$);
+SELECT pg_temp.try('stamps', $$k::date BETWEEN '2024-03-31' AND '2024-04-01'$$);
+SELECT pg_temp.try('instants', $$k::date = '2024-03-05'$$);
+SELECT pg_temp.try('instants', $$k::timestamp >= '2024-11-15'$$);
+SELECT pg_temp.try('dates', $$k::timestamp = '2024-03-05'$$);
+SELECT pg_temp.try('dates', $$k::timestamptz < '2024-02-15'$$);
+SELECT pg_temp.try('integers', $$k::bigint = 250$$);
+SELECT pg_temp.try('integers', $$k::smallint IN (250, 1150)$$);
+SELECT pg_temp.try('integers', $$k::numeric < 150.5$$);
+SELECT pg_temp.try('numerics', $$k::int = 250$$);
+-- 199.5 rounds to 200.
+SELECT pg_temp.try('numerics', $$k::int = 200$$);
+
+-- Arithmetic with a constant.
+SELECT pg_temp.try('integers', $$k + 1 = 300$$);
+SELECT pg_temp.try('integers', $$1000 - k > 850$$);
+SELECT pg_temp.try('integers', $$k * -2 = -500$$);
+SELECT pg_temp.try('integers', $$-k = -250$$);
+SELECT pg_temp.try('integers', $$k / 100 = 7$$);
+SELECT pg_temp.try('numerics', $$k * 1.5 BETWEEN 310 AND 440$$);
+SELECT pg_temp.try('dates', $$k - 10 = '2024-02-25'$$);
+SELECT pg_temp.try('stamps', $$k + interval '1 month' = '2024-04-15'$$);
+SELECT pg_temp.try('instants', $$k - interval '2 hours' < '2024-01-15'$$);
+-- These keep no order.
+SELECT pg_temp.try('integers', $$k % 100 = 7$$);
+SELECT pg_temp.try('integers', $$k * 0 = 0$$);
+SELECT pg_temp.try('integers', $$k::text < '2'$$);
+SELECT pg_temp.try('stamps', $$extract(hour FROM k) = 4$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'DD-MM-YYYY') < '02'$$);
+
+-- Truncation, fields and formats.
+SELECT pg_temp.try('stamps', $$date_trunc('month', k) = '2024-03-01'$$);
+SELECT pg_temp.try('stamps', $$date_trunc('week', k) = '2024-04-29'$$);
+SELECT pg_temp.try('instants', $$date_trunc('quarter', k) = '2024-04-01'$$);
+SELECT pg_temp.try('instants', $$date_trunc('day', k, 'Asia/Tokyo') = '2024-03-14 15:00'$$);
+SELECT pg_temp.try('stamps', $$date_bin('5 days', k, '2024-01-01') = '2024-01-31'$$);
+SELECT pg_temp.try('epochs', $$to_timestamp(k) >= '2024-11-15'$$);
+SELECT pg_temp.try('dates', $$extract(year FROM k) = 2023$$);
+SELECT pg_temp.try('dates', $$extract(year FROM k) = 2024 AND extract(month FROM k) = 3$$);
+SELECT pg_temp.try('stamps', $$date_part('year', k) = 2024 AND date_part('month', k) IN (3, 9)$$);
+SELECT pg_temp.try('instants', $$extract(epoch FROM k) < 1705000000$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-MM') = '2024-03'$$);
+SELECT pg_temp.try('dates', $$to_char(k, 'YYYYMMDD') >= '20241115'$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYYMMDD')::int BETWEEN 20240305 AND 20240405$$);
+
+-- Compositions, and values that arrive at run time.
+SELECT pg_temp.try('epochs', $$(to_timestamp(k) AT TIME ZONE 'Asia/Tokyo')::date + 1 = '2024-03-15'$$);
+SELECT pg_temp.try('stamps', $$coalesce(k::date, '2000-01-01') = (SELECT min(day) FROM calendar)$$);
+SET regress.month = '2024-03';
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-MM') = current_setting('regress.month')$$);
+
+-- Join keys, on either side.
+SELECT pg_temp.try('stamps', $$k::date IN (SELECT day FROM calendar WHERE holiday)$$);
+SELECT pg_temp.try('stamps', $$date_trunc('month', k) IN (SELECT date_trunc('month', day::timestamp) FROM calendar WHERE holiday)$$);
+SELECT pg_temp.try('dates', $$to_char(k, 'YYYYMMDD')::int IN (SELECT 20240300 + shop FROM shops WHERE region = 1)$$);
+SELECT pg_temp.try('integers', $$k - 500 IN (SELECT shop FROM shops)$$);
+
+-- Time zones.  The first of March begins in February in Tokyo.
+SELECT pg_temp.try('instants', $$(k AT TIME ZONE 'Asia/Tokyo')::date = '2024-03-01'$$);
+SELECT pg_temp.try('stamps', $$k AT TIME ZONE 'America/New_York' >= '2024-12-15'$$);
+
+-- A cached plan follows the session's zone.
+SET plan_cache_mode = force_generic_plan;
+PREPARE on_day (date) AS SELECT k FROM instants WHERE k::date = $1;
+SELECT cardinality(rows_of($$EXECUTE on_day ('2024-03-01')$$)), fact(plan_of($$EXECUTE on_day ('2024-03-01')$$), 'scanned');
+SET timezone = 'Asia/Tokyo';
+SELECT cardinality(rows_of($$EXECUTE on_day ('2024-03-01')$$)), fact(plan_of($$EXECUTE on_day ('2024-03-01')$$), 'scanned');
+SET timezone = 'UTC';
+
+-- New York's clocks went back at 06:00 UTC, so 01:30 came twice, on both sides of a short partition.
+CREATE TABLE autumn (k timestamptz) PARTITION BY RANGE (k);
+CALL range_partitions('autumn', '{2024-10-01, 2024-10-20, 2024-11-03 05:45, 2024-11-03 06:15, 2024-11-20, 2024-12-01}'::timestamptz[]);
+INSERT INTO autumn SELECT generate_series(timestamptz '2024-10-01', '2024-11-30', '30 minutes');
+ANALYZE autumn;
+SELECT pg_temp.try('autumn', $$k AT TIME ZONE 'America/New_York' = '2024-11-03 01:30'$$);
+SELECT pg_temp.try('autumn', $$k AT TIME ZONE 'America/New_York' = '2024-11-03 01:00'$$);
+
+-- The other way round: partitioned by an expression, and filtered on the column in it.
+CREATE TABLE by_month (k timestamp) PARTITION BY RANGE (date_trunc('month', k));
+CREATE TABLE by_date (k timestamp) PARTITION BY RANGE ((k::date));
+CREATE TABLE by_hundred (k int) PARTITION BY LIST ((k / 100));
+CALL range_partitions('by_month', months());
+CALL range_partitions('by_date', months());
+CALL list_partitions('by_hundred', '{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}'::int[]);
+INSERT INTO by_month TABLE stamps;
+INSERT INTO by_date TABLE stamps;
+INSERT INTO by_hundred TABLE integers;
+ANALYZE by_month, by_date, by_hundred;
+SELECT pg_temp.try('by_month', $$k = '2024-03-05 04:00'$$);
+SELECT pg_temp.try('by_month', $$k > '2024-11-15'$$);
+SELECT pg_temp.try('by_date', $$k BETWEEN '2024-03-31 20:00' AND '2024-04-01'$$);
+SELECT pg_temp.try('by_hundred', $$k IN (5, 1105) OR k BETWEEN 250 AND 350$$);
+
+-- Bounds at the limits of a type raise no error.
+CREATE TABLE extremes (k date) PARTITION BY RANGE (k);
+CALL range_partitions('extremes', '{-infinity, 4000-01-01 BC, 2024-01-01, 2025-01-01, 5874897-12-31, infinity}'::date[]);
+INSERT INTO extremes TABLE dates;
+ANALYZE extremes;
+SELECT compare($$SELECT k FROM extremes WHERE k::timestamp = '2024-03-05'$$, '');
+SELECT compare($$SELECT k FROM extremes WHERE k + 1 = '2024-03-05'$$, '');
+SELECT compare($$SELECT k FROM extremes WHERE to_char(k, 'YYYYMMDD')::int = 20240305$$, '');
+
+DROP TABLE dates, stamps, instants, integers, numerics, epochs, autumn, by_month, by_date, by_hundred, extremes;
