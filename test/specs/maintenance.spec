@@ -60,7 +60,7 @@ step w_index	{ CREATE INDEX ON events USING brin (bare_key) WITH (pages_per_rang
 step w_forget
 {
 	SELECT count(brin_desummarize_range(relid, block))
-	FROM pg_partition_tree('events_brin_key_idx'), generate_series(0, 19) block WHERE isleaf;
+	FROM pg_partition_tree('events_brin_key_idx'), generate_series(0, 19, 2) block WHERE isleaf;
 }
 step w_summarize
 {
