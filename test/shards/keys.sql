@@ -1,0 +1,78 @@
+-- A shard that is not pruned gets the keys.  First with every setting at its default.
+SELECT fetches_little(size || ' keys', 'SELECT * FROM sales JOIN segments USING (customer) WHERE segment = ' || size, size)
+FROM unnest(ARRAY[10, 1000, 10000]) size;
+
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+\set ten 'SELECT * FROM sales JOIN segments USING (customer) WHERE segment = 10'
+
+SELECT test.is('EXPLAIN VERBOSE shows the filter in each remote query', count(*), 3)
+FROM jsonb_path_query(test.plan(:'ten', 'VERBOSE'), 'strict $.**."Remote SQL"') sql
+WHERE sql #>> '{}' ~ 'FROM public.sales WHERE .*customer.* = ANY \(\$1';
+
+SELECT fetches_little('a foreign table by itself',
+                      'SELECT * FROM sales_2 JOIN segments USING (customer) WHERE segment = 1000', 333);
+
+-- Too many keys to list, in two clusters with a wide gap between them.
+CREATE TEMP TABLE many AS
+SELECT n AS customer FROM generate_series(0, 59999) n
+WHERE (n < 9000 OR n >= 51000) AND n % 50 <> 0;
+ANALYZE many;
+\set many 'SELECT * FROM sales JOIN many USING (customer)'
+SELECT test.is('above the limit intervals are sent instead of keys',
+               logged(:'many', $$\$1 = NULL, \$2 = '\{[0-9,]{1,50}\}', \$3 = '\{[0-9,]{1,50}\}'$$), '{1,1,1}');
+SELECT fetches_little('intervals', :'many', count(*)::int) FROM many;
+
+CREATE TEMP TABLE products AS VALUES (7), (700);
+ANALYZE products;
+\set renamed 'SELECT * FROM sales JOIN products ON product = column1'
+SELECT test.is('column_name is honoured', logged(:'renamed', 'WHERE .*"Product Id".* = ANY'), '{1,1,1}');
+SELECT fetches_little('column_name', :'renamed', 120);
+
+CREATE TEMP TABLE notes AS
+VALUES ('O''Brien'), ('a "b", {c}'), ('back\slash'), ('NULL'), (''') OR true --'), (''), (NULL);
+ANALYZE notes;
+\set quoted 'SELECT * FROM sales JOIN notes ON note = column1'
+SELECT test.is('keys with quotes are parameters', logged(:'quoted', '[Pp]arameters: .*Brien'), '{1,1,1}');
+SELECT test.is('keys with quotes are not in the SQL', logged(:'quoted', 'SELECT .*Brien'), '{0,0,0}');
+SELECT fetches_little('keys with quotes', :'quoted', 18);
+
+-- The shard's own conditions and order stay as they are.
+SELECT fetches_little('beside a remote condition', :'quoted' || $$ WHERE note <> ' ORDER BY ' AND store >= 10$$, 12);
+
+SELECT $$SELECT s, (SELECT sum(product) FROM sales JOIN segments USING (customer) WHERE segment = s)
+         FROM unnest(ARRAY[10, 1000, 10]) s$$ AS rescanned \gset
+SET enable_async_append = on;
+SELECT fetches_little('asynchronous rescans send new keys', :'rescanned', 1020);
+SET enable_async_append = off;
+SELECT fetches_little('synchronous rescans send new keys', :'rescanned', 1020);
+
+SET plan_cache_mode = force_generic_plan;
+PREPARE by_segment (int) AS SELECT * FROM sales JOIN segments USING (customer) WHERE segment = $1;
+SELECT test.is('a generic plan sends the keys of execution ' || n, sum(scanned::numeric), size)
+FROM unnest(ARRAY[10, 1000]) WITH ORDINALITY s (size, n),
+     jsonb_path_query(test.plan(format('EXECUTE by_segment(%s)', size)),
+                      'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned
+GROUP BY n, size ORDER BY n;
+RESET plan_cache_mode;
+
+-- The condition has its place in a remote query that ends in ORDER BY or FOR UPDATE.
+SELECT fetches_little('FOR UPDATE', :'ten' || ' FOR UPDATE OF sales', 10);
+
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = on;
+ALTER SERVER shard2 OPTIONS (ADD use_remote_estimate 'on');
+\set ordered 'SELECT * FROM sales_2 JOIN segments USING (customer) WHERE segment = 1000'
+SELECT test.ok('a remote ORDER BY follows the filter', test.plan(:'ordered', 'VERBOSE')::text ~ '= ANY [^"]* ORDER BY customer');
+SELECT test.same('a remote ORDER BY', :'ordered');
+ROLLBACK;
+
+BEGIN;
+SELECT test.stock_result('SELECT * FROM sales WHERE customer NOT IN (SELECT customer FROM segments WHERE segment = 10)') AS others \gset
+SELECT test.plan('DELETE FROM sales s USING segments g WHERE s.customer = g.customer AND segment = 10') AS plan \gset
+SELECT test.is('DELETE fetches only the rows that it deletes', sum(scanned::numeric), 10)
+FROM jsonb_path_query(:'plan', 'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
+SELECT test.is('DELETE leaves the other rows', test.result('TABLE sales'), :'others');
+ROLLBACK;

@@ -1,0 +1,47 @@
+-- A pruned shard runs no scan.
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+\set south 'SELECT * FROM sales JOIN stores USING (store) WHERE region = ''south'''
+\set nowhere 'SELECT * FROM sales JOIN stores USING (store) WHERE region = ''east'''
+
+SET pg_dpp.enabled = off;
+SELECT test.is('stock scans every shard', scans(:'south'), '{1,1,1}');
+RESET pg_dpp.enabled;
+
+CREATE FUNCTION pg_temp.is_async(query text) RETURNS boolean
+RETURN test.plan(query, 'COSTS OFF') @? '$.** ? (@."Async Capable" == true)';
+
+SET enable_async_append = off;
+SELECT test.is('synchronous Append: the plan is one', pg_temp.is_async(:'south'), false);
+SELECT test.is('synchronous Append: only one shard scans', scans(:'south'), '{0,1,0}');
+SELECT test.is('synchronous Append: with no keys, none scans', scans(:'nowhere'), '{0,0,0}');
+SELECT test.prunes('synchronous Append', :'south', 2);
+
+SET enable_async_append = on;
+SELECT test.is('asynchronous Append: the plan is one', pg_temp.is_async(:'south'), true);
+SELECT test.is('asynchronous Append: only one shard scans', scans(:'south'), '{0,1,0}');
+SELECT test.is('asynchronous Append: with no keys, none scans', scans(:'nowhere'), '{0,0,0}');
+SELECT test.prunes('asynchronous Append', :'south', 2);
+
+-- Each run of the subquery needs another shard, and shard 3 is never needed.
+SELECT $$SELECT r, (SELECT sum(customer) FROM sales JOIN stores USING (store) WHERE region = r)
+         FROM unnest(ARRAY['north', 'south', 'east', 'north']) r$$ AS rescanned \gset
+SELECT test.is('asynchronous rescans: each scans its own shard', scans(:'rescanned'), '{2,1,0}');
+SELECT test.same('asynchronous rescans', :'rescanned');
+SET enable_async_append = off;
+SELECT test.is('synchronous rescans: each scans its own shard', scans(:'rescanned'), '{2,1,0}');
+SELECT test.same('synchronous rescans', :'rescanned');
+RESET enable_async_append;
+
+-- A foreign dimension, which lies on shard 1, is never run a second time.
+\set remote 'SELECT * FROM sales JOIN remote_stores USING (store) WHERE region = ''south'''
+SELECT test.is('foreign dimension, hash join: it is queried once', logged(:'remote', 'FROM public.stores'), '{1,0,0}');
+SELECT test.is('foreign dimension, hash join: only one shard scans', scans(:'remote'), '{0,1,0}');
+SELECT test.same('foreign dimension, hash join', :'remote');
+
+SET enable_hashjoin = off;
+SET enable_mergejoin = on;
+SELECT test.is('foreign dimension, merge join: it is queried once', logged(:'remote', 'FROM public.stores'), '{1,0,0}');
+SELECT test.is('foreign dimension, merge join: only one shard scans', scans(:'remote'), '{0,1,0}');
+SELECT test.same('foreign dimension, merge join', :'remote');
