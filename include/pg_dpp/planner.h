@@ -323,6 +323,7 @@ extern List *dpp_send_to_remotes(DppPlanner *planner, DppSite *site);
 extern bool dpp_can_send(DppSite *site, Expr *conjunct);
 
 /* report.c */
+extern DppReason dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct);
 extern char *dpp_brin_advice(const DppSite *site, Expr *conjunct);
 extern void dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *target, int id);
 

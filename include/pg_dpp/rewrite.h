@@ -84,6 +84,7 @@ extern bool dpp_atom_parse(Expr *expr, DppAtom *atom);
 extern List *dpp_atoms(Expr *conjunct);
 extern Expr *dpp_make_match(Expr *key, Oid equality, Oid collation, int id);
 extern Param *dpp_match_filter(Node *node);
+extern bool dpp_is_tuple_match(Expr *match);
 extern List *dpp_match_filters(Expr *expr);
 
 /* rules.c, conditionals.c, comparisons.c */
@@ -94,6 +95,7 @@ extern Expr *dpp_rule_coalesce(Expr *expr);
 extern Expr *dpp_rule_nullif(Expr *expr);
 extern Expr *dpp_rule_simple_case(Expr *expr);
 extern Expr *dpp_rule_greatest(Expr *expr);
+extern Expr *dpp_rule_compare_greatest(Expr *expr);
 extern Expr *dpp_rule_distinct(Expr *expr);
 extern Expr *dpp_rule_orafce(Expr *expr);
 extern Expr *dpp_rule_lift_case(Expr *expr);

@@ -180,12 +180,6 @@ share_of_pieces_read(const DppSite *site, int statistics, KeyEstimate estimate)
 }
 
 static bool
-is_tuple_filter(const DppCandidate *candidate)
-{
-	return IsA(((DppFilterPlan *) linitial(candidate->filters))->payload, RowExpr);
-}
-
-static bool
 can_test_rows(const DppTarget *target)
 {
 	foreach_ptr(DppAtom, atom, dpp_atoms(target->conjunct))
@@ -210,7 +204,7 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	bool is_remote = candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
 	KeyEstimate estimate = {0, 0, true};
 
-	if (is_tuple_filter(candidate))
+	if (dpp_is_tuple_match(((DppFilterPlan *) linitial(candidate->filters))->match))
 		target->uses = (statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
 					   bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ? DPP_USE_TUPLES : 0;
 	else
@@ -218,7 +212,7 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	if (dpp_site_must_stay_bare(site))
 		target->reason = DPP_CURSOR_NEEDS_SCAN;
 	else if (target->uses == 0)
-		target->reason = !enable_partition_pruning && bms_overlap(columns, site->key_columns) ? DPP_PRUNING_IS_OFF : DPP_NOTHING_TO_SKIP;
+		target->reason = dpp_why_nothing_is_skipped(site, target->conjunct);
 	if (target->reason != DPP_NO_OBSTACLE)
 		return;
 

@@ -180,7 +180,7 @@ report(DppPlanner *planner, DppSite *site, DppOrigin origin, Expr *qual, Expr *c
 	DppTarget target = {site, .original = qual, .conjunct = conjunct, .uses = uses};
 
 	if (uses == 0)
-		target.reason = conjunct == NULL ? DPP_KEY_NOT_UNDERSTOOD : DPP_NOTHING_TO_SKIP;
+		target.reason = conjunct == NULL ? DPP_KEY_NOT_UNDERSTOOD : dpp_why_nothing_is_skipped(site, conjunct);
 	else
 		target.saving = site->cost / 2;
 	dpp_report(planner, &candidate, &target, uses != 0 ? planner->last_id : 0);
@@ -271,7 +271,7 @@ filter_for_subquery(Expr *node, void *arg)
 
 	foreach_ptr(DppFilterPlan, filter, filters)
 	{
-		if (IsA(filter->payload, RowExpr) ||
+		if (dpp_is_tuple_match(filter->match) ||
 			dpp_site_statistics(subqueries->site, dpp_columns_read((Node *) filter->match)) == 0 ||
 			dpp_best_second_run(planner, NULL, filter, NULL) == NULL)
 			continue;

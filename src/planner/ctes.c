@@ -32,7 +32,7 @@ copy_filter(DppPlanner *planner, DppCteRequest *request)
 	*filter = *(DppFilterPlan *) linitial(request->candidate->filters);
 	filter->match = dpp_replace_nodes(filter->match, T_Param, rename_filter, &id);
 	request->expr = dpp_replace_nodes(request->expr, T_Param, rename_filter, &id);
-	return !IsA(filter->payload, RowExpr) && dpp_best_second_run(planner, NULL, filter, NULL) != NULL ? filter : NULL;
+	return !dpp_is_tuple_match(filter->match) && dpp_best_second_run(planner, NULL, filter, NULL) != NULL ? filter : NULL;
 }
 
 /* The reader's most selective request, and its filter. */

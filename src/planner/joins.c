@@ -210,7 +210,7 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 		DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, join, list_make1(filter), filter->match);
 
 		dpp_trace(planner, candidate, target, filter->match, direction.path);
-		candidate->is_obvious = IsA(filter->payload, RowExpr) ||
+		candidate->is_obvious = dpp_is_tuple_match(filter->match) ||
 			(!has_partitioned_target(candidate) && target->plan->total_cost < source->plan->total_cost && !direction.is_build && !direction.is_parameterized);
 		if (candidate->targets == NIL)
 			continue;

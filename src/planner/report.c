@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/brin.h"
+#include "optimizer/cost.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -42,6 +43,14 @@ static const char *const ways[] = {
 	[DPP_COLLECT_SECOND_RUN] = "The other side runs a second time, before the scan.",
 	[DPP_COLLECT_THRESHOLD] = "The best value so far bounds the rest of the scan.",
 };
+
+DppReason
+dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct)
+{
+	bool reads_key = bms_overlap(dpp_columns_read((Node *) conjunct), site->key_columns);
+
+	return reads_key && !enable_partition_pruning ? DPP_PRUNING_IS_OFF : DPP_NOTHING_TO_SKIP;
+}
 
 /* The command for an index with which the conjunct could skip blocks, or NULL. */
 char *

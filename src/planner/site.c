@@ -49,6 +49,8 @@ dpp_member_scan(const DppNode *member)
 				return NULL;
 			return (Scan *) plan;
 		case T_SeqScan:
+		case T_SampleScan:
+		case T_TidRangeScan:
 		case T_IndexScan:
 		case T_IndexOnlyScan:
 		case T_BitmapHeapScan:

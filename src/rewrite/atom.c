@@ -70,6 +70,13 @@ dpp_match_filter(Node *node)
 	return IsA(param, Param) && param->paramtype == BYTEAOID ? param : NULL;
 }
 
+/* A row of keys has no named type.  A key of a composite type has. */
+bool
+dpp_is_tuple_match(Expr *match)
+{
+	return exprType(linitial(((ScalarArrayOpExpr *) match)->args)) == RECORDOID;
+}
+
 List *
 dpp_match_filters(Expr *expr)
 {
@@ -107,7 +114,13 @@ parse_comparison(Oid opno, Oid collation, List *args, DppAtom *atom)
 	atom->value = lsecond(args);
 	atom->order =
 		dpp_order_of_operator(opno, exprType((Node *) atom->term), collation, &atom->strategy);
-	return atom->order != NULL;
+	if (atom->order == NULL || atom->order->input_type != RECORDOID || atom->kind == DPP_ATOM_MATCH)
+		return atom->order != NULL;
+
+	/* Comparing rows of different types can fail. */
+	Oid type = getBaseType(exprType((Node *) atom->value));
+
+	return (atom->kind == DPP_ATOM_COMPARE ? type : get_element_type(type)) == atom->order->type;
 }
 
 static DppOrder *
@@ -152,7 +165,7 @@ parse_match(ScalarArrayOpExpr *match, DppAtom *atom)
 	/* A filter passes more than the keys, so failing it is all that means something. */
 	if (atom->outcome != IS_TRUE)
 		return false;
-	if (match->opno != RECORD_EQ_OP)
+	if (!dpp_is_tuple_match((Expr *) match))
 	{
 		atom->kind = DPP_ATOM_MATCH;
 		return parse_comparison(match->opno, match->inputcollid, match->args, atom);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/stratnum.h"
 #include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -135,6 +136,16 @@ dpp_rule_simple_case(Expr *expr)
 	return result;
 }
 
+static bool
+has_several_terms(const MinMaxExpr *node)
+{
+	int count = 0;
+
+	foreach_ptr(Node, arg, node->args)
+		count += dpp_reads_row(arg);
+	return count > 1;
+}
+
 /* GREATEST and LEAST ignore NULLs, and return the first of equal values. */
 Expr *
 dpp_rule_greatest(Expr *expr)
@@ -144,7 +155,7 @@ dpp_rule_greatest(Expr *expr)
 	Oid beats = node->op == IS_GREATEST ? type->gt_opr : type->lt_opr;
 	Expr *best = linitial(node->args);
 
-	if (!OidIsValid(beats))
+	if (!OidIsValid(beats) || has_several_terms(node))
 		return NULL;
 	for (int i = 1; i < list_length(node->args); i++)
 	{
@@ -155,6 +166,51 @@ dpp_rule_greatest(Expr *expr)
 		best = make_case(expr, wins, next, best);
 	}
 	return best;
+}
+
+/* Where neither is NULL, GREATEST(a, b) < x is a < x AND b < x, and the others likewise. */
+Expr *
+dpp_rule_compare_greatest(Expr *expr)
+{
+	OpExpr *op = (OpExpr *) expr;
+	MinMaxExpr *node = linitial(op->args);
+
+	if (list_length(op->args) != 2 || !IsA(node, MinMaxExpr) || node->inputcollid != op->inputcollid ||
+		dpp_reads_row(lsecond(op->args)))
+		return NULL;
+
+	Oid family = lookup_type_cache(node->minmaxtype, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	int strategy = get_op_opfamily_strategy(op->opno, family);
+	Expr *value = lsecond(op->args);
+	Oid left;
+	Oid right;
+
+	op_input_types(op->opno, &left, &right);
+
+	Oid at_most = get_opfamily_member(family, left, right, BTLessEqualStrategyNumber);
+	Oid at_least = get_opfamily_member(family, left, right, BTGreaterEqualStrategyNumber);
+
+	/* A local time can be later than another, and yet the earlier instant. */
+	if (strategy == InvalidStrategy || !OidIsValid(at_most) || !OidIsValid(at_least) ||
+		op_volatile(op->opno) != PROVOLATILE_IMMUTABLE)
+		return NULL;
+	if (strategy == BTEqualStrategyNumber)
+		return make_andclause(list_make2(make_comparison(at_most, (Expr *) node, value, op->inputcollid),
+			make_comparison(at_least, (Expr *) node, value, op->inputcollid)));
+
+	MinMaxExpr *others = copyObject(node);
+	Expr *first = linitial(node->args);
+
+	others->args = list_delete_first(others->args);
+
+	Expr *rest = list_length(others->args) == 1 ? linitial(others->args) : (Expr *) others;
+	List *tests = list_make2(make_comparison(op->opno, first, value, op->inputcollid),
+		make_comparison(op->opno, rest, value, op->inputcollid));
+	bool needs_all = (node->op == IS_GREATEST) == (strategy < BTEqualStrategyNumber);
+
+	return make_case(expr, make_null_test(first, IS_NULL), lsecond(tests),
+		make_case(expr, make_null_test(rest, IS_NULL), linitial(tests),
+			needs_all ? make_andclause(tests) : make_orclause(tests)));
 }
 
 static Expr *

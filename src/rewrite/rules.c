@@ -177,6 +177,7 @@ const DppRule dpp_rules[] = {
 	{"row comparison", T_RowCompareExpr, dpp_rule_row_comparison},
 	{"lift case", T_Invalid, dpp_rule_lift_case},
 	{"commute", T_OpExpr, dpp_rule_commute},
+	{"comparison of greatest or least", T_OpExpr, dpp_rule_compare_greatest},
 	{"common type", T_OpExpr, dpp_rule_common_type},
 	{"list of columns", T_ScalarArrayOpExpr, dpp_rule_spell_out_list},
 	{"common type of a list", T_ScalarArrayOpExpr, dpp_rule_common_type},
