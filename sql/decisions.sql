@@ -16,6 +16,14 @@ ANALYZE large;
 \set query 'SELECT count(*) FROM large JOIN calendar USING (day) WHERE month = 3'
 SELECT pg_temp.decision(:'query'), compare(:'query', 'partitions producers');
 
+-- A merge join sorts its input, which can just as well be done first.
+SET enable_hashjoin = off;
+SET enable_nestloop = off;
+\set query 'SELECT count(*) FROM sales JOIN calendar USING (day) WHERE holiday'
+SELECT pg_temp.decision(:'query'), compare(:'query', 'partitions producers Merge_Join');
+RESET enable_hashjoin;
+RESET enable_nestloop;
+
 -- Nearly every key is there.
 \set query 'SELECT count(*) FROM large JOIN shops USING (shop)'
 SELECT pg_temp.decision(:'query'), compare(:'query', 'producers');
@@ -34,6 +42,10 @@ SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 \set query 'SELECT count(*) FROM large JOIN calendar USING (day) WHERE month IN (3, 4)'
 SELECT pg_temp.decision(:'query'), compare(:'query', 'partitions producers Nested_Loop');
+
+-- One run serves every scan that needs its keys.
+SELECT compare($$SELECT count(*) FROM (SELECT day FROM large UNION ALL SELECT day FROM sales) s JOIN calendar USING (day)
+                 WHERE month IN (3, 4)$$, 'scanned producers');
 RESET enable_hashjoin;
 RESET enable_mergejoin;
 

@@ -85,6 +85,11 @@ SELECT compare($$SELECT id FROM sales s WHERE day IN (SELECT first FROM periods)
 SELECT compare($$SELECT id FROM sales WHERE amount = 5 OR day IN (SELECT day FROM calendar WHERE holiday)$$,
                'partitions SubPlan');
 
+-- A second run sees the statement's snapshot, and not what the statement has changed.
+SELECT compare($$WITH cleared AS (UPDATE calendar SET holiday = false RETURNING day)
+                 SELECT id FROM sales WHERE (SELECT count(*) FROM cleared) > 0
+                    AND (day = '2024-05-05' OR day IN (SELECT day FROM calendar WHERE holiday))$$, 'partitions producers');
+
 -- A volatile function is called as often as without pg_dpp, on either side of any join.
 CREATE SEQUENCE calls;
 CREATE FUNCTION pg_temp.count_calls(query text) RETURNS text LANGUAGE plpgsql AS $$
