@@ -138,6 +138,7 @@ typedef struct DppWay
 	Bitmapset *params; /* on which the keys depend */
 	Cost cost;
 	double rows;
+	int delay;	   /* see DppCollectSpec */
 	List *outputs; /* of a second run that was accepted */
 	List *columns;
 	Cost saving;

@@ -62,6 +62,7 @@ typedef struct CollectState
 	bool has_started;
 	bool has_finished;
 
+	int64 due; /* the count of buffers at which a second run may start */
 	bool gave_up;
 	Tuplestorestate *store;
 	TupleTableSlot *stored_row;
@@ -306,7 +307,21 @@ exec_spool(PlanState *node)
 	return state->gave_up ? ExecProcNode(outerPlanState(node)) : NULL;
 }
 
-/* Has a spool or a second run make its filters now. */
+static void
+run_if_due(DppChannel *channel)
+{
+	CollectState *state = ((Output *) channel)->state;
+
+	if (state->has_finished || buffers_used() < state->due)
+		return;
+
+	MemoryContext old = MemoryContextSwitchTo(state->css.ss.ps.state->es_query_cxt);
+
+	ExecProcNode(&state->css.ss.ps);
+	MemoryContextSwitchTo(old);
+}
+
+/* Has a spool or a second run make its filters, now or when they are asked for. */
 void
 dpp_collect_run(PlanState *node)
 {
@@ -322,8 +337,19 @@ dpp_collect_run(PlanState *node)
 		if (node->instrument != NULL)
 			InstrStopNode(node->instrument, 0);
 	}
-	else if (state->spec.mode == DPP_COLLECT_SECOND_RUN && !state->has_finished)
+	if (state->spec.mode != DPP_COLLECT_SECOND_RUN || state->has_finished || state->gave_up)
+		return;
+	if (state->spec.delay == DPP_AT_ONCE)
+	{
 		ExecProcNode(node);
+		return;
+	}
+	state->due = buffers_used() + state->spec.delay;
+	for (Output *output = state->outputs; output < state->outputs + state->noutputs; output++)
+	{
+		output->channel.poll = run_if_due;
+		dpp_slot_set(node, output->slot + 1, &output->channel);
+	}
 }
 
 static void

@@ -101,7 +101,7 @@ dpp_collect_spec_pack(const DppCollectSpec *spec)
 	foreach_ptr(DppOutputSpec, output, spec->outputs)
 		outputs = lappend(outputs, list_make4(list_make2_int(output->uses, output->ranking),
 									   output->match, output->key, output->formula));
-	return list_make4(list_make4_int(spec->mode, spec->is_partial, spec->keeps_rows, spec->budget),
+	return list_make4(list_make5_int(spec->mode, spec->is_partial, spec->keeps_rows, spec->budget, spec->delay),
 		outputs, spec->limit, spec->offset);
 }
 
@@ -109,7 +109,7 @@ DppCollectSpec
 dpp_collect_spec_unpack(List *list)
 {
 	DppCollectSpec spec = {INTEGER(list, 0), NIL, INTEGER(list, 1), INTEGER(list, 2),
-		INTEGER(list, 3), lthird(list), lfourth(list)};
+		INTEGER(list, 3), INTEGER(list, 4), lthird(list), lfourth(list)};
 
 	foreach_ptr(List, packed, (List *) lsecond(list))
 	{

@@ -191,7 +191,7 @@ add_run_first(DppPlanner *planner, DppNode *node)
 
 	foreach_ptr(DppWay, run, node->second_runs)
 	{
-		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs, .budget = budget(run->saving + run->cost)};
+		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs, .budget = budget(run->saving + run->cost), .delay = run->delay};
 
 		wrap(planner, &run->plan, &dpp_collect_methods, dpp_collect_spec_pack(&spec));
 		wrapper->custom_plans = lappend(wrapper->custom_plans, run->plan);

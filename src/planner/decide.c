@@ -97,7 +97,9 @@ dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan 
 
 		DppNode *owner = candidate != NULL ? candidate->owner : NULL;
 
-		if (earlier_second_run(&owner, filter->way) != NULL)
+		const DppWay *earlier = earlier_second_run(&owner, filter->way);
+
+		if (earlier != NULL && earlier->delay <= 0)
 			filter->way->cost = 0;
 
 		double score = candidate != NULL ? dpp_weigh(planner, candidate) : -(filter->way->cost + 1) * (filter->way->rows + 1);
@@ -162,6 +164,8 @@ producer_outputs(DppCandidate *candidate, DppFilterPlan *filter, Cost saving, Li
 	if (run->stop->site != NULL)
 		*columns = (List *) dpp_replace_nodes((Expr *) way->stop->columns, T_Var, output_of_second_run, run);
 	run->saving += saving;
+	run->delay = Min(run->delay, way->delay);
+	filter->way = run;
 	return &run->outputs;
 }
 
@@ -229,10 +233,15 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 
 	for (DppNode *node = site->top; node != NULL; node = node_above(node))
 	{
-		if (IsA(node->plan, Gather))
-			((Gather *) node->plan)->initParam = bms_add_member(((Gather *) node->plan)->initParam, slot);
-		else if (IsA(node->plan, GatherMerge))
-			((GatherMerge *) node->plan)->initParam = bms_add_member(((GatherMerge *) node->plan)->initParam, slot);
+		Plan *plan = node->plan;
+
+		if (IsA(plan, Gather) || IsA(plan, GatherMerge))
+		{
+			Bitmapset **params = IsA(plan, Gather) ? &((Gather *) plan)->initParam : &((GatherMerge *) plan)->initParam;
+
+			*params = bms_add_member(*params, slot);
+			filter->way->delay = DPP_AT_ONCE;
+		}
 		if (node == filter->owner)
 			break;
 	}

@@ -13,6 +13,10 @@
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
 
+/* See keep_in_reserve().  Reading a buffer in a loop takes about as long as a unit of a scan's cost. */
+#define RESERVE_PASS_SHARE 0.25
+#define RESERVE_FACTOR 2
+
 typedef struct Direction
 {
 	DppPlanner *planner;
@@ -133,6 +137,27 @@ params_set_at(const Plan *plan)
 	return params;
 }
 
+/*
+ * A nested loop is chosen for few outer rows, and that estimate is often far too
+ * low.  So a second run that would pay if all of the scan's rows came through
+ * is kept in reserve, until the loop has cost more than the run will.
+ */
+static void
+keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
+{
+	DppTarget *target = linitial(candidate->targets);
+	Cost expected_work = target->path.work;
+
+	if (list_length(candidate->targets) > 1 || target->path.crosses_gather || direction->join->is_rescanned ||
+		direction->join->is_parallel || dpp_pass_share(direction->planner, filter, target) > RESERVE_PASS_SHARE)
+		return;
+	target->path.work = direction->path.work * target->site->rows / direction->target->plan->plan_rows;
+	if (dpp_weigh(direction->planner, candidate) > RESERVE_FACTOR * candidate->cost)
+		filter->way->delay = (int) Min(target->site->pages + RESERVE_FACTOR * candidate->cost, PG_INT32_MAX);
+	else
+		target->path.work = expected_work;
+}
+
 static void
 run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
 {
@@ -163,6 +188,8 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 		}
 	}
 
+	if (direction->is_parameterized && filter->way != NULL && !dpp_pays(planner, candidate))
+		keep_in_reserve(direction, candidate, filter);
 	if (filter->way != NULL)
 		dpp_decide(planner, candidate);
 	else

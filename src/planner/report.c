@@ -110,7 +110,7 @@ dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *
 	else if (way != NULL)
 	{
 		decision->decision = way->mode == DPP_COLLECT_SECOND_RUN ? "duplicated" : "reused";
-		reason = ways[way->mode];
+		reason = way->delay > 0 ? "The other side runs a second time if the join gets far more rows than estimated." : ways[way->mode];
 	}
 
 	bool could_skip = id != 0 || target->reason == DPP_NOTHING_TO_SKIP || target->reason == DPP_TOO_COSTLY;
