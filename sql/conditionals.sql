@@ -41,6 +41,8 @@ SELECT pg_temp.try($$nullif(k, 15) = 16$$);
 SELECT pg_temp.try($$nullif(k, 15) IS NULL$$);
 SELECT pg_temp.try($$greatest(k, 12) = 25$$);
 SELECT pg_temp.try($$greatest(k, 12) = 12$$);
+SELECT pg_temp.try($$greatest(k, other) < 10$$);
+SELECT pg_temp.try($$least(k, other + 30) >= 20$$);
 SELECT pg_temp.try($$least(k, 35) = 15$$);
 SELECT pg_temp.try($$least(k, 35) > 35$$);
 

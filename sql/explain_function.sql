@@ -30,6 +30,9 @@ SELECT pg_temp.why($$SELECT id FROM sales JOIN calendar USING (day) WHERE holida
 SELECT pg_temp.why($$WITH s AS (TABLE sales) SELECT (SELECT count(*) FROM s) FROM s JOIN calendar USING (day) WHERE holiday$$);
 SELECT pg_temp.why($$SELECT id FROM sales JOIN shops USING (shop)$$);
 SELECT pg_temp.why($$SELECT id FROM sales ORDER BY day DESC LIMIT 5$$);
+SET enable_partition_pruning = off;
+SELECT pg_temp.why($$SELECT id FROM sales WHERE day + 1 = '2024-03-05'$$);
+RESET enable_partition_pruning;
 
 -- The advice is a command that works, and is given only for a column that follows the physical order.
 CREATE TABLE "Event Log" AS

@@ -91,3 +91,5 @@ SET LOCAL enable_indexscan = off;
 SELECT compare($$SELECT id FROM sales JOIN calendar USING (day) WHERE holiday AND amount < 300$$,
                'partitions Bitmap_Heap_Scan');
 ROLLBACK;
+SELECT compare($$SELECT id FROM sales TABLESAMPLE BERNOULLI (50) REPEATABLE (1) JOIN calendar USING (day)
+                 WHERE holiday$$, 'partitions Sample_Scan') ~ '^same rows .*, pruned 9 of 12, with Sample Scan$';

@@ -35,6 +35,7 @@ BEGIN
 END $$;
 
 CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE TYPE pair AS (a int, b text);
 SELECT format('CREATE TYPE grade AS ENUM (%s)', string_agg(quote_literal('g' || 100 - i), ', ')) AS create_enum
 FROM generate_series(10, 50) i \gset
 :create_enum;
@@ -59,6 +60,7 @@ SELECT pg_temp.try($$('g' || 100 - i)::grade$$);
 SELECT pg_temp.try($$ARRAY[i, 1]$$);
 SELECT pg_temp.try($$int4range(i, i + 5)$$);
 SELECT pg_temp.try($$to_jsonb(i)$$);
+SELECT pg_temp.try($$(i, 'x')::pair$$);
 
 -- The two sides have different types.
 SELECT pg_temp.try($$i$$, $$i::bigint$$);
@@ -112,4 +114,4 @@ ANALYZE names;
 SELECT compare($$SELECT k FROM names JOIN unnest('{B1, z2}'::text[]) u ON k COLLATE "POSIX" = u$$, '');
 
 DROP TABLE floats, smalls, commits, words, names;
-DROP TYPE positive, grade;
+DROP TYPE positive, pair, grade;

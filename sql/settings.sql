@@ -7,7 +7,7 @@ SELECT name, setting, unit, context FROM pg_settings WHERE name LIKE 'pg\_dpp.%'
 \set march 'SELECT id FROM sales JOIN calendar USING (day) WHERE month = 3'
 
 -- The comparison really runs a query both ways, and notices a difference.
-SELECT compare($$SELECT current_setting('pg_dpp.enabled')$$);
+SELECT compare($$SELECT current_setting('pg_dpp.enabled')$$) ~ '^WRONG RESULT';
 
 -- The defaults prune.
 SELECT compare(:'march', 'partitions producers');
