@@ -54,14 +54,16 @@ analyze_statement(const char *text)
 	List *statements = pg_parse_query(text);
 
 	if (list_length(statements) != 1)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("query must be exactly one statement")));
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("query must be exactly one statement")));
 
 	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(statements), text, NULL, 0, NULL);
 
 	foreach_node(Query, query, queries)
 		if (query->commandType == CMD_UTILITY)
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("cannot explain a utility statement"),
-							   errhint("Pass a SELECT, INSERT, UPDATE, DELETE or MERGE.")));
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							errmsg("cannot explain a utility statement"),
+							errhint("Pass a SELECT, INSERT, UPDATE, DELETE or MERGE.")));
 	return queries;
 }
 
@@ -73,9 +75,11 @@ condition_text(PlannedStmt *stmt, Expr *expr, bool *isnull)
 	if (*isnull)
 		return (Datum) 0;
 
-	List *context = deparse_context_for_plan_tree(stmt, select_rtable_names_for_explain(stmt->rtable, NULL));
+	List *context =
+		deparse_context_for_plan_tree(stmt, select_rtable_names_for_explain(stmt->rtable, NULL));
 
-	return CStringGetTextDatum(dpp_deparse(expr, set_deparse_context_plan(context, stmt->planTree, NIL), false));
+	return CStringGetTextDatum(
+		dpp_deparse(expr, set_deparse_context_plan(context, stmt->planTree, NIL), false));
 }
 
 static void
@@ -87,13 +91,16 @@ add_row(ReturnSetInfo *result, QueryDesc *query, const DppDecision *decision, bo
 
 	dpp_tally_sum(query->planstate, decision->root, decision->id, counters);
 	values[COLUMN_CONJUNCT] = Int32GetDatum(decision->id);
-	values[COLUMN_TABLE] = DirectFunctionCall1(textin, DirectFunctionCall1(regclassout, ObjectIdGetDatum(decision->relid)));
+	values[COLUMN_TABLE] = DirectFunctionCall1(
+		textin, DirectFunctionCall1(regclassout, ObjectIdGetDatum(decision->relid)));
 	values[COLUMN_COLUMN] = CStringGetTextDatum(decision->columns);
 	values[COLUMN_SOURCE] = CStringGetTextDatum(decision->source);
 	values[COLUMN_DECISION] = CStringGetTextDatum(decision->decision);
 	values[COLUMN_REASON] = CStringGetTextDatum(decision->reason);
-	values[COLUMN_CONDITION] = condition_text(query->plannedstmt, decision->conjunct, &nulls[COLUMN_CONDITION]);
-	values[COLUMN_DERIVED_FROM] = condition_text(query->plannedstmt, decision->derived_from, &nulls[COLUMN_DERIVED_FROM]);
+	values[COLUMN_CONDITION] =
+		condition_text(query->plannedstmt, decision->conjunct, &nulls[COLUMN_CONDITION]);
+	values[COLUMN_DERIVED_FROM] =
+		condition_text(query->plannedstmt, decision->derived_from, &nulls[COLUMN_DERIVED_FROM]);
 	values[COLUMN_SAVING] = Float8GetDatum(rint(decision->saving));
 	values[COLUMN_COST] = Float8GetDatum(rint(decision->cost));
 	values[COLUMN_PARTITIONS] = Int64GetDatum((int64) counters[DPP_COUNT_PARTITIONS]);
@@ -114,7 +121,8 @@ explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 
-	QueryDesc *query = CreateQueryDesc(stmt, text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+	QueryDesc *query = CreateQueryDesc(stmt, text, GetActiveSnapshot(), InvalidSnapshot,
+									   None_Receiver, NULL, NULL, 0);
 
 	ExecutorStart(query, run ? 0 : EXEC_FLAG_EXPLAIN_ONLY);
 	if (run)

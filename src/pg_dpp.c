@@ -39,13 +39,16 @@ assign_force(bool value, void *extra)
 void
 _PG_init(void)
 {
-	DefineCustomBoolVariable("pg_dpp.enabled", "Enables run-time filters.", NULL, &dpp_enabled, true,
-		PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
-	DefineCustomBoolVariable("pg_dpp.force", "Places every legal filter, whatever its estimated benefit.",
-		NULL, &dpp_force, false, PGC_USERSET, GUC_EXPLAIN, NULL, assign_force, NULL);
-	DefineCustomIntVariable("pg_dpp.filter_memory_limit", "Sets the most memory that one filter may use.",
-		"A filter that would need more passes more rows instead.", &dpp_filter_memory_limit, 32 * 1024, 64,
-		MaxAllocSize / 1024, PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("pg_dpp.enabled", "Enables run-time filters.", NULL, &dpp_enabled,
+							 true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled, NULL);
+	DefineCustomBoolVariable("pg_dpp.force",
+							 "Places every legal filter, whatever its estimated benefit.", NULL,
+							 &dpp_force, false, PGC_USERSET, GUC_EXPLAIN, NULL, assign_force, NULL);
+	DefineCustomIntVariable("pg_dpp.filter_memory_limit",
+							"Sets the most memory that one filter may use.",
+							"A filter that would need more passes more rows instead.",
+							&dpp_filter_memory_limit, 32 * 1024, 64, MaxAllocSize / 1024,
+							PGC_USERSET, GUC_UNIT_KB | GUC_EXPLAIN, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("pg_dpp");
 
 	RegisterCustomScanMethods(&dpp_collect_methods);

@@ -88,12 +88,14 @@ dpp_stats(PG_FUNCTION_ARGS)
 	bool nulls[DPP_NUM_STATS + 2] = {0};
 	TupleDesc desc;
 
-	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE || desc->natts != lengthof(values))
+	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE ||
+		desc->natts != lengthof(values))
 		elog(ERROR, "return type does not match the library");
 	for (int i = 0; i < DPP_NUM_STATS; i++)
 		values[i] = Int64GetDatum((int64) pg_atomic_read_u64(&stats->counters[i]));
 	values[DPP_NUM_STATS] = TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&stats->reset_at));
-	values[DPP_NUM_STATS + 1] = CStringGetTextDatum(stats == &local_stats ? "connection" : "server");
+	values[DPP_NUM_STATS + 1] =
+		CStringGetTextDatum(stats == &local_stats ? "connection" : "server");
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(desc, values, nulls)));
 }
 

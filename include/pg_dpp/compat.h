@@ -98,6 +98,13 @@
 	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)
 #endif
 
+/* Into the second-level cache. */
+#ifdef __GNUC__
+#define dpp_prefetch(address) __builtin_prefetch(address, 0, 2)
+#else
+#define dpp_prefetch(address) ((void) 0)
+#endif
+
 static inline bool
 dpp_subtransaction_allowed(void)
 {
@@ -161,8 +168,9 @@ static inline Buffer
 dpp_block_stream_next(DppBlockStream *blocks)
 {
 	if (blocks->stream == NULL)
-		blocks->stream = read_stream_begin_relation(READ_STREAM_SEQUENTIAL, blocks->strategy,
-			blocks->relation, MAIN_FORKNUM, dpp_block_stream_callback, blocks, 0);
+		blocks->stream =
+			read_stream_begin_relation(READ_STREAM_SEQUENTIAL, blocks->strategy, blocks->relation,
+									   MAIN_FORKNUM, dpp_block_stream_callback, blocks, 0);
 	return read_stream_next_buffer(blocks->stream, NULL);
 }
 

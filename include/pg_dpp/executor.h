@@ -46,7 +46,7 @@ typedef uint64 DppCounters[DPP_NUM_COUNTERS];
 /* A node's counters: the first row for the node, then one for each conjunct id. */
 typedef struct DppTally
 {
-	List *conjuncts; /* a DppConjunctSpec for each id */
+	List *conjuncts;  /* a DppConjunctSpec for each id */
 	Bitmapset *roots; /* of the families that they filter */
 	DppCounters *rows;
 	pg_atomic_uint64 *shared;
@@ -128,6 +128,8 @@ typedef struct DppRanked
 typedef struct DppBatch
 {
 	Page page;
+	const char *next_page;
+	int cold_bytes; /* of the next page, from its start */
 	TupleTableSlot *slot;
 	struct DppLayout *layout;
 	int count;
@@ -137,6 +139,24 @@ typedef struct DppBatch
 #define DPP_ITEM(number, offset) ((uint32) (number) << 16 | (offset))
 #define DPP_ITEM_NUMBER(item) ((OffsetNumber) ((item) >> 16))
 #define DPP_ITEM_TUPLE(page, item) ((HeapTupleHeader) ((char *) (page) + (uint16) (item)))
+
+/*
+ * Most of a scan's time is spent waiting for memory.  A processor has only so
+ * many loads under way, so the next page is asked for in several portions,
+ * between the steps of the work on this one.
+ */
+#define DPP_PREFETCH_STRIDE 64
+#define DPP_PREFETCH_PORTION (24 * DPP_PREFETCH_STRIDE)
+
+static inline void
+dpp_batch_prefetch(DppBatch *batch)
+{
+	int end = Max(batch->cold_bytes - DPP_PREFETCH_PORTION, 0);
+
+	for (int offset = batch->cold_bytes; offset > end; offset -= DPP_PREFETCH_STRIDE)
+		dpp_prefetch(batch->next_page + offset - DPP_PREFETCH_STRIDE);
+	batch->cold_bytes = end;
+}
 
 /* A scan that visits its blocks out of order hands them out in at most this many chunks. */
 #define DPP_MAX_CHUNKS 4096
@@ -207,7 +227,8 @@ extern void dpp_remote_publish(DppConsumer *consumer);
 
 /* blocks.c */
 extern DppBlocks *dpp_blocks_create(Relation relation, DppConsumer *consumer, bool reorder);
-extern void dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClaims *claims);
+extern void dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel,
+							 DppChunkClaims *claims);
 extern Buffer dpp_blocks_next(DppBlocks *blocks);
 extern void dpp_blocks_stop(DppBlocks *blocks);
 
@@ -215,7 +236,7 @@ extern void dpp_blocks_stop(DppBlocks *blocks);
 extern void dpp_page_load(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapshot);
 extern struct DppLayout *dpp_layout_create(Relation root, Relation member);
 extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers,
-	Datum *values, uint8 *states);
+							 Datum *values, uint8 *states);
 
 /* What dpp_batch_column() found in a row. */
 #define DPP_HAS_VALUE 0
@@ -240,7 +261,7 @@ extern void dpp_keys_offer(DppKeySource *source, TupleTableSlot *row, DppThresho
 
 /* threshold.c */
 extern DppThreshold *dpp_threshold_create(PlanState *node, int slot, DppOrder *order, int ranking,
-	int64 count, DppSharedThreshold *shared);
+										  int64 count, DppSharedThreshold *shared);
 extern void dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull);
 
 /* Must precede every use of a consumer's tests, as a producer may have freed its filter. */

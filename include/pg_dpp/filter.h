@@ -89,8 +89,8 @@ dpp_code_bloom_bits(uint64 mixed)
 {
 	uint64 one = 1;
 
-	return one << ((mixed >> 12) & 63) | one << ((mixed >> 18) & 63) |
-		   one << ((mixed >> 24) & 63) | one << ((mixed >> 30) & 63);
+	return one << ((mixed >> 12) & 63) | one << ((mixed >> 18) & 63) | one << ((mixed >> 24) & 63) |
+		   one << ((mixed >> 30) & 63);
 }
 
 #endif /* DPP_FILTER_H */

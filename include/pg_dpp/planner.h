@@ -68,21 +68,21 @@ typedef struct DppNode
 	DppTraits *traits;
 
 	bool is_rescanned;
-	bool is_parallel;	/* below a Gather */
-	bool is_searched;	/* WHERE CURRENT OF may look for a scan through it */
-	bool is_bounded;	/* a Limit passes its bound through it */
-	bool needs_marks;	/* a merge join marks and restores it */
+	bool is_parallel; /* below a Gather */
+	bool is_searched; /* WHERE CURRENT OF may look for a scan through it */
+	bool is_bounded;  /* a Limit passes its bound through it */
+	bool needs_marks; /* a merge join marks and restores it */
 	double loops;
-	double share;		/* of its rows that are likely to be fetched */
-	double workers;		/* among which partial rows are divided */
-	int nreaders;		/* of a CTE's plan */
+	double share;			/* of its rows that are likely to be fetched */
+	double workers;			/* among which partial rows are divided */
+	int nreaders;			/* of a CTE's plan */
 	struct DppNode *reader; /* if it has one */
-	List *sites;		/* of which it is the top */
+	List *sites;			/* of which it is the top */
 
 	/* What is to be added. */
 	DppCollectSpec *collect; /* above it */
 	Cost collect_saving;
-	List *second_runs;		 /* each a DppWay */
+	List *second_runs; /* each a DppWay */
 	bool has_spool;
 	bool builds_first;
 	int consumer; /* of a member: its position in the DppPrune, plus one */
@@ -161,9 +161,9 @@ typedef struct DppFilterPlan
 typedef struct DppPath
 {
 	DppReason obstacle;
-	Cost work;		 /* done on each row that the filter would remove */
-	bool may_fail;	 /* something above could fail on a row that stock never makes */
-	bool is_kept;	 /* a node above keeps its rows from one run to the next, */
+	Cost work;			   /* done on each row that the filter would remove */
+	bool may_fail;		   /* something above could fail on a row that stock never makes */
+	bool is_kept;		   /* a node above keeps its rows from one run to the next, */
 	Bitmapset *renewed_by; /* unless one of these parameters changes */
 	bool crosses_gather;
 } DppPath;
@@ -226,7 +226,7 @@ typedef struct DppPlanner
 	bool has_hints;
 	bool is_trivial; /* the statement is over before filters could help it */
 	bool may_rewind; /* it is a cursor's */
-	List *nodes; /* each before those below it */
+	List *nodes;	 /* each before those below it */
 	DppNode **subplans;
 	AppendRelInfo **parents; /* by range table index */
 	List *sites;
@@ -272,19 +272,25 @@ extern Expr *dpp_scan_expression(Scan *scan, Expr *expr);
 extern List *dpp_scan_quals(Scan *scan);
 extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
 extern bool dpp_is_worth_replacing(const Plan *scan);
+extern Bitmapset *dpp_site_bounded_columns(const DppSite *site, Expr *conjunct);
 extern int dpp_site_statistics(const DppSite *site, const Bitmapset *columns);
 extern double dpp_relation_tuples(Oid relid, double *pages);
 
 /* trace.c */
-extern void dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr, DppPath path);
-extern void dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr, DppPath path);
-extern bool dpp_path_may_fail(const DppCandidate *candidate, const DppNode *node, const DppPath *path);
+extern void dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr,
+					  DppPath path);
+extern void dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr,
+						   DppPath path);
+extern bool dpp_path_may_fail(const DppCandidate *candidate, const DppNode *node,
+							  const DppPath *path);
 extern bool dpp_join_preserves(JoinType type, int varno);
 
 /* source.c */
 extern List *dpp_stops(DppPlanner *planner, DppNode *node, List *columns);
-extern List *dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *source, DppSite *site);
-extern List *dpp_filters_from_params(DppPlanner *planner, DppNode *inner, List *params, List *values);
+extern List *dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *source,
+									  DppSite *site);
+extern List *dpp_filters_from_params(DppPlanner *planner, DppNode *inner, List *params,
+									 List *values);
 extern char *dpp_source_name(DppPlanner *planner, const DppFilterPlan *filter);
 
 /* second_run.c */
@@ -292,18 +298,21 @@ extern DppWay *dpp_second_run_way(DppPlanner *planner, DppStop *stop, const Bitm
 extern Plan *dpp_second_run_plan(DppPlanner *planner, DppWay *way);
 
 /* benefit.c */
-extern double dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget *target);
+extern double dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter,
+							 const DppTarget *target);
 extern Cost dpp_greatest_saving(const DppCandidate *candidate);
 extern Cost dpp_weigh(DppPlanner *planner, DppCandidate *candidate);
 extern double dpp_column_correlation(const DppSite *site, AttrNumber column);
 extern double dpp_estimate_selectivity(Oid relid, Index varno, List *quals);
 
 /* decide.c */
-extern DppCandidate *dpp_candidate_create(DppOrigin origin, DppNode *owner, List *filters, Expr *expr);
+extern DppCandidate *dpp_candidate_create(DppOrigin origin, DppNode *owner, List *filters,
+										  Expr *expr);
 extern bool dpp_pays(DppPlanner *planner, DppCandidate *candidate);
 extern bool dpp_decide(DppPlanner *planner, DppCandidate *candidate);
 extern void dpp_drop(DppPlanner *planner, DppCandidate *candidate, DppReason reason);
-extern DppWay *dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter, const Bitmapset *available);
+extern DppWay *dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate,
+								   DppFilterPlan *filter, const Bitmapset *available);
 extern int dpp_new_params(DppPlanner *planner, List *types);
 
 /* joins.c, ctes.c, thresholds.c, conditions.c */
@@ -326,6 +335,7 @@ extern bool dpp_can_send(DppSite *site, Expr *conjunct);
 /* report.c */
 extern DppReason dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct);
 extern char *dpp_brin_advice(const DppSite *site, Expr *conjunct);
-extern void dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *target, int id);
+extern void dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *target,
+					   int id);
 
 #endif /* DPP_PLANNER_H */

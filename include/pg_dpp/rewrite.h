@@ -72,8 +72,8 @@ extern List *dpp_find_nodes(Node *node, NodeTag tag);
 extern Bitmapset *dpp_columns_read(Node *node);
 extern Bitmapset *dpp_exec_params(Node *node);
 extern Expr *dpp_strip_relabel(Expr *expr);
-extern Expr *dpp_replace_nodes(
-	Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *arg), void *arg);
+extern Expr *dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *arg),
+							   void *arg);
 extern AttrNumber dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to);
 extern Expr *dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno);
 extern Expr *dpp_make_test(Expr *arg, BoolTestType outcome);

@@ -100,7 +100,7 @@ typedef struct DppTest
 	DppTerm *term;
 	DppSet *set;
 	const DppFilter *filter; /* where the set came from, if it has a table for rows */
-	List *restated; /* the set for other terms and orders, as each piece asks the same */
+	List *restated;			 /* the set for other terms and orders, as each piece asks the same */
 } DppTest;
 
 typedef struct DppFormula DppFormula;

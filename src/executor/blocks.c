@@ -64,7 +64,8 @@ static BlockNumber
 next_in_sequence(DppBlocks *blocks)
 {
 	if (blocks->parallel != NULL)
-		return table_block_parallelscan_nextpage(blocks->relation, &blocks->worker, blocks->parallel);
+		return table_block_parallelscan_nextpage(blocks->relation, &blocks->worker,
+												 blocks->parallel);
 	if (blocks->done >= blocks->nblocks)
 		return InvalidBlockNumber;
 
@@ -87,11 +88,12 @@ next_in_chunks(DppBlocks *blocks)
 		int chunk = blocks->chunks[blocks->next_chunk++].position;
 		uint32 bit = (uint32) 1 << (chunk % 32);
 
-		if (blocks->claims != NULL && (pg_atomic_fetch_or_u32(&blocks->claims->bits[chunk / 32], bit) & bit))
+		if (blocks->claims != NULL &&
+			(pg_atomic_fetch_or_u32(&blocks->claims->bits[chunk / 32], bit) & bit))
 			continue;
 		blocks->next_in_chunk = chunk * blocks->chunk_blocks;
-		blocks->chunk_end =
-			blocks->next_in_chunk + Min(blocks->chunk_blocks, blocks->nblocks - blocks->next_in_chunk);
+		blocks->chunk_end = blocks->next_in_chunk +
+							Min(blocks->chunk_blocks, blocks->nblocks - blocks->next_in_chunk);
 	}
 	return blocks->next_in_chunk++;
 }
@@ -109,13 +111,16 @@ judge_range(DppBlocks *blocks, Summaries *summaries, BlockNumber block)
 
 	dpp_brin_read(summaries->brin, block);
 	foreach_ptr(DppConjunct, conjunct, consumer->for_pieces)
-		if (summaries->excluded_by == NULL && !dpp_brin_compatible(summaries->brin, conjunct->so_far))
+		if (summaries->excluded_by == NULL &&
+			!dpp_brin_compatible(summaries->brin, conjunct->so_far))
 			summaries->excluded_by = conjunct;
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(consumer->scratch);
 
-	summaries->needed_in_a_row = summaries->excluded_by == NULL ? summaries->needed_in_a_row + 1 : 0;
-	for (int i = TRUSTING_RUN; i < summaries->needed_in_a_row && summaries->end < blocks->nblocks; i += 8)
+	summaries->needed_in_a_row =
+		summaries->excluded_by == NULL ? summaries->needed_in_a_row + 1 : 0;
+	for (int i = TRUSTING_RUN; i < summaries->needed_in_a_row && summaries->end < blocks->nblocks;
+		 i += 8)
 		summaries->end = dpp_brin_range_end(summaries->brin, summaries->end);
 }
 
@@ -143,7 +148,8 @@ next_block(void *arg)
 
 	for (;;)
 	{
-		BlockNumber block = blocks->chunks != NULL ? next_in_chunks(blocks) : next_in_sequence(blocks);
+		BlockNumber block =
+			blocks->chunks != NULL ? next_in_chunks(blocks) : next_in_sequence(blocks);
 
 		if (block == InvalidBlockNumber || !can_skip(blocks, block))
 			return block;
@@ -174,7 +180,8 @@ rank_chunks_by(DppBlocks *blocks, DppBrin *brin)
 
 		MemoryContextSwitchTo(blocks->context);
 		end = Min(dpp_brin_range_end(brin, block), blocks->nblocks);
-		for (BlockNumber i = block / blocks->chunk_blocks; i <= (end - 1) / blocks->chunk_blocks; i++)
+		for (BlockNumber i = block / blocks->chunk_blocks; i <= (end - 1) / blocks->chunk_blocks;
+			 i++)
 		{
 			DppRanked *chunk = &blocks->chunks[i];
 
@@ -194,7 +201,8 @@ static void
 rank_chunks(DppBlocks *blocks)
 {
 	blocks->chunk_blocks = Max(MIN_CHUNK_BLOCKS, blocks->nblocks / DPP_MAX_CHUNKS + 1);
-	blocks->nchunks = (int) (((uint64) blocks->nblocks + blocks->chunk_blocks - 1) / blocks->chunk_blocks);
+	blocks->nchunks =
+		(int) (((uint64) blocks->nblocks + blocks->chunk_blocks - 1) / blocks->chunk_blocks);
 	blocks->chunks = palloc(sizeof(DppRanked) * blocks->nchunks);
 	blocks->next_chunk = 0;
 	blocks->next_in_chunk = blocks->chunk_end = 0;
@@ -215,7 +223,8 @@ static void
 open_summaries(DppBlocks *blocks)
 {
 	if (blocks->context == NULL)
-		blocks->context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp blocks", ALLOCSET_SMALL_SIZES);
+		blocks->context =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp blocks", ALLOCSET_SMALL_SIZES);
 
 	MemoryContext old = MemoryContextSwitchTo(blocks->context);
 
@@ -239,7 +248,8 @@ dpp_blocks_create(Relation relation, DppConsumer *consumer, bool reorder)
 	blocks->relation = relation;
 	blocks->consumer = consumer;
 	blocks->reorder = reorder;
-	blocks->stream = (DppBlockStream){.relation = relation, .next_block = next_block, .arg = blocks};
+	blocks->stream =
+		(DppBlockStream){.relation = relation, .next_block = next_block, .arg = blocks};
 	return blocks;
 }
 
@@ -251,10 +261,12 @@ dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClai
 
 	blocks->parallel = (ParallelBlockTableScanDesc) parallel;
 	blocks->claims = claims;
-	blocks->nblocks = parallel != NULL ? blocks->parallel->phs_nblocks : RelationGetNumberOfBlocks(relation);
+	blocks->nblocks =
+		parallel != NULL ? blocks->parallel->phs_nblocks : RelationGetNumberOfBlocks(relation);
 	blocks->done = 0;
 
-	bool is_large = !RelationUsesLocalBuffers(relation) && blocks->nblocks > (BlockNumber) NBuffers / 4;
+	bool is_large =
+		!RelationUsesLocalBuffers(relation) && blocks->nblocks > (BlockNumber) NBuffers / 4;
 
 	if (is_large && blocks->stream.strategy == NULL)
 		blocks->stream.strategy = GetAccessStrategy(BAS_BULKREAD);

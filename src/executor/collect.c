@@ -71,7 +71,8 @@ typedef struct CollectState
 static DppBuilder *
 create_builder(const Output *output)
 {
-	return dpp_builder_create(output->keys->order, output->spec->uses, (Size) dpp_filter_memory_limit * 1024);
+	return dpp_builder_create(output->keys->order, output->spec->uses,
+							  (Size) dpp_filter_memory_limit * 1024);
 }
 
 static void
@@ -84,7 +85,8 @@ merge_parts(DppChannel *channel)
 	if (output->shared->is_spoiled)
 		return;
 
-	MemoryContext work = AllocSetContextCreate(state->context, "pg_dpp merge", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext work =
+		AllocSetContextCreate(state->context, "pg_dpp merge", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(work);
 	DppBuilder *builder = create_builder(output);
 
@@ -106,9 +108,10 @@ share_part(Output *output)
 {
 	dsa_area *area = output->state->area;
 	DppFilter *filter = output->builder != NULL ? dpp_builder_finish(output->builder, true) : NULL;
-	dsa_pointer pointer = filter == NULL ?
-							  InvalidDsaPointer :
-							  dsa_allocate_extended(area, offsetof(Part, filter) + VARSIZE(filter), DSA_ALLOC_NO_OOM);
+	dsa_pointer pointer =
+		filter == NULL ?
+			InvalidDsaPointer :
+			dsa_allocate_extended(area, offsetof(Part, filter) + VARSIZE(filter), DSA_ALLOC_NO_OOM);
 
 	if (filter == NULL || !DsaPointerIsValid(pointer))
 	{
@@ -138,7 +141,8 @@ forget_filters(CollectState *state)
 	for (Output *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
 		dpp_slot_set(&state->css.ss.ps, output->slot, NULL);
-		dpp_slot_set(&state->css.ss.ps, output->slot + 1, has_parts(output) ? &output->channel : NULL);
+		dpp_slot_set(&state->css.ss.ps, output->slot + 1,
+					 has_parts(output) ? &output->channel : NULL);
 	}
 	MemoryContextReset(state->context);
 	state->has_started = state->has_finished = false;
@@ -172,15 +176,17 @@ start_filters(CollectState *state)
 	MemoryContext old = MemoryContextSwitchTo(state->context);
 
 	/* A child of the context, so that it can go when the filters are made. */
-	state->builders = AllocSetContextCreate(state->context, "pg_dpp builders", ALLOCSET_DEFAULT_SIZES);
+	state->builders =
+		AllocSetContextCreate(state->context, "pg_dpp builders", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(state->builders);
 	for (Output *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
 		if (state->spec.mode != DPP_COLLECT_THRESHOLD)
 			output->builder = create_builder(output);
 		else
-			output->threshold = dpp_threshold_create(&state->css.ss.ps, output->slot, output->keys->order,
-				output->spec->ranking, rows_wanted(state), output->shared != NULL ? &output->shared->threshold : NULL);
+			output->threshold = dpp_threshold_create(
+				&state->css.ss.ps, output->slot, output->keys->order, output->spec->ranking,
+				rows_wanted(state), output->shared != NULL ? &output->shared->threshold : NULL);
 	}
 	state->has_started = true;
 	MemoryContextSwitchTo(old);
@@ -199,12 +205,14 @@ finish_filters(CollectState *state)
 {
 	for (Output *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
-		MemoryContext old = MemoryContextSwitchTo(has_parts(output) ? state->builders : state->context);
+		MemoryContext old =
+			MemoryContextSwitchTo(has_parts(output) ? state->builders : state->context);
 
 		if (has_parts(output))
 			share_part(output);
 		else if (output->builder != NULL)
-			dpp_filter_publish(&state->css.ss.ps, output->slot, dpp_builder_finish(output->builder, false));
+			dpp_filter_publish(&state->css.ss.ps, output->slot,
+							   dpp_builder_finish(output->builder, false));
 		output->builder = NULL;
 		MemoryContextSwitchTo(old);
 	}
@@ -263,8 +271,9 @@ exec_second_run(PlanState *node)
 		return NULL;
 	for (TupleTableSlot *row = exec_stream(node); !TupIsNull(row); row = exec_stream(node))
 	{
-		state->gave_up = state->spec.budget > 0 &&
-						 ++rows + ROWS_PER_BUFFER * (buffers_used() - buffers_before) > state->spec.budget;
+		state->gave_up =
+			state->spec.budget > 0 &&
+			++rows + ROWS_PER_BUFFER * (buffers_used() - buffers_before) > state->spec.budget;
 		if (!state->gave_up)
 			continue;
 		forget_filters(state);
@@ -302,7 +311,8 @@ exec_spool(PlanState *node)
 	CHECK_FOR_INTERRUPTS();
 	if (state->store == NULL)
 		fill_store(state);
-	if (!tuplestore_ateof(state->store) && tuplestore_gettupleslot(state->store, true, false, state->stored_row))
+	if (!tuplestore_ateof(state->store) &&
+		tuplestore_gettupleslot(state->store, true, false, state->stored_row))
 		return state->stored_row;
 	return state->gave_up ? ExecProcNode(outerPlanState(node)) : NULL;
 }
@@ -372,17 +382,21 @@ create_outputs(CollectState *state)
 	state->scope = dpp_scope_create(&state->css.ss.ps);
 	state->outputs = palloc0(sizeof(Output) * list_length(state->spec.outputs));
 	foreach_ptr(DppOutputSpec, spec, state->spec.outputs)
-		state->outputs[state->noutputs++] = (Output){{merge_parts}, state, spec,
-			dpp_match_filter((Node *) spec->match)->paramid, dpp_keys_create(state->scope, spec)};
+		state->outputs[state->noutputs++] =
+			(Output){{merge_parts},
+					 state,
+					 spec,
+					 dpp_match_filter((Node *) spec->match)->paramid,
+					 dpp_keys_create(state->scope, spec)};
 }
 
 static void
 begin_collect(CustomScanState *node, EState *estate, int eflags)
 {
 	static const ExecProcNodeMtd modes[] = {[DPP_COLLECT_STREAM] = exec_stream,
-		[DPP_COLLECT_SPOOL] = exec_spool,
-		[DPP_COLLECT_SECOND_RUN] = exec_second_run,
-		[DPP_COLLECT_THRESHOLD] = exec_threshold};
+											[DPP_COLLECT_SPOOL] = exec_spool,
+											[DPP_COLLECT_SECOND_RUN] = exec_second_run,
+											[DPP_COLLECT_THRESHOLD] = exec_threshold};
 	CollectState *state = (CollectState *) node;
 	PlanState *ps = &node->ss.ps;
 
@@ -391,18 +405,21 @@ begin_collect(CustomScanState *node, EState *estate, int eflags)
 	ps->ExecProcNode = modes[state->spec.mode];
 	if (state->spec.mode == DPP_COLLECT_SPOOL)
 	{
-		state->stored_row = ExecInitExtraTupleSlot(estate, ps->ps_ResultTupleDesc, &TTSOpsMinimalTuple);
+		state->stored_row =
+			ExecInitExtraTupleSlot(estate, ps->ps_ResultTupleDesc, &TTSOpsMinimalTuple);
 		ps->resultops = &TTSOpsMinimalTuple;
 		ps->resultopsfixed = state->spec.budget == 0;
 	}
 
-	state->context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp filters", ALLOCSET_SMALL_SIZES);
+	state->context =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp filters", ALLOCSET_SMALL_SIZES);
 	if (!dpp_is_rechecking(node))
 		create_outputs(state);
 	forget_filters(state);
 	if (!(eflags & EXEC_FLAG_EXPLAIN_ONLY) && !IsParallelWorker())
-		dpp_stats_add(state->spec.mode == DPP_COLLECT_SECOND_RUN ? DPP_STAT_FILTERS_DUPLICATED : DPP_STAT_FILTERS_REUSED,
-			state->noutputs);
+		dpp_stats_add(state->spec.mode == DPP_COLLECT_SECOND_RUN ? DPP_STAT_FILTERS_DUPLICATED :
+																   DPP_STAT_FILTERS_REUSED,
+					  state->noutputs);
 }
 
 static void
@@ -494,9 +511,9 @@ static void
 explain_collect(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	static const char *const modes[] = {[DPP_COLLECT_STREAM] = "reused",
-		[DPP_COLLECT_SPOOL] = "stored",
-		[DPP_COLLECT_SECOND_RUN] = "second run",
-		[DPP_COLLECT_THRESHOLD] = "threshold"};
+										[DPP_COLLECT_SPOOL] = "stored",
+										[DPP_COLLECT_SECOND_RUN] = "second run",
+										[DPP_COLLECT_THRESHOLD] = "threshold"};
 	CollectState *state = (CollectState *) node;
 	List *ids = NIL;
 

@@ -79,10 +79,11 @@ dpp_consumer_create(DppConsumerNode *node, const DppConsumerSpec *spec)
 
 	consumer->spec = spec;
 	consumer->family = (DppFamily){.scope = dpp_scope_create(ps),
-		.root = dpp_range_table_relation(ps->state, spec->root),
-		.varno = spec->root,
-		.links = spec->links};
-	consumer->scratch = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp scratch", ALLOCSET_SMALL_SIZES);
+								   .root = dpp_range_table_relation(ps->state, spec->root),
+								   .varno = spec->root,
+								   .links = spec->links};
+	consumer->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp scratch", ALLOCSET_SMALL_SIZES);
 	consumer->is_stale = true;
 	foreach_ptr(DppConjunctSpec, conjunct, spec->conjuncts)
 		add_conjunct(consumer, conjunct, &node->tally);

@@ -61,7 +61,8 @@ explain_counters_as_text(const uint64 *row, uint64 runs, ExplainState *es)
 {
 	if (row[DPP_COUNT_KIND] != 0)
 		ExplainPropertyText(
-			"Filter Kind", psprintf("%s  Size: " UINT64_FORMAT "kB", kind_name(row), kilobytes(row)), es);
+			"Filter Kind",
+			psprintf("%s  Size: " UINT64_FORMAT "kB", kind_name(row), kilobytes(row)), es);
 	if (row[DPP_COUNT_PARTITIONS] != 0)
 		ExplainPropertyUInteger("Partitions Skipped", NULL, partitions_per_run(row, runs), es);
 	if (row[DPP_COUNT_BLOCKS] != 0)
@@ -69,9 +70,10 @@ explain_counters_as_text(const uint64 *row, uint64 runs, ExplainState *es)
 	if (row[DPP_COUNT_INDEX] != 0)
 		ExplainPropertyText("Index Name", index_name((Oid) row[DPP_COUNT_INDEX]), es);
 	if (row[DPP_COUNT_TESTED] != 0)
-		ExplainPropertyText("Rows Tested",
+		ExplainPropertyText(
+			"Rows Tested",
 			psprintf(UINT64_FORMAT "  Removed: " UINT64_FORMAT "  Pauses: " UINT64_FORMAT,
-				row[DPP_COUNT_TESTED], row[DPP_COUNT_REMOVED], row[DPP_COUNT_PAUSES]),
+					 row[DPP_COUNT_TESTED], row[DPP_COUNT_REMOVED], row[DPP_COUNT_PAUSES]),
 			es);
 }
 
@@ -99,7 +101,8 @@ dpp_explain_conjuncts(DppConsumerNode *node, List *ancestors, ExplainState *es)
 		if (es->format == EXPLAIN_FORMAT_TEXT)
 		{
 			ExplainPropertyText(
-				psprintf("%s Conjunct %d", is_optional ? "Optional" : "Required", conjunct->id), condition, es);
+				psprintf("%s Conjunct %d", is_optional ? "Optional" : "Required", conjunct->id),
+				condition, es);
 			es->indent++;
 			if (original[0] != '\0')
 				ExplainPropertyText("Derived From", original, es);

@@ -35,7 +35,8 @@ dpp_keys_create(DppScope *scope, const DppOutputSpec *spec)
 		return source;
 	}
 
-	List *exprs = atom.kind == DPP_ATOM_TUPLES ? ((RowExpr *) spec->key)->args : list_make1(spec->key);
+	List *exprs =
+		atom.kind == DPP_ATOM_TUPLES ? ((RowExpr *) spec->key)->args : list_make1(spec->key);
 
 	source->keys = palloc0(sizeof(DppKey) * list_length(exprs));
 	source->orders = palloc(sizeof(DppOrder *) * list_length(exprs));
@@ -50,7 +51,8 @@ dpp_keys_create(DppScope *scope, const DppOutputSpec *spec)
 		else
 			key->value = dpp_scope_value(scope, (Expr *) expr);
 		source->orders[source->nkeys++] =
-			atom.kind == DPP_ATOM_TUPLES ? dpp_order_default(exprType(expr), exprCollation(expr)) : atom.order;
+			atom.kind == DPP_ATOM_TUPLES ? dpp_order_default(exprType(expr), exprCollation(expr)) :
+										   atom.order;
 	}
 	if (source->nkeys == 1 && source->order->is_integer)
 		source->integer_column = source->keys[0].column;
@@ -96,16 +98,17 @@ add_keys(DppKeySource *source, TupleTableSlot *row, DppBuilder *builder)
 		if (!get_key(source, i, row, &values[i], &isnull))
 			return false;
 	if (!isnull)
-		dpp_builder_add_key(builder,
-			source->nkeys > 1 ? dpp_tuple_encode(source->orders, values, source->nkeys) : values[0]);
+		dpp_builder_add_key(builder, source->nkeys > 1 ?
+										 dpp_tuple_encode(source->orders, values, source->nkeys) :
+										 values[0]);
 	return true;
 }
 
 static inline Datum
 integer_key(DppKeySource *source, TupleTableSlot *row, bool *isnull)
 {
-	return Int64GetDatum(
-		dpp_datum_integer(slot_getattr(row, source->integer_column, isnull), source->keys[0].typlen));
+	return Int64GetDatum(dpp_datum_integer(slot_getattr(row, source->integer_column, isnull),
+										   source->keys[0].typlen));
 }
 
 /* Returns false if there is no telling what the row would join with, or no use in asking. */
@@ -127,8 +130,8 @@ dpp_keys_add(DppKeySource *source, TupleTableSlot *row, DppBuilder *builder)
 	MemoryContext old = begin_row(source, row);
 
 	if (source->formula != NULL)
-		dpp_builder_add_set(
-			builder, dpp_test_project(dpp_formula_resolve(source->formula), source->term, source->order));
+		dpp_builder_add_set(builder, dpp_test_project(dpp_formula_resolve(source->formula),
+													  source->term, source->order));
 	is_known = source->formula != NULL || add_keys(source, row, builder);
 	MemoryContextSwitchTo(old);
 	return is_known && !dpp_builder_passes_all(builder);

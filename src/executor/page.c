@@ -32,7 +32,8 @@ typedef struct DppLayout
 } DppLayout;
 
 static void
-find_visible_rows(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapshot, bool all_visible)
+find_visible_rows(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapshot,
+				  bool all_visible)
 {
 	Page page = batch->page;
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
@@ -88,7 +89,7 @@ dpp_page_load(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapsh
 
 	if (PageGetMaxOffsetNumber(batch->page) > MaxHeapTuplesPerPage)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
-						   errmsg("too many line pointers in block %u of relation \"%s\"",
+						errmsg("too many line pointers in block %u of relation \"%s\"",
 							   BufferGetBlockNumber(buffer), RelationGetRelationName(relation))));
 
 	/* On a standby the page's flag may be ahead of the snapshot. */
@@ -105,8 +106,8 @@ dpp_page_load(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapsh
 DppLayout *
 dpp_layout_create(Relation root, Relation member)
 {
-	DppLayout *layout = palloc(
-		offsetof(DppLayout, attributes) + sizeof(Attribute) * RelationGetNumberOfAttributes(member));
+	DppLayout *layout = palloc(offsetof(DppLayout, attributes) +
+							   sizeof(Attribute) * RelationGetNumberOfAttributes(member));
 
 	layout->root = RelationGetDescr(root);
 	layout->member = RelationGetDescr(member);
@@ -123,7 +124,8 @@ describe_attributes(DppLayout *layout, int count)
 		Form_pg_attribute form = TupleDescAttr(layout->member, i);
 		Attribute *attribute = &layout->attributes[i];
 
-		*attribute = (Attribute){i == 0 ? 0 : -1, form->attlen, att_align_nominal(1, form->attalign), form->attbyval};
+		*attribute = (Attribute){i == 0 ? 0 : -1, form->attlen,
+								 att_align_nominal(1, form->attalign), form->attbyval};
 
 		/* A short varlena is not aligned. */
 		if (i > 0 && attribute[-1].offset >= 0 && attribute[-1].length > 0)
@@ -172,7 +174,8 @@ find_attribute(const DppLayout *layout, HeapTupleHeader tuple, int position)
 
 /* "width" is that of an integer, or zero for any other type. */
 static pg_attribute_always_inline bool
-read_column(const DppBatch *batch, int position, int width, Datum *restrict values, uint8 *restrict states)
+read_column(const DppBatch *batch, int position, int width, Datum *restrict values,
+			uint8 *restrict states)
 {
 	const DppLayout *layout = batch->layout;
 	const Attribute attribute = layout->attributes[position];
@@ -237,7 +240,8 @@ read_slot(const DppBatch *batch, AttrNumber number, bool as_integer, Datum *valu
  * whether any row has no value to give; only then are the states filled in.
  */
 bool
-dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers, Datum *values, uint8 *states)
+dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers, Datum *values,
+				 uint8 *states)
 {
 	DppLayout *layout = batch->layout;
 	AttrNumber *number = &layout->numbers[column - 1];

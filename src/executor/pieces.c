@@ -47,7 +47,8 @@ load_more_facts(DppConsumer *consumer, DppPiece *piece)
 	if ((statistics & DPP_READ_BTREE) && !piece->has_indexes &&
 		(piece->cost_spent >= BTREE_WORTH_COST || dpp_force))
 	{
-		piece->indexes = dpp_btree_facts(family, piece->relation, family->scope->parent->state->es_snapshot);
+		piece->indexes =
+			dpp_btree_facts(family, piece->relation, family->scope->parent->state->es_snapshot);
 		piece->has_indexes = true;
 	}
 	MemoryContextSwitchTo(old);
@@ -114,7 +115,8 @@ dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count)
 		if (piece->excluded_by != NULL && !piece->is_locked)
 		{
 			if (piece->relation->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
-				PredicateLockRelation(piece->relation, consumer->family.scope->parent->state->es_snapshot);
+				PredicateLockRelation(piece->relation,
+									  consumer->family.scope->parent->state->es_snapshot);
 			piece->is_locked = true;
 		}
 	}
@@ -179,7 +181,8 @@ dpp_rank_sort(DppConsumer *consumer, DppRanked *ranked, int count)
 	if (!(by.ranking & DPP_LOWEST_FIRST) || !(by.ranking & DPP_HIGHEST_FIRST))
 		return;
 
-	DppRanked *sorted = memcpy(palloc(sizeof(DppRanked) * count), ranked, sizeof(DppRanked) * count);
+	DppRanked *sorted =
+		memcpy(palloc(sizeof(DppRanked) * count), ranked, sizeof(DppRanked) * count);
 
 	for (int i = 0; i < count; i++)
 		ranked[i] = sorted[i % 2 == 0 ? i / 2 : count - 1 - i / 2];

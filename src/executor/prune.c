@@ -117,7 +117,8 @@ switch_off(ChildGroup *group, int i)
 			return;
 		child->routine = scan->fdwroutine;
 		if (child->silenced == NULL)
-			child->silenced = MemoryContextAlloc(child->node->state->es_query_cxt, sizeof(FdwRoutine));
+			child->silenced =
+				MemoryContextAlloc(child->node->state->es_query_cxt, sizeof(FdwRoutine));
 		*child->silenced = *child->routine;
 		child->silenced->ForeignAsyncRequest = request_no_row;
 		scan->fdwroutine = child->silenced;
@@ -181,7 +182,8 @@ create_groups(PruneState *state)
 	{
 		ChildGroup *group = &state->groups[i];
 
-		*group = (ChildGroup){state, dpp_consumer_create(&state->node, list_nth(spec->consumers, i)), 0,
+		*group = (ChildGroup){
+			state, dpp_consumer_create(&state->node, list_nth(spec->consumers, i)), 0,
 			palloc0(sizeof(Child) * group->count), palloc0(sizeof(DppPiece) * group->count)};
 		group->consumer->on_change = tests_changed;
 		group->consumer->on_change_arg = group;
@@ -200,8 +202,9 @@ create_groups(PruneState *state)
 		ChildGroup *group = &state->groups[list_nth_int(spec->child_consumer, listed)];
 
 		group->children[group->count].node = children[i];
-		group->pieces[group->count++] = (DppPiece){scan_of(children[i])->ss_currentRelation,
-			list_nth_oid(spec->child_parent, listed), children[i]->plan->total_cost};
+		group->pieces[group->count++] =
+			(DppPiece){scan_of(children[i])->ss_currentRelation,
+					   list_nth_oid(spec->child_parent, listed), children[i]->plan->total_cost};
 		next = listed + 1;
 	}
 }
@@ -251,7 +254,8 @@ start_group(ChildGroup *group)
 		group->pieces[i].excluded_by = NULL;
 
 		/* Without a changed parameter, postgres_fdw would rewind its cursor for the old keys. */
-		if (consumer->spec->remote_columns != NIL && group->version != 0 && IsA(scan, ForeignScanState))
+		if (consumer->spec->remote_columns != NIL && group->version != 0 &&
+			IsA(scan, ForeignScanState))
 			scan->chgParam = bms_add_member(scan->chgParam, group->state->spec.slot);
 	}
 	if (!is_same)
@@ -381,7 +385,8 @@ explain_prune(CustomScanState *node, List *ancestors, ExplainState *es)
 
 	child_states(state, &total);
 	if (es->analyze && es->format == EXPLAIN_FORMAT_TEXT)
-		ExplainPropertyText("Partitions Pruned", psprintf(UINT64_FORMAT " of %d", pruned, total), es);
+		ExplainPropertyText("Partitions Pruned", psprintf(UINT64_FORMAT " of %d", pruned, total),
+							es);
 	else if (es->analyze)
 	{
 		ExplainPropertyUInteger("Partitions Pruned", NULL, pruned, es);

@@ -104,7 +104,8 @@ dpp_remote_publish(DppConsumer *consumer)
 	dpp_remote_clear(node, consumer->spec);
 	for (int i = 0; i < list_length(columns); i += 2)
 	{
-		DppTerm *term = dpp_family_column(family, family->root, (AttrNumber) list_nth_int(columns, i));
+		DppTerm *term =
+			dpp_family_column(family, family->root, (AttrNumber) list_nth_int(columns, i));
 		Var *var = (Var *) term->expr;
 		int slot = list_nth_int(columns, i + 1);
 		List *tests = NIL;
@@ -114,7 +115,8 @@ dpp_remote_publish(DppConsumer *consumer)
 			if (conjunct->spec->origin != DPP_FROM_THRESHOLD)
 				tests = lappend(tests, conjunct->test);
 
-		DppSet *set = dpp_test_project(dpp_test_and(tests), term, dpp_order_default(var->vartype, var->varcollid));
+		DppSet *set = dpp_test_project(dpp_test_and(tests), term,
+									   dpp_order_default(var->vartype, var->varcollid));
 		Datum *keys;
 		int count = dpp_set_points(set, MAX_REMOTE_KEYS, &keys);
 

@@ -67,8 +67,8 @@ compute(Column *column, DppTerm *term, const DppOrder *order)
 
 	if (term->inner == NULL)
 	{
-		column->has_exceptions =
-			dpp_batch_column(batch, term->column, order->is_integer, column->values, column->states);
+		column->has_exceptions = dpp_batch_column(batch, term->column, order->is_integer,
+												  column->values, column->states);
 		return;
 	}
 
@@ -137,7 +137,7 @@ test_values(DppTest *test, Column *column, bool *passes)
 }
 
 static void
-test_term(DppTest *test, const DppBatch *batch, bool *passes)
+test_term(DppTest *test, DppBatch *batch, bool *passes)
 {
 	Column column;
 
@@ -147,20 +147,23 @@ test_term(DppTest *test, const DppBatch *batch, bool *passes)
 
 	/* A function may fail on a row that the scan's qual would have removed. */
 	if (!can_compute(test->term) ||
-		!dpp_try(test->term->inner != NULL ? DPP_RISK_BUILTIN : DPP_RISK_NONE, compute_column, &column))
+		!dpp_try(test->term->inner != NULL ? DPP_RISK_BUILTIN : DPP_RISK_NONE, compute_column,
+				 &column))
 	{
 		memset(passes, true, batch->count);
 		return;
 	}
 
+	dpp_batch_prefetch(batch);
 	test_values(test, &column, passes);
+	dpp_batch_prefetch(batch);
 	for (int i = 0; i < batch->count && column.has_exceptions; i++)
 		if (column.states[i] != DPP_HAS_VALUE)
 			passes[i] = column.states[i] == DPP_NOT_AT_HAND || test->set->has_null;
 }
 
 static void
-test_batch(DppTest *test, const DppBatch *batch, bool *passes)
+test_batch(DppTest *test, DppBatch *batch, bool *passes)
 {
 	if (test->kind == DPP_TEST_IN)
 	{
@@ -175,7 +178,8 @@ test_batch(DppTest *test, const DppBatch *batch, bool *passes)
 	{
 		test_batch(arg, batch, operand);
 		for (int i = 0; i < batch->count; i++)
-			passes[i] = test->kind == DPP_TEST_AND ? passes[i] & operand[i] : passes[i] | operand[i];
+			passes[i] =
+				test->kind == DPP_TEST_AND ? passes[i] & operand[i] : passes[i] | operand[i];
 	}
 }
 

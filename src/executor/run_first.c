@@ -56,8 +56,10 @@ begin_run_first(CustomScanState *node, EState *estate, int eflags)
 	if (dpp_is_rechecking(node))
 		return;
 	foreach_ptr(Plan, plan, ((CustomScan *) node->ss.ps.plan)->custom_plans)
-		node->custom_ps = lappend(node->custom_ps,
-			ExecInitNode(plan, estate, eflags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
+		node->custom_ps = lappend(
+			node->custom_ps,
+			ExecInitNode(plan, estate,
+						 eflags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
 }
 
 /* A second run keeps its filters unless its parameters change. */

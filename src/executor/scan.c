@@ -32,6 +32,7 @@ typedef struct DppScanState
 
 	DppBlocks *blocks;
 	Buffer buffer;
+	Buffer next_buffer;
 	DppBatch *batch;
 	int next; /* the batch's rows from here to before "count" are still to come */
 	int count;
@@ -46,11 +47,12 @@ create_consumer(DppScanState *state)
 	if (state->spec.consumer != NULL)
 		state->consumer = dpp_consumer_create(&state->node, state->spec.consumer);
 	else
-		state->consumer =
-			dpp_prune_consumer(dpp_slot_get(&ss->ps, state->spec.prune_slot), state->spec.prune_consumer);
+		state->consumer = dpp_prune_consumer(dpp_slot_get(&ss->ps, state->spec.prune_slot),
+											 state->spec.prune_consumer);
 	state->piece = (DppPiece){ss->ss_currentRelation, state->spec.parent, ss->ps.plan->total_cost};
 	state->batch = palloc(sizeof(DppBatch));
 	state->batch->slot = NULL;
+	state->batch->cold_bytes = 0;
 	state->batch->layout = dpp_layout_create(state->consumer->family.root, ss->ss_currentRelation);
 }
 
@@ -93,8 +95,29 @@ stop(DppScanState *state)
 {
 	ExecClearTuple(state->node.css.ss.ss_ScanTupleSlot);
 	release_page(state);
+	if (BufferIsValid(state->next_buffer))
+		ReleaseBuffer(state->next_buffer);
+	state->next_buffer = InvalidBuffer;
 	if (state->blocks != NULL)
 		dpp_blocks_stop(state->blocks);
+}
+
+/* Pins the next page.  Its line pointers are wanted first, and its rows lie from the end down. */
+static void
+look_ahead(DppScanState *state)
+{
+	DppBatch *batch = state->batch;
+
+	dpp_batch_prefetch(batch);
+	state->next_buffer = dpp_blocks_next(state->blocks);
+	batch->cold_bytes = 0;
+	if (!BufferIsValid(state->next_buffer))
+		return;
+	batch->next_page = BufferGetPage(state->next_buffer);
+	batch->cold_bytes = BLCKSZ;
+	for (int offset = 0; offset < DPP_PREFETCH_PORTION / 4; offset += DPP_PREFETCH_STRIDE)
+		dpp_prefetch(batch->next_page + offset);
+	dpp_batch_prefetch(batch);
 }
 
 static void
@@ -106,10 +129,13 @@ start_pages(DppScanState *state)
 	PredicateLockRelation(ss->ss_currentRelation, ss->ps.state->es_snapshot);
 	pgstat_count_heap_scan(ss->ss_currentRelation);
 	if (state->blocks == NULL)
-		state->blocks = dpp_blocks_create(ss->ss_currentRelation, state->consumer, state->spec.reorder);
+		state->blocks =
+			dpp_blocks_create(ss->ss_currentRelation, state->consumer, state->spec.reorder);
 	dpp_blocks_start(state->blocks, state->parallel, state->claims);
 	state->tuple.t_tableOid = RelationGetRelid(ss->ss_currentRelation);
 	state->is_running = true;
+	state->batch->cold_bytes = 0;
+	look_ahead(state);
 }
 
 /* Moves to the next page with a row that passes the tests. */
@@ -128,10 +154,14 @@ next_page(DppScanState *state)
 		if (!state->is_running)
 			start_pages(state);
 
-		state->buffer = dpp_blocks_next(state->blocks);
+		state->buffer = state->next_buffer;
+		state->next_buffer = InvalidBuffer;
 		if (!BufferIsValid(state->buffer))
 			break;
-		dpp_page_load(state->batch, ss->ss_currentRelation, state->buffer, ss->ps.state->es_snapshot);
+		look_ahead(state);
+		dpp_page_load(state->batch, ss->ss_currentRelation, state->buffer,
+					  ss->ps.state->es_snapshot);
+		dpp_batch_prefetch(state->batch);
 
 		int rejected = dpp_batch_filter(state->batch, state->consumer);
 
@@ -218,9 +248,10 @@ next_row(ScanState *ss)
 	while (!has_tests || keeps_going(state))
 	{
 		if (ss->ss_currentScanDesc == NULL)
-			ss->ss_currentScanDesc = state->parallel != NULL ?
-										 table_beginscan_parallel(ss->ss_currentRelation, state->parallel) :
-										 table_beginscan(ss->ss_currentRelation, estate->es_snapshot, 0, NULL);
+			ss->ss_currentScanDesc =
+				state->parallel != NULL ?
+					table_beginscan_parallel(ss->ss_currentRelation, state->parallel) :
+					table_beginscan(ss->ss_currentRelation, estate->es_snapshot, 0, NULL);
 		state->is_running = true;
 		if (!table_scan_getnextslot(ss->ss_currentScanDesc, estate->es_direction, slot))
 			break;
@@ -278,8 +309,9 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	if (state->spec.is_lenient)
 		state->qual_risk = dpp_expression_risk((Node *) node->ss.ps.plan->qual);
 
-	bool by_pages = relation->rd_tableam == GetHeapamTableAmRoutine() && !(eflags & EXEC_FLAG_BACKWARD) &&
-					!dpp_is_rechecking(node) && estate->es_snapshot != NULL && IsMVCCSnapshot(estate->es_snapshot);
+	bool by_pages = relation->rd_tableam == GetHeapamTableAmRoutine() &&
+					!(eflags & EXEC_FLAG_BACKWARD) && !dpp_is_rechecking(node) &&
+					estate->es_snapshot != NULL && IsMVCCSnapshot(estate->es_snapshot);
 
 	node->ss.ps.ExecProcNode = by_pages ? exec_by_pages : exec_by_rows;
 
@@ -329,7 +361,8 @@ estimate_dsm(CustomScanState *node, ParallelContext *context)
 
 	if (!state->spec.is_partial)
 		return size;
-	return size + table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
+	return size +
+		   table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
 }
 
 static void
@@ -340,7 +373,8 @@ attach(CustomScanState *node, shm_toc *toc, void *memory)
 
 	dpp_tally_attach(&state->node.tally, memory);
 	state->claims = claims_size(state) > 0 ? (DppChunkClaims *) next : NULL;
-	state->parallel = state->spec.is_partial ? (ParallelTableScanDesc) (next + claims_size(state)) : NULL;
+	state->parallel =
+		state->spec.is_partial ? (ParallelTableScanDesc) (next + claims_size(state)) : NULL;
 }
 
 static void
@@ -358,7 +392,8 @@ initialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 	attach(node, context->toc, memory);
 	clear_claims(state->claims);
 	if (state->parallel != NULL)
-		table_parallelscan_initialize(node->ss.ss_currentRelation, state->parallel, node->ss.ps.state->es_snapshot);
+		table_parallelscan_initialize(node->ss.ss_currentRelation, state->parallel,
+									  node->ss.ps.state->es_snapshot);
 }
 
 static void

@@ -15,7 +15,7 @@ static List *
 pack_conjunct(const DppConjunctSpec *spec)
 {
 	return list_make4(list_make4_int(spec->id, spec->origin, spec->uses, spec->ranking), spec->expr,
-		spec->derived_from, makeString(spec->source));
+					  spec->derived_from, makeString(spec->source));
 }
 
 static DppConjunctSpec *
@@ -23,8 +23,9 @@ unpack_conjunct(List *list)
 {
 	DppConjunctSpec *spec = palloc(sizeof(DppConjunctSpec));
 
-	*spec = (DppConjunctSpec){INTEGER(list, 0), INTEGER(list, 1), INTEGER(list, 2), INTEGER(list, 3),
-		lsecond(list), lthird(list), strVal(lfourth(list))};
+	*spec = (DppConjunctSpec){INTEGER(list, 0),		INTEGER(list, 1), INTEGER(list, 2),
+							  INTEGER(list, 3),		lsecond(list),	  lthird(list),
+							  strVal(lfourth(list))};
 	return spec;
 }
 
@@ -37,8 +38,8 @@ pack_consumer(const DppConsumerSpec *spec)
 		return NIL;
 	foreach_ptr(DppConjunctSpec, conjunct, spec->conjuncts)
 		conjuncts = lappend(conjuncts, pack_conjunct(conjunct));
-	return list_make4(
-		list_make2_int((int) spec->root, spec->statistics), conjuncts, spec->links, spec->remote_columns);
+	return list_make4(list_make2_int((int) spec->root, spec->statistics), conjuncts, spec->links,
+					  spec->remote_columns);
 }
 
 static DppConsumerSpec *
@@ -63,14 +64,14 @@ dpp_prune_spec_pack(const DppPruneSpec *spec)
 	foreach_ptr(DppConsumerSpec, consumer, spec->consumers)
 		consumers = lappend(consumers, pack_consumer(consumer));
 	return list_make5(list_make2_int(spec->slot, spec->reorder), consumers, spec->child_ids,
-		spec->child_consumer, spec->child_parent);
+					  spec->child_consumer, spec->child_parent);
 }
 
 DppPruneSpec
 dpp_prune_spec_unpack(List *list)
 {
-	DppPruneSpec spec = {
-		NIL, INTEGER(list, 0), INTEGER(list, 1), lthird(list), lfourth(list), list_nth(list, 4)};
+	DppPruneSpec spec = {NIL,		   INTEGER(list, 0), INTEGER(list, 1),
+						 lthird(list), lfourth(list),	 list_nth(list, 4)};
 
 	foreach_ptr(List, consumer, (List *) lsecond(list))
 		spec.consumers = lappend(spec.consumers, unpack_consumer(consumer));
@@ -80,8 +81,8 @@ dpp_prune_spec_unpack(List *list)
 List *
 dpp_scan_spec_pack(const DppScanSpec *spec)
 {
-	List *integers = list_make5_int(
-		spec->prune_slot, spec->prune_consumer, (int) spec->parent, spec->is_partial, spec->reorder);
+	List *integers = list_make5_int(spec->prune_slot, spec->prune_consumer, (int) spec->parent,
+									spec->is_partial, spec->reorder);
 
 	return list_make2(lappend_int(integers, spec->is_lenient), pack_consumer(spec->consumer));
 }
@@ -89,8 +90,13 @@ dpp_scan_spec_pack(const DppScanSpec *spec)
 DppScanSpec
 dpp_scan_spec_unpack(List *list)
 {
-	return (DppScanSpec){unpack_consumer(lsecond(list)), INTEGER(list, 0), INTEGER(list, 1),
-		(Oid) INTEGER(list, 2), INTEGER(list, 3), INTEGER(list, 4), INTEGER(list, 5)};
+	return (DppScanSpec){unpack_consumer(lsecond(list)),
+						 INTEGER(list, 0),
+						 INTEGER(list, 1),
+						 (Oid) INTEGER(list, 2),
+						 INTEGER(list, 3),
+						 INTEGER(list, 4),
+						 INTEGER(list, 5)};
 }
 
 List *
@@ -100,23 +106,25 @@ dpp_collect_spec_pack(const DppCollectSpec *spec)
 
 	foreach_ptr(DppOutputSpec, output, spec->outputs)
 		outputs = lappend(outputs, list_make4(list_make2_int(output->uses, output->ranking),
-									   output->match, output->key, output->formula));
-	return list_make4(list_make5_int(spec->mode, spec->is_partial, spec->keeps_rows, spec->budget, spec->delay),
+											  output->match, output->key, output->formula));
+	return list_make4(
+		list_make5_int(spec->mode, spec->is_partial, spec->keeps_rows, spec->budget, spec->delay),
 		outputs, spec->limit, spec->offset);
 }
 
 DppCollectSpec
 dpp_collect_spec_unpack(List *list)
 {
-	DppCollectSpec spec = {INTEGER(list, 0), NIL, INTEGER(list, 1), INTEGER(list, 2),
-		INTEGER(list, 3), INTEGER(list, 4), lthird(list), lfourth(list)};
+	DppCollectSpec spec = {
+		INTEGER(list, 0), NIL,			INTEGER(list, 1), INTEGER(list, 2), INTEGER(list, 3),
+		INTEGER(list, 4), lthird(list), lfourth(list)};
 
 	foreach_ptr(List, packed, (List *) lsecond(list))
 	{
 		DppOutputSpec *output = palloc(sizeof(DppOutputSpec));
 
-		*output = (DppOutputSpec){
-			lsecond(packed), INTEGER(packed, 0), lthird(packed), lfourth(packed), INTEGER(packed, 1)};
+		*output = (DppOutputSpec){lsecond(packed), INTEGER(packed, 0), lthird(packed),
+								  lfourth(packed), INTEGER(packed, 1)};
 		spec.outputs = lappend(spec.outputs, output);
 	}
 	return spec;

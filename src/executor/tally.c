@@ -127,7 +127,7 @@ find_consumer_nodes(PlanState *node, void *arg)
 	List **found = arg;
 
 	if (IsA(node, CustomScanState) && (((CustomScan *) node->plan)->methods == &dpp_prune_methods ||
-										  ((CustomScan *) node->plan)->methods == &dpp_scan_methods))
+									   ((CustomScan *) node->plan)->methods == &dpp_scan_methods))
 		if (((DppConsumerNode *) node)->tally.rows != NULL)
 			*found = list_append_unique_ptr(*found, node);
 	return planstate_tree_walker(node, find_consumer_nodes, arg);

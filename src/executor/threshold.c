@@ -65,12 +65,14 @@ static void
 publish(DppThreshold *threshold, Datum value)
 {
 	DppBound bound = DPP_BOUND(value, DPP_AT);
-	DppInterval passing = (threshold->ranking & DPP_LOWEST_FIRST) ? (DppInterval){DPP_NO_LOW, bound} :
-																	(DppInterval){bound, DPP_NO_HIGH};
+	DppInterval passing = (threshold->ranking & DPP_LOWEST_FIRST) ?
+							  (DppInterval){DPP_NO_LOW, bound} :
+							  (DppInterval){bound, DPP_NO_HIGH};
 
 	threshold->value = value;
 	threshold->has_value = threshold->order->typbyval;
-	publish_set(threshold, &(DppSet){threshold->order, threshold->ranking & DPP_NULLS_FIRST, 1, &passing});
+	publish_set(threshold,
+				&(DppSet){threshold->order, threshold->ranking & DPP_NULLS_FIRST, 1, &passing});
 }
 
 static inline bool
@@ -110,11 +112,12 @@ share(DppThreshold *threshold)
 /* The threshold lives in the current memory context. */
 DppThreshold *
 dpp_threshold_create(PlanState *node, int slot, DppOrder *order, int ranking, int64 count,
-	DppSharedThreshold *shared)
+					 DppSharedThreshold *shared)
 {
 	DppThreshold *threshold = palloc(sizeof(DppThreshold));
 
-	*threshold = (DppThreshold){{poll_shared}, CurrentMemoryContext, node, slot, order, ranking, count};
+	*threshold =
+		(DppThreshold){{poll_shared}, CurrentMemoryContext, node, slot, order, ranking, count};
 	if (count > 0 && count <= (int64) dpp_filter_memory_limit * 1024 / (int64) (2 * sizeof(Datum)))
 		threshold->best = binaryheap_allocate((int) count, compare_keys, threshold);
 	if (shared != NULL && order->typbyval)
@@ -170,16 +173,19 @@ dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull)
 	}
 
 	/* While the next filter is far off, the rows that come last before it are enough. */
-	if (threshold->gap - ++threshold->waited > 2 * threshold->count && best->bh_size == threshold->count)
+	if (threshold->gap - ++threshold->waited > 2 * threshold->count &&
+		best->bh_size == threshold->count)
 		return;
-	if (best->bh_size < threshold->count || compare_keys(key, binaryheap_first(best), threshold) < 0)
+	if (best->bh_size < threshold->count ||
+		compare_keys(key, binaryheap_first(best), threshold) < 0)
 	{
 		keep_key(threshold, key);
 		threshold->has_improved = true;
 	}
 	if (threshold->bytes > (Size) dpp_filter_memory_limit * 1024 / 2)
 		threshold->best = NULL;
-	if (best->bh_size < threshold->count || threshold->waited < threshold->gap || !threshold->has_improved)
+	if (best->bh_size < threshold->count || threshold->waited < threshold->gap ||
+		!threshold->has_improved)
 		return;
 
 	threshold->has_improved = false;

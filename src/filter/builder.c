@@ -77,7 +77,7 @@ dpp_builder_create(DppOrder *order, int uses, Size memory_limit)
 	builder->max = PG_INT64_MIN;
 	builder->has_codes = order->is_integer;
 	builder->max_intervals = (int) Min(builder->share / (4 * sizeof(DppInterval)),
-		(uses & DPP_USE_TUPLES) ? MAX_TUPLES : MAX_INTERVALS);
+									   (uses & DPP_USE_TUPLES) ? MAX_TUPLES : MAX_INTERVALS);
 	builder->code_capacity = builder->interval_capacity = INITIAL_CAPACITY;
 	builder->codes = palloc(sizeof(int64) * INITIAL_CAPACITY);
 	builder->intervals = palloc(sizeof(DppInterval) * INITIAL_CAPACITY);
@@ -186,7 +186,7 @@ static void
 add_integer_interval(DppBuilder *builder, int64 low, int64 high)
 {
 	add_interval(builder, (DppInterval){DPP_BOUND(Int64GetDatum(low), DPP_AT),
-							  DPP_BOUND(Int64GetDatum(high), DPP_AT)});
+										DPP_BOUND(Int64GetDatum(high), DPP_AT)});
 }
 
 /*
@@ -323,8 +323,8 @@ copy_bitmap(DppBuilder *builder, const uint64 *words, uint64 nwords, int64 min)
 	for (uint64 i = 0; i < nwords; i++)
 		for (uint64 bits = words[i]; bits != 0; bits &= bits - 1)
 			table_insert(builder->folded_kind, builder->folded, builder->nfolded,
-				builder->folded_min,
-				(int64) ((uint64) min + i * 64 + pg_rightmost_one_pos64(bits)));
+						 builder->folded_min,
+						 (int64) ((uint64) min + i * 64 + pg_rightmost_one_pos64(bits)));
 }
 
 /* Makes the folded table able to take every code from min to max. */
@@ -338,7 +338,8 @@ widen_folded_table(DppBuilder *builder, bool need_bloom)
 	uint64 nold = builder->nfolded;
 	int64 old_min = builder->folded_min;
 
-	builder->folded_kind = !need_bloom && bitmap_fits(builder) ? DPP_FILTER_BITMAP : DPP_FILTER_BLOOM;
+	builder->folded_kind =
+		!need_bloom && bitmap_fits(builder) ? DPP_FILTER_BITMAP : DPP_FILTER_BLOOM;
 	builder->nfolded = builder->folded_kind == DPP_FILTER_BITMAP ? bitmap_words(builder) :
 																   largest_bloom_words(builder);
 	builder->folded = MemoryContextAllocZero(builder->context, sizeof(uint64) * builder->nfolded);
@@ -359,7 +360,7 @@ fold_codes(DppBuilder *builder)
 	widen_folded_table(builder, false);
 	for (int i = 0; i < builder->ncodes; i++)
 		table_insert(builder->folded_kind, builder->folded, builder->nfolded, builder->folded_min,
-			builder->codes[i]);
+					 builder->codes[i]);
 	builder->ncodes = 0;
 }
 
@@ -473,8 +474,7 @@ finish_buffered(DppBuilder *builder)
 	uint64 nwords =
 		Min(pg_nextpower2_64(nkeys / BLOOM_KEYS_PER_WORD + 8), largest_bloom_words(builder));
 
-	if (bitmap_fits(builder) &&
-		code_span(builder) < Max(SMALL_BITMAP_BITS, BITMAP_BITS_PER_KEY * nkeys))
+	if (bitmap_fits(builder) && code_span(builder) < BITMAP_BITS_PER_KEY * nkeys)
 	{
 		kind = DPP_FILTER_BITMAP;
 		nwords = bitmap_words(builder);
@@ -492,6 +492,51 @@ finish_buffered(DppBuilder *builder)
 		clear_set(filter->words, nwords, builder->min);
 	for (int i = 0; i < builder->ncodes; i++)
 		table_insert(kind, filter->words, nwords, builder->min, builder->codes[i]);
+	return filter;
+}
+
+/* Adds each run of set bits as an interval.  Returns false, and adds none, if there are too many. */
+static bool
+add_runs_as_intervals(DppBuilder *builder, const uint64 *words, uint64 nwords)
+{
+	int nedges = 0;
+	int64 *edges = palloc(sizeof(int64) * 2 * Min(builder->ncodes, builder->max_intervals));
+
+	/* An edge is where a bit differs from the one before.  The last bit is clear. */
+	for (uint64 i = 0; i < nwords; i++)
+	{
+		for (uint64 bits = words[i] ^ (words[i] << 1 | (i > 0 ? words[i - 1] >> 63 : 0)); bits != 0;
+			 bits &= bits - 1)
+		{
+			if (nedges == 2 * builder->max_intervals)
+				return false;
+			edges[nedges++] = (int64) (i * 64 + pg_rightmost_one_pos64(bits));
+		}
+	}
+	for (int i = 0; i < nedges; i += 2)
+		add_integer_interval(builder, builder->min + edges[i], builder->min + (edges[i + 1] - 1));
+	return true;
+}
+
+/* The commonest keys lie close together.  A bitmap then sorts them and drops their duplicates. */
+static DppFilter *
+finish_dense(DppBuilder *builder)
+{
+	MemoryContext old = MemoryContextSwitchTo(builder->context);
+	uint64 nwords = bitmap_words(builder);
+	uint64 *words = palloc0(sizeof(uint64) * nwords);
+
+	for (int i = 0; i < builder->ncodes; i++)
+		table_insert(DPP_FILTER_BITMAP, words, nwords, builder->min, builder->codes[i]);
+	if (!(builder->uses & DPP_USE_PIECES) || !add_runs_as_intervals(builder, words, nwords))
+		add_codes_as_intervals(builder);
+	MemoryContextSwitchTo(old);
+	if (!(builder->uses & DPP_USE_ROWS))
+		return make_filter(builder, DPP_FILTER_RANGE, 0);
+
+	DppFilter *filter = make_filter(builder, DPP_FILTER_BITMAP, nwords);
+
+	memcpy(filter->words, words, sizeof(uint64) * nwords);
 	return filter;
 }
 
@@ -514,6 +559,10 @@ dpp_builder_finish(DppBuilder *builder, bool as_part)
 		memcpy(filter->words, builder->codes, sizeof(int64) * builder->ncodes);
 		return filter;
 	}
+
+	if (builder->has_codes && builder->ncodes > 0 && bitmap_fits(builder) &&
+		code_span(builder) < Max(SMALL_BITMAP_BITS, (uint64) BITS_PER_BYTE * builder->ncodes))
+		return finish_dense(builder);
 
 	deduplicate_codes(builder);
 	add_codes_as_intervals(builder);

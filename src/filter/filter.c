@@ -174,10 +174,8 @@ const char *
 dpp_filter_kind_name(DppFilterKind kind)
 {
 	static const char *const names[] = {
-		[DPP_FILTER_RANGE] = "range",
-		[DPP_FILTER_BITMAP] = "bitmap",
-		[DPP_FILTER_SET] = "exact set",
-		[DPP_FILTER_BLOOM] = "Bloom filter",
+		[DPP_FILTER_RANGE] = "range",	[DPP_FILTER_BITMAP] = "bitmap",
+		[DPP_FILTER_SET] = "exact set", [DPP_FILTER_BLOOM] = "Bloom filter",
 		[DPP_FILTER_LIST] = "list",
 	};
 

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
@@ -19,13 +20,15 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/valueset.h"
 
+#define KNOWN_OPERATORS 32
+
 /* Types whose default order is that of the signed integer that stores them. */
-static const Oid integer_types[] = {
-	INT2OID, INT4OID, INT8OID, DATEOID, TIMEOID, TIMESTAMPOID, TIMESTAMPTZOID};
+static const Oid integer_types[] = {INT2OID, INT4OID,	   INT8OID,		  DATEOID,
+									TIMEOID, TIMESTAMPOID, TIMESTAMPTZOID};
 
 /* Other types whose equal values are identical, under a deterministic collation. */
-static const Oid image_equal_types[] = {
-	BOOLOID, CHAROID, OIDOID, TEXTOID, NAMEOID, BYTEAOID, UUIDOID, ANYENUMOID};
+static const Oid image_equal_types[] = {BOOLOID, CHAROID,  OIDOID,	TEXTOID,
+										NAMEOID, BYTEAOID, UUIDOID, ANYENUMOID};
 
 static bool
 is_among(Oid type, const Oid *types, int count)
@@ -97,9 +100,9 @@ dpp_order_in_family(Oid family, Oid input_type, Oid type, Oid collation)
 	if (family == entry->btree_opf && input_type == entry->btree_opintype)
 	{
 		order->is_integer = is_among(input_type, integer_types, lengthof(integer_types));
-		order->image_equal = order->is_integer ||
-							 (is_among(input_type, image_equal_types, lengthof(image_equal_types)) &&
-								 is_deterministic(order->collation));
+		order->image_equal = order->is_integer || (is_among(input_type, image_equal_types,
+															lengthof(image_equal_types)) &&
+												   is_deterministic(order->collation));
 	}
 
 	if (order->is_integer)
@@ -131,14 +134,8 @@ dpp_order_default(Oid type, Oid collation)
 	return dpp_order_in_family(entry->btree_opf, entry->btree_opintype, base, collation);
 }
 
-/*
- * Returns the order in which an operator compares values of the given type,
- * and the comparison that it makes, or NULL if it is no comparison that a set
- * can stand for.  An equality outside the type's default order counts if it
- * can be hashed.
- */
-DppOrder *
-dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
+static DppOrder *
+look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 {
 	Oid left;
 	Oid right;
@@ -151,7 +148,7 @@ dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
 	DppOrder *order = dpp_order_default(type, collation);
 
 	if (order != NULL && (order->input_type == left || (dpp_type_is_plain_integer(left) &&
-														   dpp_type_is_plain_integer(order->type))))
+														dpp_type_is_plain_integer(order->type))))
 	{
 		*strategy = get_op_opfamily_strategy(opno, order->family);
 		if (*strategy != InvalidStrategy)
@@ -163,9 +160,48 @@ dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
 	}
 
 	*strategy = BTEqualStrategyNumber;
-	if (left == right && !IsPolymorphicType(left) && left != RECORDOID && op_hashjoinable(opno, type))
+	if (left == right && !IsPolymorphicType(left) && left != RECORDOID &&
+		op_hashjoinable(opno, type))
 		return dpp_order_by_bytes(type, collation, opno);
 	return NULL;
+}
+
+/*
+ * Returns the order in which an operator compares values of the given type,
+ * and the comparison that it makes, or NULL if it is no comparison that a set
+ * can stand for.  An equality outside the type's default order counts if it
+ * can be hashed.
+ */
+DppOrder *
+dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
+{
+	/* Built-in operators on integer types are asked for all the time, and never change. */
+	static struct
+	{
+		Oid opno;
+		int strategy;
+		DppOrder order;
+	} known[KNOWN_OPERATORS];
+	static int nknown;
+
+	for (int i = 0; i < nknown; i++)
+	{
+		if (known[i].opno != opno || known[i].order.type != type)
+			continue;
+		*strategy = known[i].strategy;
+		return &known[i].order;
+	}
+
+	DppOrder *order = look_up_operator(opno, type, collation, strategy);
+
+	if (order != NULL && order->is_integer && order->type == type && opno < FirstGenbkiObjectId &&
+		nknown < KNOWN_OPERATORS)
+	{
+		known[nknown].opno = opno;
+		known[nknown].strategy = *strategy;
+		known[nknown++].order = *order;
+	}
+	return order;
 }
 
 bool

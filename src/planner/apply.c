@@ -80,15 +80,18 @@ make_consumer(DppPlanner *planner, DppSite *site, bool *needs_scans)
 {
 	DppConsumerSpec *spec = palloc(sizeof(DppConsumerSpec));
 
-	*spec = (DppConsumerSpec){site->root, 0, site->conjuncts, site->links, dpp_send_to_remotes(planner, site)};
+	*spec = (DppConsumerSpec){site->root, 0, site->conjuncts, site->links,
+							  dpp_send_to_remotes(planner, site)};
 	*needs_scans = false;
 	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
 	{
 		if (conjunct->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
-			spec->statistics |= dpp_site_statistics(site, dpp_columns_read((Node *) conjunct->expr));
+			spec->statistics |=
+				dpp_site_statistics(site, dpp_columns_read((Node *) conjunct->expr));
 
 		/* A DppScan notices in mid-partition that a subquery's result has become known. */
-		*needs_scans |= (conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
+		*needs_scans |=
+			(conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
 	}
 	*needs_scans |= spec->statistics & DPP_READ_BRIN;
 	return spec;
@@ -117,7 +120,8 @@ can_reorder_children(DppNode *node)
 {
 	Append *append = (Append *) node->plan;
 
-	if (!IsA(append, Append) || list_length(node->sites) != 1 || !((DppSite *) linitial(node->sites))->reorder)
+	if (!IsA(append, Append) || list_length(node->sites) != 1 ||
+		!((DppSite *) linitial(node->sites))->reorder)
 		return false;
 	if (append->plan.parallel_aware && append->first_partial_plan == 0)
 		append->plan.parallel_aware = false;
@@ -136,7 +140,8 @@ add_consumers(DppPlanner *planner, DppNode *node)
 
 		bool needs_scans;
 		DppConsumerSpec *consumer = make_consumer(planner, site, &needs_scans);
-		DppScanSpec scan = {.prune_consumer = list_length(prune.consumers), .reorder = site->reorder};
+		DppScanSpec scan = {.prune_consumer = list_length(prune.consumers),
+							.reorder = site->reorder};
 
 		if (IsA(node->plan, SeqScan))
 		{
@@ -171,7 +176,8 @@ add_consumers(DppPlanner *planner, DppNode *node)
 	}
 	prune.reorder = can_reorder_children(node);
 
-	CustomScan *wrapper = wrap(planner, node->link, &dpp_prune_methods, dpp_prune_spec_pack(&prune));
+	CustomScan *wrapper =
+		wrap(planner, node->link, &dpp_prune_methods, dpp_prune_spec_pack(&prune));
 
 	wrapper->scan.plan.parallel_aware = node->is_parallel;
 	foreach_ptr(DppConsumerSpec, consumer, prune.consumers)
@@ -181,7 +187,9 @@ add_consumers(DppPlanner *planner, DppNode *node)
 static int
 budget(Cost saving)
 {
-	return dpp_force ? 0 : (int) Min(Max(BUDGET_FACTOR * saving / cpu_tuple_cost, MIN_BUDGET_ROWS), PG_INT32_MAX);
+	return dpp_force ? 0 :
+					   (int) Min(Max(BUDGET_FACTOR * saving / cpu_tuple_cost, MIN_BUDGET_ROWS),
+								 PG_INT32_MAX);
 }
 
 static void
@@ -191,7 +199,8 @@ add_run_first(DppPlanner *planner, DppNode *node)
 
 	foreach_ptr(DppWay, run, node->second_runs)
 	{
-		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs, .budget = budget(run->saving + run->cost), .delay = run->delay};
+		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs,
+							   .budget = budget(run->saving + run->cost), .delay = run->delay};
 
 		wrap(planner, &run->plan, &dpp_collect_methods, dpp_collect_spec_pack(&spec));
 		wrapper->custom_plans = lappend(wrapper->custom_plans, run->plan);
@@ -205,7 +214,8 @@ add_producer(DppPlanner *planner, DppNode *node)
 
 	if (spec->mode == DPP_COLLECT_STREAM)
 		spec->is_partial = node->parent->plan->parallel_aware;
-	else if (spec->mode == DPP_COLLECT_SPOOL && IsA(node->plan, Material) && node->plan->initPlan == NIL)
+	else if (spec->mode == DPP_COLLECT_SPOOL && IsA(node->plan, Material) &&
+			 node->plan->initPlan == NIL)
 	{
 		spec->keeps_rows = true;
 		*node->link = outerPlan(node->plan);
@@ -213,7 +223,8 @@ add_producer(DppPlanner *planner, DppNode *node)
 	else if (spec->mode == DPP_COLLECT_SPOOL && !node->needs_marks)
 		spec->budget = budget(node->collect_saving / (2 * BUDGET_FACTOR));
 
-	CustomScan *wrapper = wrap(planner, node->link, &dpp_collect_methods, dpp_collect_spec_pack(spec));
+	CustomScan *wrapper =
+		wrap(planner, node->link, &dpp_collect_methods, dpp_collect_spec_pack(spec));
 
 	wrapper->scan.plan.parallel_aware = spec->is_partial;
 	wrapper->flags = spec->mode == DPP_COLLECT_SPOOL ? CUSTOMPATH_SUPPORT_MARK_RESTORE : 0;

@@ -50,14 +50,16 @@ typedef struct ColumnStatistics
 static ColumnStatistics
 read_statistics(Oid relid, AttrNumber column, bool inherited)
 {
-	HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(column), BoolGetDatum(inherited));
+	HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(column),
+									  BoolGetDatum(inherited));
 	ColumnStatistics statistics = {0};
 	AttStatsSlot slot;
 
 	if (!HeapTupleIsValid(tuple))
 		return statistics;
 	statistics.distinct = ((Form_pg_statistic) GETSTRUCT(tuple))->stadistinct;
-	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_CORRELATION, InvalidOid, ATTSTATSSLOT_NUMBERS))
+	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_CORRELATION, InvalidOid,
+						 ATTSTATSSLOT_NUMBERS))
 	{
 		statistics.correlation = fabs(slot.numbers[0]);
 		free_attstatsslot(&slot);
@@ -89,7 +91,9 @@ distinct_values(const DppSite *site, Expr *expr)
 	if (!IsA(var, Var) || site->tuples <= 0)
 		return 0;
 
-	double whole = site->largest != site->relid ? read_statistics(site->relid, var->varattno, true).distinct : 0;
+	double whole = site->largest != site->relid ?
+					   read_statistics(site->relid, var->varattno, true).distinct :
+					   0;
 	double member = member_statistics(site, var->varattno).distinct;
 
 	if (member < 0)
@@ -105,8 +109,8 @@ distinct_values(const DppSite *site, Expr *expr)
 
 typedef struct KeyEstimate
 {
-	double keys;	 /* how many arrive */
-	double share;	 /* of the target's rows that have one */
+	double keys;  /* how many arrive */
+	double share; /* of the target's rows that have one */
 	bool is_clustered;
 	bool is_restricted; /* the source has a condition, which may be on the key itself */
 } KeyEstimate;
@@ -124,8 +128,10 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 		return (KeyEstimate){1, THRESHOLD_PASS_SHARE, true};
 	if (way->mode != DPP_COLLECT_SECOND_RUN && dpp_traits(planner, way->stop->node)->is_partial)
 		estimate.keys *= way->stop->node->workers;
-	if (target != NULL && !filter->is_formula && dpp_match_filter((Node *) target->original) != NULL)
-		wanted = distinct_values(target->site, linitial(((ScalarArrayOpExpr *) target->original)->args));
+	if (target != NULL && !filter->is_formula &&
+		dpp_match_filter((Node *) target->original) != NULL)
+		wanted =
+			distinct_values(target->site, linitial(((ScalarArrayOpExpr *) target->original)->args));
 
 	if (origin != NULL)
 	{
@@ -145,13 +151,18 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 
 	/* A join above the source's scan may repeat its rows, but adds no key. */
 	if (way->stop != origin && source->top->loops <= way->stop->node->loops)
-		rows = Min(rows, source->rows * (dpp_traits(planner, source->top)->is_partial ? source->top->workers : 1));
+		rows = Min(rows,
+				   source->rows *
+					   (dpp_traits(planner, source->top)->is_partial ? source->top->workers : 1));
 
 	double kept = Min(rows / source->tuples, 1);
 
 	estimate.keys = Max(offered * (1 - pow(1 - kept, source->tuples / offered)), 1);
 	estimate.is_restricted = kept < USELESS_PASS_SHARE;
-	estimate.is_clustered = dpp_column_correlation(source, ((Var *) dpp_strip_relabel(linitial(origin->columns)))->varattno) >= HIGH_CORRELATION;
+	estimate.is_clustered =
+		dpp_column_correlation(source,
+							   ((Var *) dpp_strip_relabel(linitial(origin->columns)))->varattno) >=
+		HIGH_CORRELATION;
 	estimate.share = estimate.keys / Max(wanted, offered);
 	if (wanted <= 0)
 		estimate.share = Min(estimate.share, UNKNOWN_PASS_SHARE);
@@ -199,16 +210,21 @@ static void
 weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *target)
 {
 	DppSite *site = target->site;
-	Bitmapset *columns = dpp_columns_read((Node *) target->conjunct);
+	Bitmapset *columns = dpp_site_bounded_columns(site, target->conjunct);
 	int statistics = dpp_site_statistics(site, columns);
-	bool is_remote = candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
+	bool is_remote =
+		candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
 	KeyEstimate estimate = {0, 0, true};
 
 	if (dpp_is_tuple_match(((DppFilterPlan *) linitial(candidate->filters))->match))
-		target->uses = (statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
-					   bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ? DPP_USE_TUPLES : 0;
+		target->uses =
+			(statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
+					bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ?
+				DPP_USE_TUPLES :
+				0;
 	else
-		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) | (can_test_rows(target) ? DPP_USE_ROWS : 0);
+		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) |
+					   (can_test_rows(target) ? DPP_USE_ROWS : 0);
 	if (dpp_site_must_stay_bare(site))
 		target->reason = DPP_CURSOR_NEEDS_SCAN;
 	else if (target->uses == 0)
@@ -222,7 +238,8 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 		KeyEstimate one = estimate_keys(planner, filter, target);
 
 		estimate = (KeyEstimate){estimate.keys + one.keys, Min(estimate.share + one.share, 1),
-			estimate.is_clustered && one.is_clustered, estimate.is_restricted || one.is_restricted};
+								 estimate.is_clustered && one.is_clustered,
+								 estimate.is_restricted || one.is_restricted};
 	}
 
 	double runs = runs_per_filter(candidate, site);
@@ -230,15 +247,18 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	double removed = 0;
 
 	if (target->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
-		skipped = 1 - (is_remote ? estimate.share : share_of_pieces_read(site, statistics, estimate));
+		skipped =
+			1 - (is_remote ? estimate.share : share_of_pieces_read(site, statistics, estimate));
 	if (target->uses & DPP_USE_ROWS)
 		removed = (1 - estimate.share) * site->sequential_rows / site->rows;
 
 	target->saving = runs * skipped * site->cost +
-					 Max(skipped, removed) * (target->path.work * site->top->share + runs * site->rows * cpu_tuple_cost);
+					 Max(skipped, removed) * (target->path.work * site->top->share +
+											  runs * site->rows * cpu_tuple_cost);
 	if (estimate.share >= USELESS_PASS_SHARE)
 		target->saving = 0;
-	if ((statistics != 0 || is_remote) && (estimate.is_restricted || estimate.share < USELESS_PASS_SHARE))
+	if ((statistics != 0 || is_remote) &&
+		(estimate.is_restricted || estimate.share < USELESS_PASS_SHARE))
 		target->saving = Max(target->saving, runs * BET_SHARE * site->cost);
 
 	if ((target->saving < DPP_MIN_SAVING || planner->is_trivial) && !dpp_force)
@@ -287,7 +307,8 @@ collecting_cost(const DppFilterPlan *filter)
 		per_row = FORMULA_COST;
 	else if (dpp_atom_parse(filter->match, &atom) && atom.order != NULL && atom.order->is_integer)
 		per_row = INTEGER_KEY_COST;
-	if (dpp_expression_risk((Node *) list_make2(filter->payload, filter->way->stop->columns)) == DPP_RISK_USER)
+	if (dpp_expression_risk((Node *) list_make2(filter->payload, filter->way->stop->columns)) ==
+		DPP_RISK_USER)
 		per_row += USER_FUNCTION_COST;
 	if (filter->way->mode == DPP_COLLECT_SPOOL && filter->way->stop->node->collect == NULL &&
 		!IsA(filter->way->stop->node->plan, Material))
@@ -303,7 +324,8 @@ dpp_greatest_saving(const DppCandidate *candidate)
 
 	foreach_ptr(DppTarget, target, candidate->targets)
 		if (target->path.obstacle == DPP_NO_OBSTACLE)
-			total += target->path.work + 2 * runs_per_filter(candidate, target->site) * target->site->cost;
+			total += target->path.work +
+					 2 * runs_per_filter(candidate, target->site) * target->site->cost;
 	return total;
 }
 
@@ -317,7 +339,8 @@ dpp_weigh(DppPlanner *planner, DppCandidate *candidate)
 	{
 		target->saving = 0;
 		target->reason = target->path.obstacle;
-		if (target->reason == DPP_NO_OBSTACLE && could_replay_rows(planner, candidate, &target->path))
+		if (target->reason == DPP_NO_OBSTACLE &&
+			could_replay_rows(planner, candidate, &target->path))
 			target->reason = DPP_ROWS_ARE_KEPT;
 		if (target->reason == DPP_NO_OBSTACLE && could_leak(planner, target->conjunct))
 			target->reason = DPP_NOT_LEAKPROOF;
@@ -359,5 +382,7 @@ dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
 	root->wt_param_id = -1;
 	setup_simple_rel_arrays(root);
 	build_simple_rel(root, 1, NULL);
-	return Max(clauselist_selectivity(root, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1), 1, JOIN_INNER, NULL), 1e-9);
+	return Max(clauselist_selectivity(root, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1),
+									  1, JOIN_INNER, NULL),
+			   1e-9);
 }

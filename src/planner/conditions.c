@@ -26,19 +26,26 @@
 bool
 dpp_atom_is_discreet(const DppAtom *atom, void *planner)
 {
-	if (atom->order == NULL || atom->order->equality < FirstGenbkiObjectId || get_func_leakproof(get_opcode(atom->order->equality)))
+	if (atom->order == NULL || atom->order->equality < FirstGenbkiObjectId ||
+		get_func_leakproof(get_opcode(atom->order->equality)))
 		return true;
 	return !dpp_has_barriers(planner);
 }
 
 static void
-add_conjunct(DppPlanner *planner, DppSite *site, DppOrigin origin, int uses, Expr *conjunct, Expr *qual)
+add_conjunct(DppPlanner *planner, DppSite *site, DppOrigin origin, int uses, Expr *conjunct,
+			 Expr *qual)
 {
 	DppConjunctSpec *spec = palloc(sizeof(DppConjunctSpec));
 	bool is_unchanged = IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual);
 
-	*spec = (DppConjunctSpec){++planner->last_id, origin, uses, 0, conjunct, is_unchanged ? NULL : qual,
-		origin == DPP_FROM_HINT ? "dpp.optional" : "scan condition"};
+	*spec = (DppConjunctSpec){++planner->last_id,
+							  origin,
+							  uses,
+							  0,
+							  conjunct,
+							  is_unchanged ? NULL : qual,
+							  origin == DPP_FROM_HINT ? "dpp.optional" : "scan condition"};
 	site->conjuncts = lcons(spec, site->conjuncts);
 }
 
@@ -63,7 +70,8 @@ compare_bytes_for_equality(Expr *conjunct)
 
 	foreach_node(BooleanTest, test, dpp_find_nodes((Node *) conjunct, T_BooleanTest))
 	{
-		if (!dpp_atom_parse((Expr *) test, &atom) || atom.strategy != BTEqualStrategyNumber || !OidIsValid(atom.order->collation) ||
+		if (!dpp_atom_parse((Expr *) test, &atom) || atom.strategy != BTEqualStrategyNumber ||
+			!OidIsValid(atom.order->collation) ||
 			!dpp_order_has_equality(atom.order, atom.order->equality, C_COLLATION_OID))
 			continue;
 		if (IsA(test->arg, OpExpr))
@@ -87,7 +95,8 @@ dpp_required_conjuncts(DppPlanner *planner, List *quals)
 		conjunct = dpp_weaken(conjunct, is_quick_on_page, NULL);
 		foreach_ptr(DppConjunctSpec, spec, specs)
 		{
-			if (conjunct == NULL || !bms_equal(dpp_columns_read((Node *) spec->expr), dpp_columns_read((Node *) conjunct)))
+			if (conjunct == NULL || !bms_equal(dpp_columns_read((Node *) spec->expr),
+											   dpp_columns_read((Node *) conjunct)))
 				continue;
 			spec->expr = make_andclause(list_make2(spec->expr, conjunct));
 			conjunct = NULL;
@@ -97,7 +106,8 @@ dpp_required_conjuncts(DppPlanner *planner, List *quals)
 
 		DppConjunctSpec *spec = palloc(sizeof(DppConjunctSpec));
 
-		*spec = (DppConjunctSpec){++planner->last_id, DPP_REQUIRED, DPP_USE_ROWS, 0, conjunct, NULL, "scan condition"};
+		*spec = (DppConjunctSpec){++planner->last_id, DPP_REQUIRED, DPP_USE_ROWS,	 0,
+								  conjunct,			  NULL,			"scan condition"};
 		specs = lappend(specs, spec);
 	}
 	return specs;
@@ -131,12 +141,15 @@ core_prunes_by(const DppSite *site, Expr *qual)
 		return true;
 	}
 	if (IsA(qual, OpExpr) && list_length(((OpExpr *) qual)->args) == 2)
-		return dpp_is_btree_operator(((OpExpr *) qual)->opno) && (compares_key(site, get_leftop(qual), get_rightop(qual)) || compares_key(site, get_rightop(qual), get_leftop(qual)));
+		return dpp_is_btree_operator(((OpExpr *) qual)->opno) &&
+			   (compares_key(site, get_leftop(qual), get_rightop(qual)) ||
+				compares_key(site, get_rightop(qual), get_leftop(qual)));
 	if (IsA(qual, ScalarArrayOpExpr))
 	{
 		List *args = ((ScalarArrayOpExpr *) qual)->args;
 
-		return compares_key(site, linitial(args), lsecond(args)) && (IsA(lsecond(args), Const) || IsA(lsecond(args), ArrayExpr));
+		return compares_key(site, linitial(args), lsecond(args)) &&
+			   (IsA(lsecond(args), Const) || IsA(lsecond(args), ArrayExpr));
 	}
 	if (IsA(qual, NullTest))
 		return is_key(site, (Node *) ((NullTest *) qual)->arg);
@@ -147,7 +160,7 @@ core_prunes_by(const DppSite *site, Expr *qual)
 static int
 new_statistics(const DppSite *site, Expr *qual, Expr *conjunct)
 {
-	Bitmapset *columns = dpp_columns_read((Node *) conjunct);
+	Bitmapset *columns = dpp_site_bounded_columns(site, conjunct);
 	int statistics = dpp_site_statistics(site, columns);
 	bool is_plain = IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual);
 
@@ -159,7 +172,8 @@ new_statistics(const DppSite *site, Expr *qual, Expr *conjunct)
 	/* Constraint exclusion knows comparisons of a column with a constant. */
 	const DppAtom *atom = linitial(dpp_atoms(conjunct));
 
-	if (is_plain && IsA(dpp_strip_relabel(atom->term), Var) && (atom->value == NULL || IsA(atom->value, Const)))
+	if (is_plain && IsA(dpp_strip_relabel(atom->term), Var) &&
+		(atom->value == NULL || IsA(atom->value, Const)))
 		statistics &= ~DPP_READ_CONSTRAINTS;
 	if (bms_is_subset(columns, site->key_columns) || list_length(site->members) < 2 ||
 		(site->sequential_rows == 0 && site->top->loops < MIN_INDEX_LOOPS))
@@ -170,17 +184,20 @@ new_statistics(const DppSite *site, Expr *qual, Expr *conjunct)
 static bool
 tells_about_pieces(const DppAtom *atom, void *site)
 {
-	return atom->term == NULL || dpp_site_statistics(site, dpp_columns_read((Node *) atom->term)) != 0;
+	return atom->term == NULL ||
+		   dpp_site_statistics(site, dpp_columns_read((Node *) atom->term)) != 0;
 }
 
 static void
 report(DppPlanner *planner, DppSite *site, DppOrigin origin, Expr *qual, Expr *conjunct, int uses)
 {
-	DppCandidate candidate = {origin, .source = origin == DPP_FROM_HINT ? "dpp.optional" : "scan condition"};
+	DppCandidate candidate = {origin, .source = origin == DPP_FROM_HINT ? "dpp.optional" :
+																		  "scan condition"};
 	DppTarget target = {site, .original = qual, .conjunct = conjunct, .uses = uses};
 
 	if (uses == 0)
-		target.reason = conjunct == NULL ? DPP_KEY_NOT_UNDERSTOOD : dpp_why_nothing_is_skipped(site, conjunct);
+		target.reason =
+			conjunct == NULL ? DPP_KEY_NOT_UNDERSTOOD : dpp_why_nothing_is_skipped(site, conjunct);
 	else
 		target.saving = site->cost / 2;
 	dpp_report(planner, &candidate, &target, uses != 0 ? planner->last_id : 0);
@@ -189,7 +206,8 @@ report(DppPlanner *planner, DppSite *site, DppOrigin origin, Expr *qual, Expr *c
 static void
 derive_conjunct(DppPlanner *planner, DppSite *site, Expr *qual)
 {
-	Expr *whole = dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
+	Expr *whole =
+		dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
 	Expr *conjunct = dpp_weaken(whole, tells_about_pieces, site);
 	int statistics = conjunct != NULL ? new_statistics(site, qual, conjunct) : 0;
 
@@ -201,19 +219,22 @@ derive_conjunct(DppPlanner *planner, DppSite *site, Expr *qual)
 		report(planner, site, DPP_FROM_REWRITER, qual, conjunct, DPP_USE_PIECES);
 	}
 	else if (planner->is_explaining && conjunct == NULL &&
-			 (!core_prunes_by(site, qual) || (whole != NULL && dpp_brin_advice(site, whole) != NULL)))
+			 (!core_prunes_by(site, qual) ||
+			  (whole != NULL && dpp_brin_advice(site, whole) != NULL)))
 		report(planner, site, DPP_FROM_REWRITER, qual, whole, 0);
 }
 
 static void
 use_hint(DppPlanner *planner, DppSite *site, Expr *hint)
 {
-	Expr *conjunct = dpp_weaken(dpp_derive(hint, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
+	Expr *conjunct =
+		dpp_weaken(dpp_derive(hint, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
 	int uses = 0;
 
 	if (conjunct != NULL && site->sequential_rows > 0)
 		uses |= DPP_USE_ROWS;
-	if (conjunct != NULL && (dpp_site_statistics(site, dpp_columns_read((Node *) conjunct)) != 0 || dpp_can_send(site, conjunct)))
+	if (conjunct != NULL && (dpp_site_statistics(site, dpp_columns_read((Node *) conjunct)) != 0 ||
+							 dpp_can_send(site, conjunct)))
 		uses |= DPP_USE_PIECES;
 	if (uses != 0)
 		add_conjunct(planner, site, DPP_FROM_HINT, uses, conjunct, hint);
@@ -226,9 +247,14 @@ add_fixed_key_columns(DppPlanner *planner, DppSite *site, List *quals)
 {
 	foreach_ptr(Expr, qual, quals)
 	{
-		Expr *conjunct = core_prunes_by(site, qual) ? dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner) : NULL;
+		Expr *conjunct = core_prunes_by(site, qual) ?
+							 dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs),
+										dpp_atom_is_discreet, planner) :
+							 NULL;
 
-		if (conjunct != NULL && bms_overlap(dpp_columns_read((Node *) conjunct), site->key_columns) && new_statistics(site, qual, conjunct) == 0)
+		if (conjunct != NULL &&
+			bms_overlap(dpp_columns_read((Node *) conjunct), site->key_columns) &&
+			new_statistics(site, qual, conjunct) == 0)
 			add_conjunct(planner, site, DPP_FROM_REWRITER, DPP_USE_PIECES, conjunct, qual);
 	}
 }
@@ -249,7 +275,8 @@ subquery_column(Expr *node, void *params)
 
 	for (int i = 0; i < list_length(params) && param->paramkind == PARAM_EXEC; i++)
 		if (list_nth_int(params, i) == param->paramid)
-			return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (i + 1), param->paramtype, param->paramtypmod, param->paramcollid, 0);
+			return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (i + 1), param->paramtype,
+									param->paramtypmod, param->paramcollid, 0);
 	return node;
 }
 
@@ -264,8 +291,11 @@ filter_for_subquery(Expr *node, void *arg)
 	List *filters = NIL;
 
 	if (subplan->subLinkType == ANY_SUBLINK)
-		filters = dpp_filters_from_clauses(planner,
-			make_ands_implicit(dpp_replace_nodes((Expr *) subplan->testexpr, T_Param, subquery_column, subplan->paramIds)), source, NULL);
+		filters = dpp_filters_from_clauses(
+			planner,
+			make_ands_implicit(dpp_replace_nodes((Expr *) subplan->testexpr, T_Param,
+												 subquery_column, subplan->paramIds)),
+			source, NULL);
 	else if (subplan->subLinkType == EXISTS_SUBLINK)
 		filters = dpp_filters_from_params(planner, source, subplan->parParam, subplan->args);
 
@@ -293,13 +323,16 @@ filter_by_subqueries(DppPlanner *planner, DppSite *site, Expr *qual)
 	foreach_ptr(DppFilterPlan, filter, subqueries.filters)
 		if (list_member(dpp_match_filters(conjunct), dpp_match_filter((Node *) filter->match)))
 			used = lappend(used, filter);
-	if (used == NIL || site->top->is_searched || site->top->needs_marks || site->top->plan->async_capable)
+	if (used == NIL || site->top->is_searched || site->top->needs_marks ||
+		site->top->plan->async_capable)
 		return false;
 
 	DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, site->top, used, conjunct);
 	BooleanTest *test = (BooleanTest *) conjunct;
 
-	dpp_add_target(planner, candidate, site, IsA(test, BooleanTest) && test->booltesttype == IS_TRUE ? test->arg : conjunct, (DppPath){0});
+	dpp_add_target(planner, candidate, site,
+				   IsA(test, BooleanTest) && test->booltesttype == IS_TRUE ? test->arg : conjunct,
+				   (DppPath){0});
 	return dpp_decide(planner, candidate);
 }
 
@@ -319,7 +352,8 @@ dpp_plan_conditions(DppPlanner *planner, DppSite *site)
 	List *quals = dpp_site_quals(planner, site);
 
 	/* A volatile condition must see every row. */
-	if (quals == NIL || dpp_site_must_stay_bare(site) || dpp_traits(planner, site->example)->is_volatile)
+	if (quals == NIL || dpp_site_must_stay_bare(site) ||
+		dpp_traits(planner, site->example)->is_volatile)
 		return;
 
 	dpp_site_describe(planner, site);
@@ -329,9 +363,11 @@ dpp_plan_conditions(DppPlanner *planner, DppSite *site)
 
 		if (hint != NULL)
 			use_hint(planner, site, hint);
-		else if (dpp_site_statistics(site, dpp_columns_read((Node *) qual)) == 0 && !planner->is_explaining)
+		else if (dpp_site_statistics(site, dpp_columns_read((Node *) qual)) == 0 &&
+				 !planner->is_explaining)
 			continue;
-		else if (dpp_find_nodes((Node *) qual, T_SubPlan) == NIL || !filter_by_subqueries(planner, site, qual))
+		else if (dpp_find_nodes((Node *) qual, T_SubPlan) == NIL ||
+				 !filter_by_subqueries(planner, site, qual))
 			derive_conjunct(planner, site, qual);
 	}
 	if (site->has_composite_key && site->conjuncts != NIL && enable_partition_pruning)
@@ -345,5 +381,6 @@ dpp_plan_required(DppPlanner *planner, DppSite *site)
 	bool is_large = site->cost >= 5 * DPP_MIN_SAVING || site->conjuncts != NIL;
 
 	if (site->sequential_rows > 0 && is_large && !dpp_traits(planner, site->example)->is_volatile)
-		site->conjuncts = list_concat(site->conjuncts, dpp_required_conjuncts(planner, dpp_site_quals(planner, site)));
+		site->conjuncts = list_concat(
+			site->conjuncts, dpp_required_conjuncts(planner, dpp_site_quals(planner, site)));
 }

@@ -32,7 +32,10 @@ copy_filter(DppPlanner *planner, DppCteRequest *request)
 	*filter = *(DppFilterPlan *) linitial(request->candidate->filters);
 	filter->match = dpp_replace_nodes(filter->match, T_Param, rename_filter, &id);
 	request->expr = dpp_replace_nodes(request->expr, T_Param, rename_filter, &id);
-	return !dpp_is_tuple_match(filter->match) && dpp_best_second_run(planner, NULL, filter, NULL) != NULL ? filter : NULL;
+	return !dpp_is_tuple_match(filter->match) &&
+				   dpp_best_second_run(planner, NULL, filter, NULL) != NULL ?
+			   filter :
+			   NULL;
 }
 
 /* The reader's most selective request, and its filter. */
@@ -45,7 +48,8 @@ best_request(DppPlanner *planner, const DppNode *reader, DppFilterPlan **best_fi
 	{
 		DppFilterPlan *filter = request->reader == reader ? copy_filter(planner, request) : NULL;
 
-		if (filter == NULL || (best != NULL && dpp_pass_share(planner, filter, NULL) >= dpp_pass_share(planner, *best_filter, NULL)))
+		if (filter == NULL || (best != NULL && dpp_pass_share(planner, filter, NULL) >=
+												   dpp_pass_share(planner, *best_filter, NULL)))
 			continue;
 		best = request;
 		*best_filter = filter;
@@ -56,7 +60,8 @@ best_request(DppPlanner *planner, const DppNode *reader, DppFilterPlan **best_fi
 static bool
 reads_cte(const DppPlanner *planner, const DppNode *node, const DppNode *cte)
 {
-	return IsA(node->plan, CteScan) && planner->subplans[((CteScan *) node->plan)->ctePlanId] == cte;
+	return IsA(node->plan, CteScan) &&
+		   planner->subplans[((CteScan *) node->plan)->ctePlanId] == cte;
 }
 
 /* Says which tables a request would have reached. */
@@ -68,7 +73,8 @@ report_requests(DppPlanner *planner, DppNode *cte)
 		if (!reads_cte(planner, request->reader, cte))
 			continue;
 
-		DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, cte, request->candidate->filters, request->expr);
+		DppCandidate *candidate =
+			dpp_candidate_create(DPP_FROM_JOIN, cte, request->candidate->filters, request->expr);
 
 		dpp_trace(planner, candidate, cte, request->expr, (DppPath){DPP_OTHER_READERS});
 		dpp_drop(planner, candidate, DPP_OTHER_READERS);
@@ -101,7 +107,8 @@ dpp_plan_cte(DppPlanner *planner, DppNode *cte)
 		path.may_fail |= dpp_path_may_fail(request->candidate, reader, &request->path);
 	}
 
-	DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, cte, filters, make_orclause(alternatives));
+	DppCandidate *candidate =
+		dpp_candidate_create(DPP_FROM_JOIN, cte, filters, make_orclause(alternatives));
 
 	dpp_trace(planner, candidate, cte, candidate->expr, path);
 	dpp_decide(planner, candidate);

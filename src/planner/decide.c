@@ -24,7 +24,9 @@ dpp_candidate_create(DppOrigin origin, DppNode *owner, List *filters, Expr *expr
 	foreach_ptr(DppFilterPlan, filter, filters)
 	{
 		candidate->rejects_nulls &= !filter->is_formula;
-		candidate->key_may_fail |= dpp_expression_risk(linitial(((ScalarArrayOpExpr *) filter->match)->args)) > DPP_RISK_OVERFLOW;
+		candidate->key_may_fail |=
+			dpp_expression_risk(linitial(((ScalarArrayOpExpr *) filter->match)->args)) >
+			DPP_RISK_OVERFLOW;
 	}
 	return candidate;
 }
@@ -81,9 +83,12 @@ has_open_target(const DppCandidate *candidate)
  * candidate is given, the cheapest.  It may still cost more than it saves.
  */
 DppWay *
-dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter, const Bitmapset *available)
+dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter,
+					const Bitmapset *available)
 {
-	Cost limit = candidate != NULL && !dpp_force && !planner->is_explaining ? dpp_greatest_saving(candidate) : -1;
+	Cost limit = candidate != NULL && !dpp_force && !planner->is_explaining ?
+					 dpp_greatest_saving(candidate) :
+					 -1;
 	DppWay *best = NULL;
 	double best_score = 0;
 
@@ -102,7 +107,8 @@ dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan 
 		if (earlier != NULL && earlier->delay <= 0)
 			filter->way->cost = 0;
 
-		double score = candidate != NULL ? dpp_weigh(planner, candidate) : -(filter->way->cost + 1) * (filter->way->rows + 1);
+		double score = candidate != NULL ? dpp_weigh(planner, candidate) :
+										   -(filter->way->cost + 1) * (filter->way->rows + 1);
 
 		if (best == NULL || score > best_score)
 		{
@@ -132,7 +138,8 @@ output_of_second_run(Expr *node, void *arg)
 	run->columns = list_append_unique(run->columns, var);
 	while (!equal(list_nth(run->columns, position), var))
 		position++;
-	return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (position + 1), var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (position + 1), var->vartype,
+							var->vartypmod, var->varcollid, 0);
 }
 
 /* The outputs of the producer that is to make a filter.  Sets where the filter is known. */
@@ -162,7 +169,8 @@ producer_outputs(DppCandidate *candidate, DppFilterPlan *filter, Cost saving, Li
 		filter->owner->second_runs = lappend(filter->owner->second_runs, run);
 	}
 	if (run->stop->site != NULL)
-		*columns = (List *) dpp_replace_nodes((Expr *) way->stop->columns, T_Var, output_of_second_run, run);
+		*columns = (List *) dpp_replace_nodes((Expr *) way->stop->columns, T_Var,
+											  output_of_second_run, run);
 	run->saving += saving;
 	run->delay = Min(run->delay, way->delay);
 	filter->way = run;
@@ -192,7 +200,8 @@ set_filter(Expr *expr, int provisional_id, const Param *final)
 }
 
 static void
-accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter, int uses, Cost saving)
+accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter, int uses,
+			  Cost saving)
 {
 	List *columns;
 	List **outputs = producer_outputs(candidate, filter, saving, &columns);
@@ -201,7 +210,7 @@ accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filte
 	int provisional_id = dpp_match_filter((Node *) filter->match)->paramtypmod;
 
 	*output = (DppOutputSpec){copyObject(filter->match), 0, filter->is_formula ? NULL : payload,
-		filter->is_formula ? payload : NULL, filter->ranking};
+							  filter->is_formula ? payload : NULL, filter->ranking};
 	foreach_ptr(DppOutputSpec, earlier, *outputs)
 		if (makes_same_filter(earlier, output))
 			output = earlier;
@@ -237,7 +246,8 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 
 		if (IsA(plan, Gather) || IsA(plan, GatherMerge))
 		{
-			Bitmapset **params = IsA(plan, Gather) ? &((Gather *) plan)->initParam : &((GatherMerge *) plan)->initParam;
+			Bitmapset **params = IsA(plan, Gather) ? &((Gather *) plan)->initParam :
+													 &((GatherMerge *) plan)->initParam;
 
 			*params = bms_add_member(*params, slot);
 			filter->way->delay = DPP_AT_ONCE;
@@ -255,7 +265,8 @@ add_conjunct(DppCandidate *candidate, DppTarget *target, int id)
 	BooleanTest *test = (BooleanTest *) target->conjunct;
 	bool is_unchanged = IsA(test, BooleanTest) && equal(test->arg, target->original);
 
-	*spec = (DppConjunctSpec){id, candidate->origin, target->uses, 0, target->conjunct, NULL, candidate->source};
+	*spec = (DppConjunctSpec){id,	candidate->origin, target->uses, 0, target->conjunct,
+							  NULL, candidate->source};
 	if (!is_unchanged && list_length(candidate->filters) == 1)
 		spec->derived_from = target->original;
 	foreach_ptr(DppFilterPlan, filter, candidate->filters)
@@ -275,9 +286,9 @@ static void
 name_source(DppPlanner *planner, DppCandidate *candidate)
 {
 	foreach_ptr(DppFilterPlan, filter, candidate->source == NULL ? candidate->filters : NIL)
-		candidate->source = candidate->source == NULL ?
-								dpp_source_name(planner, filter) :
-								psprintf("%s or %s", candidate->source, dpp_source_name(planner, filter));
+		candidate->source = candidate->source == NULL ? dpp_source_name(planner, filter) :
+														psprintf("%s or %s", candidate->source,
+																 dpp_source_name(planner, filter));
 }
 
 /* Drops the candidate for every target that has no reason of its own. */
@@ -334,7 +345,9 @@ dpp_decide(DppPlanner *planner, DppCandidate *candidate)
 		accept_filter(planner, candidate, filter, uses, saving);
 
 	const DppFilterPlan *first = linitial(candidate->filters);
-	int id = list_length(candidate->filters) == 1 ? dpp_match_filter((Node *) first->output->match)->paramtypmod : ++planner->last_id;
+	int id = list_length(candidate->filters) == 1 ?
+				 dpp_match_filter((Node *) first->output->match)->paramtypmod :
+				 ++planner->last_id;
 
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{

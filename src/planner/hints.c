@@ -85,8 +85,10 @@ mark_conjuncts(Node *qual)
 
 	FuncExpr *call = (FuncExpr *) qual;
 	Oid argument_type = BOOLOID;
-	Oid marker = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("optional_conjunct"),
-		PointerGetDatum(buildoidvector(&argument_type, 1)), ObjectIdGetDatum(get_func_namespace(call->funcid)));
+	Oid marker =
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("optional_conjunct"),
+						PointerGetDatum(buildoidvector(&argument_type, 1)),
+						ObjectIdGetDatum(get_func_namespace(call->funcid)));
 
 	if (OidIsValid(marker))
 		call->funcid = marker;
@@ -126,7 +128,9 @@ dpp_mark_hints(Query *query)
 Expr *
 dpp_hint_argument(Expr *qual)
 {
-	return is_call_of((Node *) qual, "optional_conjunct_support") ? linitial(((FuncExpr *) qual)->args) : NULL;
+	return is_call_of((Node *) qual, "optional_conjunct_support") ?
+			   linitial(((FuncExpr *) qual)->args) :
+			   NULL;
 }
 
 /* A hint with a subquery stays, as nothing else would run that. */

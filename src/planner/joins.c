@@ -23,7 +23,7 @@ typedef struct Direction
 	DppNode *join;
 	DppNode *source;
 	DppNode *target;
-	bool is_build;		/* the source is a hash join's build side */
+	bool is_build; /* the source is a hash join's build side */
 	bool is_parameterized;
 	DppPath path;
 } Direction;
@@ -33,7 +33,8 @@ swap_side(Expr *node, void *unused)
 {
 	Var *var = (Var *) node;
 
-	return (Expr *) makeVar(var->varno == OUTER_VAR ? INNER_VAR : OUTER_VAR, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Expr *) makeVar(var->varno == OUTER_VAR ? INNER_VAR : OUTER_VAR, var->varattno,
+							var->vartype, var->vartypmod, var->varcollid, 0);
 }
 
 static List *
@@ -49,7 +50,8 @@ find_filters(const Direction *direction)
 	{
 		Expr *hint = direction->planner->has_hints ? dpp_hint_argument(clause) : NULL;
 
-		clauses = hint != NULL ? list_concat(clauses, make_ands_implicit(hint)) : lappend(clauses, clause);
+		clauses = hint != NULL ? list_concat(clauses, make_ands_implicit(hint)) :
+								 lappend(clauses, clause);
 	}
 	if (!targets_outer)
 		clauses = (List *) dpp_replace_nodes((Expr *) clauses, T_Var, swap_side, NULL);
@@ -63,7 +65,8 @@ find_filters(const Direction *direction)
 		params = lappend_int(params, param->paramno);
 		values = lappend(values, param->paramval);
 	}
-	return list_concat(filters, dpp_filters_from_params(direction->planner, direction->source, params, values));
+	return list_concat(
+		filters, dpp_filters_from_params(direction->planner, direction->source, params, values));
 }
 
 static DppWay *
@@ -80,7 +83,8 @@ way_through_source(const Direction *direction, const DppFilterPlan *filter, DppC
 static bool
 may_probe_first(const DppNode *join)
 {
-	return !join->plan->parallel_aware && !dpp_join_preserves(((Join *) join->plan)->jointype, INNER_VAR) &&
+	return !join->plan->parallel_aware &&
+		   !dpp_join_preserves(((Join *) join->plan)->jointype, INNER_VAR) &&
 		   outerPlan(join->plan)->startup_cost < innerPlan(join->plan)->total_cost;
 }
 
@@ -89,7 +93,8 @@ static bool
 can_arrive_late(const DppCandidate *candidate)
 {
 	foreach_ptr(DppTarget, target, candidate->targets)
-		if (target->reason == DPP_NO_OBSTACLE && (target->path.is_kept || target->path.crosses_gather || target->site->has_foreign))
+		if (target->reason == DPP_NO_OBSTACLE &&
+			(target->path.is_kept || target->path.crosses_gather || target->site->has_foreign))
 			return false;
 	return !candidate->owner->is_rescanned;
 }
@@ -104,7 +109,8 @@ reuse_build(const Direction *direction, DppCandidate *candidate, DppFilterPlan *
 	filter->way = way_through_source(direction, filter, DPP_COLLECT_STREAM);
 	dpp_weigh(planner, candidate);
 
-	bool builds_first = may_probe_first(direction->join) && (traits->risk == DPP_RISK_NONE || !can_arrive_late(candidate));
+	bool builds_first = may_probe_first(direction->join) &&
+						(traits->risk == DPP_RISK_NONE || !can_arrive_late(candidate));
 
 	if (builds_first && traits->is_volatile)
 		dpp_drop(planner, candidate, DPP_VOLATILE_SOURCE);
@@ -118,10 +124,12 @@ can_spool(const Direction *direction)
 {
 	DppNode *join = direction->join;
 	DppNode *source = direction->source;
-	DppNode *other = IsA(direction->target->plan, Hash) ? linitial(direction->target->children) : direction->target;
+	DppNode *other = IsA(direction->target->plan, Hash) ? linitial(direction->target->children) :
+														  direction->target;
 	bool is_inner_loop = IsA(join->plan, NestLoop) && source == lsecond(join->children);
 
-	if (other->collect != NULL || join->plan->parallel_aware || dpp_traits(direction->planner, source)->is_volatile)
+	if (other->collect != NULL || join->plan->parallel_aware ||
+		dpp_traits(direction->planner, source)->is_volatile)
 		return false;
 	return !is_inner_loop || (IsA(source->plan, Material) && !direction->is_parameterized);
 }
@@ -148,12 +156,15 @@ keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPl
 	DppTarget *target = linitial(candidate->targets);
 	Cost expected_work = target->path.work;
 
-	if (list_length(candidate->targets) > 1 || target->path.crosses_gather || direction->join->is_rescanned ||
-		direction->join->is_parallel || dpp_pass_share(direction->planner, filter, target) > RESERVE_PASS_SHARE)
+	if (list_length(candidate->targets) > 1 || target->path.crosses_gather ||
+		direction->join->is_rescanned || direction->join->is_parallel ||
+		dpp_pass_share(direction->planner, filter, target) > RESERVE_PASS_SHARE)
 		return;
-	target->path.work = direction->path.work * target->site->rows / direction->target->plan->plan_rows;
+	target->path.work =
+		direction->path.work * target->site->rows / direction->target->plan->plan_rows;
 	if (dpp_weigh(direction->planner, candidate) > RESERVE_FACTOR * candidate->cost)
-		filter->way->delay = (int) Min(target->site->pages + RESERVE_FACTOR * candidate->cost, PG_INT32_MAX);
+		filter->way->delay =
+			(int) Min(target->site->pages + RESERVE_FACTOR * candidate->cost, PG_INT32_MAX);
 	else
 		target->path.work = expected_work;
 }
@@ -172,13 +183,15 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 	if (spool != NULL && source->collect == NULL)
 		spool->cost = (source->plan->total_cost - source->plan->startup_cost) * (1 - source->share);
 
-	bool is_stored_anyway = source->collect != NULL || ((IsA(source->plan, Sort) || IsA(source->plan, Material)) &&
-		dpp_traits(planner, source)->risk == DPP_RISK_NONE);
+	bool is_stored_anyway =
+		source->collect != NULL || ((IsA(source->plan, Sort) || IsA(source->plan, Material)) &&
+									dpp_traits(planner, source)->risk == DPP_RISK_NONE);
 
 	filter->way = spool;
 	if (spool == NULL || !is_stored_anyway || !dpp_pays(planner, candidate))
 	{
-		DppWay *second_run = dpp_best_second_run(planner, candidate, filter, params_set_at(direction->join->plan));
+		DppWay *second_run =
+			dpp_best_second_run(planner, candidate, filter, params_set_at(direction->join->plan));
 
 		if (second_run == NULL || !dpp_pays(planner, candidate))
 		{
@@ -193,7 +206,9 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 	if (filter->way != NULL)
 		dpp_decide(planner, candidate);
 	else
-		dpp_drop(planner, candidate, dpp_traits(planner, source)->is_volatile ? DPP_VOLATILE_SOURCE : DPP_NO_WAY_TO_KEYS);
+		dpp_drop(planner, candidate,
+				 dpp_traits(planner, source)->is_volatile ? DPP_VOLATILE_SOURCE :
+															DPP_NO_WAY_TO_KEYS);
 }
 
 static bool
@@ -211,13 +226,20 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 	Plan *plan = join->plan;
 	DppNode *source = list_nth(join->children, targets_outer ? 1 : 0);
 	DppNode *target = list_nth(join->children, targets_outer ? 0 : 1);
-	Direction direction = {planner, join, source, target, IsA(source->plan, Hash),
-		targets_outer && IsA(plan, NestLoop) && ((NestLoop *) plan)->nestParams != NIL};
+	Direction direction = {planner,
+						   join,
+						   source,
+						   target,
+						   IsA(source->plan, Hash),
+						   targets_outer && IsA(plan, NestLoop) &&
+							   ((NestLoop *) plan)->nestParams != NIL};
 
 	/* A nested loop's work on an outer row is mostly its inner side. */
-	direction.path.work = Max(plan->total_cost - target->plan->total_cost - source->plan->total_cost, 0);
+	direction.path.work =
+		Max(plan->total_cost - target->plan->total_cost - source->plan->total_cost, 0);
 	if (!targets_outer && !IsA(plan, NestLoop))
-		direction.path.work *= target->plan->plan_rows / (target->plan->plan_rows + source->plan->plan_rows + 1);
+		direction.path.work *=
+			target->plan->plan_rows / (target->plan->plan_rows + source->plan->plan_rows + 1);
 	if (direction.is_build)
 		direction.source = linitial(source->children);
 
@@ -226,19 +248,23 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 	else if (dpp_traits(planner, target)->is_volatile)
 		direction.path.obstacle = DPP_VOLATILE_TARGET;
 
-	else if (target->plan->total_cost * target->loops / join->loops + direction.path.work < DPP_MIN_SAVING && !dpp_force &&
-			 !dpp_traits(planner, target)->reads_cte)
+	else if (target->plan->total_cost * target->loops / join->loops + direction.path.work <
+				 DPP_MIN_SAVING &&
+			 !dpp_force && !dpp_traits(planner, target)->reads_cte)
 		direction.path.obstacle = DPP_TOO_SMALL;
 	if (direction.path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
 
 	foreach_ptr(DppFilterPlan, filter, find_filters(&direction))
 	{
-		DppCandidate *candidate = dpp_candidate_create(DPP_FROM_JOIN, join, list_make1(filter), filter->match);
+		DppCandidate *candidate =
+			dpp_candidate_create(DPP_FROM_JOIN, join, list_make1(filter), filter->match);
 
 		dpp_trace(planner, candidate, target, filter->match, direction.path);
 		candidate->is_obvious = dpp_is_tuple_match(filter->match) ||
-			(!has_partitioned_target(candidate) && target->plan->total_cost < source->plan->total_cost && !direction.is_build && !direction.is_parameterized);
+								(!has_partitioned_target(candidate) &&
+								 target->plan->total_cost < source->plan->total_cost &&
+								 !direction.is_build && !direction.is_parameterized);
 		if (candidate->targets == NIL)
 			continue;
 		if (direction.is_build)
@@ -253,7 +279,8 @@ void
 dpp_plan_join(DppPlanner *planner, DppNode *join)
 {
 	Plan *plan = join->plan;
-	bool outer_first = IsA(plan, HashJoin) || innerPlan(plan)->plan_rows <= outerPlan(plan)->plan_rows;
+	bool outer_first =
+		IsA(plan, HashJoin) || innerPlan(plan)->plan_rows <= outerPlan(plan)->plan_rows;
 
 	plan_direction(planner, join, outer_first);
 	plan_direction(planner, join, !outer_first);

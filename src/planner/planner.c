@@ -92,8 +92,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	planner.stmt = previous_planner != NULL ? previous_planner(query, text, options, params) :
 											  standard_planner(query, text, options, params);
 
-	planner.is_trivial = planner.stmt->planTree->total_cost < MIN_STATEMENT_COST && !dpp_force && !planner.has_hints &&
-						 !planner.stmt->hasModifyingCTE;
+	planner.is_trivial = planner.stmt->planTree->total_cost < MIN_STATEMENT_COST && !dpp_force &&
+						 !planner.has_hints && !planner.stmt->hasModifyingCTE;
 	if (dpp_enabled && (!planner.is_trivial || planner.is_explaining))
 		add_filters(&planner);
 	if (planner.is_explaining)

@@ -18,13 +18,15 @@
 #include "pg_dpp/planner.h"
 
 /* Built-in types that read back exactly as they print, and compare the same on every server. */
-static const Oid portable_types[] = {INT2OID, INT4OID, INT8OID, NUMERICOID, DATEOID, TIMEOID,
-	TIMESTAMPOID, TIMESTAMPTZOID, TEXTOID, VARCHAROID, BPCHAROID, UUIDOID, BYTEAOID, BOOLOID};
+static const Oid portable_types[] = {
+	INT2OID,		INT4OID, INT8OID,	 NUMERICOID, DATEOID, TIMEOID,	TIMESTAMPOID,
+	TIMESTAMPTZOID, TEXTOID, VARCHAROID, BPCHAROID,	 UUIDOID, BYTEAOID, BOOLOID};
 
 static bool
 is_portable(const Var *var)
 {
-	if (!IsA(var, Var) || (OidIsValid(var->varcollid) && !get_collation_isdeterministic(var->varcollid)))
+	if (!IsA(var, Var) ||
+		(OidIsValid(var->varcollid) && !get_collation_isdeterministic(var->varcollid)))
 		return false;
 	for (int i = 0; i < lengthof(portable_types); i++)
 		if (portable_types[i] == var->vartype)
@@ -50,9 +52,11 @@ is_postgres_fdw(const Scan *scan)
 		return false;
 
 	List *private = ((ForeignScan *) scan)->fdw_private;
-	Oid handler = GetForeignDataWrapper(GetForeignServer(((ForeignScan *) scan)->fs_server)->fdwid)->fdwhandler;
+	Oid handler = GetForeignDataWrapper(GetForeignServer(((ForeignScan *) scan)->fs_server)->fdwid)
+					  ->fdwhandler;
 
-	return strcmp(get_func_name(handler), "postgres_fdw_handler") == 0 && private != NIL && IsA(linitial(private), String);
+	return strcmp(get_func_name(handler), "postgres_fdw_handler") == 0 && private != NIL &&
+		   IsA(linitial(private), String);
 }
 
 bool
@@ -101,10 +105,13 @@ append_condition(StringInfo sql, const char *name, Oid type_oid, int param)
 {
 	const char *type = format_type_extended(type_oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN);
 
-	appendStringInfo(sql, "($%d::%s[] IS NULL OR %s::%s = ANY ($%d))", param, type, name, type, param);
-	appendStringInfo(sql, " AND ($%d::%s[] IS NULL OR $%d::%s[] IS NULL", param + 1, type, param + 2, type);
+	appendStringInfo(sql, "($%d::%s[] IS NULL OR %s::%s = ANY ($%d))", param, type, name, type,
+					 param);
+	appendStringInfo(sql, " AND ($%d::%s[] IS NULL OR $%d::%s[] IS NULL", param + 1, type,
+					 param + 2, type);
 	for (int i = 1; i <= DPP_REMOTE_INTERVALS; i++)
-		appendStringInfo(sql, " OR %s::%s BETWEEN ($%d)[%d] AND ($%d)[%d]", name, type, param + 1, i, param + 2, i);
+		appendStringInfo(sql, " OR %s::%s BETWEEN ($%d)[%d] AND ($%d)[%d]", name, type, param + 1,
+						 i, param + 2, i);
 	appendStringInfoChar(sql, ')');
 }
 
@@ -126,7 +133,10 @@ send_column(DppPlanner *planner, ForeignScan *scan, Var *column, int slot)
 	initStringInfo(&sql);
 	appendBinaryStringInfo(&sql, query, (int) (tail - query));
 	appendStringInfoString(&sql, find_keyword(query, " WHERE ") != NULL ? " AND " : " WHERE ");
-	append_condition(&sql, remote_column_name(rt_fetch(scan->scan.scanrelid, planner->stmt->rtable)->relid, own->varattno),
+	append_condition(
+		&sql,
+		remote_column_name(rt_fetch(scan->scan.scanrelid, planner->stmt->rtable)->relid,
+						   own->varattno),
 		column->vartype, list_length(scan->fdw_exprs) + 1);
 	appendStringInfoString(&sql, tail);
 	scan->fdw_private = lcons(makeString(sql.data), list_copy_tail(scan->fdw_private, 1));
@@ -135,7 +145,8 @@ send_column(DppPlanner *planner, ForeignScan *scan, Var *column, int slot)
 	{
 		Param *param = makeNode(Param);
 
-		*param = (Param){param->xpr, PARAM_EXEC, slot + i, get_array_type(column->vartype), -1, InvalidOid, -1};
+		*param = (Param){param->xpr, PARAM_EXEC, slot + i, get_array_type(column->vartype),
+						 -1,		 InvalidOid, -1};
 		scan->fdw_exprs = lappend(list_copy(scan->fdw_exprs), param);
 	}
 }
@@ -160,7 +171,8 @@ dpp_send_to_remotes(DppPlanner *planner, DppSite *site)
 	List *result = NIL;
 
 	foreach_ptr(DppConjunctSpec, conjunct, site->has_foreign ? site->conjuncts : NIL)
-		if ((conjunct->origin == DPP_FROM_JOIN || conjunct->origin == DPP_FROM_HINT) && (conjunct->uses & DPP_USE_PIECES))
+		if ((conjunct->origin == DPP_FROM_JOIN || conjunct->origin == DPP_FROM_HINT) &&
+			(conjunct->uses & DPP_USE_PIECES))
 			columns = list_concat_unique(columns, portable_columns(conjunct->expr));
 
 	foreach_node(Var, column, columns)

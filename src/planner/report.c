@@ -18,21 +18,34 @@
 
 static const char *const reasons[] = {
 	[DPP_SIDE_IS_PRESERVED] = "The join keeps this table's rows even if they match nothing.",
-	[DPP_NULLABLE_SIDE] = "The table is on the nullable side of an outer join, and removing its rows would make rows with NULLs that could pass.",
-	[DPP_NOT_A_GROUPING_COLUMN] = "A GROUP BY, DISTINCT, window or set operation in between does not group by this column. Hint: join on a column that it groups by.",
-	[DPP_NODE_NEEDS_ALL_ROWS] = "A LIMIT, row lock, sort or hash table in between needs all of the table's rows.",
-	[DPP_VOLATILE_TARGET] = "A volatile function must see all of the table's rows. Hint: declare the function STABLE if it is.",
-	[DPP_VOLATILE_SOURCE] = "The other side calls a volatile function, so it cannot run early or twice. Hint: declare the function STABLE if it is.",
-	[DPP_MAY_FAIL_ABOVE] = "An expression above a grouping or an outer join in between could raise an error on a partly filtered input.",
-	[DPP_ROWS_ARE_KEPT] = "The join runs repeatedly with other keys, and a node in between keeps its rows from one run to the next.",
-	[DPP_OTHER_READERS] = "The table is read in a CTE, and not every reader of the CTE has a filter. Hint: write the CTE AS NOT MATERIALIZED.",
-	[DPP_NOT_LEAKPROOF] = "The comparison is not leakproof, and the query has row security or a security-barrier view.",
+	[DPP_NULLABLE_SIDE] =
+		"The table is on the nullable side of an outer join, and removing its rows would make rows with NULLs that could pass.",
+	[DPP_NOT_A_GROUPING_COLUMN] =
+		"A GROUP BY, DISTINCT, window or set operation in between does not group by this column. Hint: join on a column that it groups by.",
+	[DPP_NODE_NEEDS_ALL_ROWS] =
+		"A LIMIT, row lock, sort or hash table in between needs all of the table's rows.",
+	[DPP_VOLATILE_TARGET] =
+		"A volatile function must see all of the table's rows. Hint: declare the function STABLE if it is.",
+	[DPP_VOLATILE_SOURCE] =
+		"The other side calls a volatile function, so it cannot run early or twice. Hint: declare the function STABLE if it is.",
+	[DPP_MAY_FAIL_ABOVE] =
+		"An expression above a grouping or an outer join in between could raise an error on a partly filtered input.",
+	[DPP_ROWS_ARE_KEPT] =
+		"The join runs repeatedly with other keys, and a node in between keeps its rows from one run to the next.",
+	[DPP_OTHER_READERS] =
+		"The table is read in a CTE, and not every reader of the CTE has a filter. Hint: write the CTE AS NOT MATERIALIZED.",
+	[DPP_NOT_LEAKPROOF] =
+		"The comparison is not leakproof, and the query has row security or a security-barrier view.",
 	[DPP_CURSOR_NEEDS_SCAN] = "A cursor or a merge join needs this index or foreign scan as it is.",
-	[DPP_KEY_NOT_UNDERSTOOD] = "The condition says nothing about the values of the column itself. Hint: compare the bare column, or add a condition on it in dpp.optional().",
-	[DPP_NOTHING_TO_SKIP] = "No partition bound, constraint or index tells where these values are, and testing rows early would not help.",
+	[DPP_KEY_NOT_UNDERSTOOD] =
+		"The condition says nothing about the values of the column itself. Hint: compare the bare column, or add a condition on it in dpp.optional().",
+	[DPP_NOTHING_TO_SKIP] =
+		"No partition bound, constraint or index tells where these values are, and testing rows early would not help.",
 	[DPP_PRUNING_IS_OFF] = "Partition pruning is off. Hint: set enable_partition_pruning to on.",
-	[DPP_NO_WAY_TO_KEYS] = "The keys are not known before the scan starts, and the other side can be neither stored nor run twice.",
-	[DPP_NOT_SELECTIVE] = "The other side is estimated to have nearly all of the column's values. Hint: if it does not, run ANALYZE on both tables.",
+	[DPP_NO_WAY_TO_KEYS] =
+		"The keys are not known before the scan starts, and the other side can be neither stored nor run twice.",
+	[DPP_NOT_SELECTIVE] =
+		"The other side is estimated to have nearly all of the column's values. Hint: if it does not, run ANALYZE on both tables.",
 	[DPP_TOO_SMALL] = "The estimated saving is too small to repay setting up a filter.",
 	[DPP_TOO_COSTLY] = "Getting the keys is estimated to cost more than it would save.",
 };
@@ -62,18 +75,23 @@ dpp_brin_advice(const DppSite *site, Expr *conjunct)
 	if (site->sequential_rows == 0 || site->pages < ADVISED_PAGES)
 		return NULL;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		if (!bms_is_member(column, site->brin_columns) && !bms_is_member(column, site->key_columns) &&
+		if (!bms_is_member(column, site->brin_columns) &&
+			!bms_is_member(column, site->key_columns) &&
 			dpp_column_correlation(site, (AttrNumber) column) >= ADVISED_CORRELATION)
 			break;
 	if (column < 0)
 		return NULL;
 
-	int pages_per_range = (int) (site->pages / list_length(site->members) / ADVISED_RANGES_PER_MEMBER) + 1;
+	int pages_per_range =
+		(int) (site->pages / list_length(site->members) / ADVISED_RANGES_PER_MEMBER) + 1;
 
 	return psprintf("CREATE INDEX ON %s USING brin (%s)%s",
-		quote_qualified_identifier(get_namespace_name(get_rel_namespace(site->relid)), get_rel_name(site->relid)),
-		quote_identifier(get_attname(site->relid, (AttrNumber) column, false)),
-		pages_per_range < BRIN_DEFAULT_PAGES_PER_RANGE ? psprintf(" WITH (pages_per_range = %d)", pages_per_range) : "");
+					quote_qualified_identifier(get_namespace_name(get_rel_namespace(site->relid)),
+											   get_rel_name(site->relid)),
+					quote_identifier(get_attname(site->relid, (AttrNumber) column, false)),
+					pages_per_range < BRIN_DEFAULT_PAGES_PER_RANGE ?
+						psprintf(" WITH (pages_per_range = %d)", pages_per_range) :
+						"");
 }
 
 static char *
@@ -84,7 +102,8 @@ column_names(const DppTarget *target)
 
 	initStringInfo(&names);
 	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "", get_attname(target->site->relid, (AttrNumber) column, false));
+		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+						 get_attname(target->site->relid, (AttrNumber) column, false));
 	return names.data;
 }
 
@@ -96,12 +115,21 @@ dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *
 		return;
 
 	DppDecision *decision = palloc(sizeof(DppDecision));
-	const DppWay *way = candidate->filters != NIL ? ((DppFilterPlan *) linitial(candidate->filters))->way : NULL;
+	const DppWay *way =
+		candidate->filters != NIL ? ((DppFilterPlan *) linitial(candidate->filters))->way : NULL;
 	const char *reason = "The conjunct follows from a condition on the table.";
 
-	*decision = (DppDecision){id, target->site->root, target->site->relid, column_names(target),
-		id != 0 ? target->conjunct : NULL, candidate->filters == NIL ? target->original : NULL,
-		candidate->source, "reused", NULL, target->saving, candidate->cost};
+	*decision = (DppDecision){id,
+							  target->site->root,
+							  target->site->relid,
+							  column_names(target),
+							  id != 0 ? target->conjunct : NULL,
+							  candidate->filters == NIL ? target->original : NULL,
+							  candidate->source,
+							  "reused",
+							  NULL,
+							  target->saving,
+							  candidate->cost};
 	if (id == 0)
 	{
 		decision->decision = "dropped";
@@ -110,12 +138,18 @@ dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *
 	else if (way != NULL)
 	{
 		decision->decision = way->mode == DPP_COLLECT_SECOND_RUN ? "duplicated" : "reused";
-		reason = way->delay > 0 ? "The other side runs a second time if the join gets far more rows than estimated." : ways[way->mode];
+		reason =
+			way->delay > 0 ?
+				"The other side runs a second time if the join gets far more rows than estimated." :
+				ways[way->mode];
 	}
 
-	bool could_skip = id != 0 || target->reason == DPP_NOTHING_TO_SKIP || target->reason == DPP_TOO_COSTLY;
+	bool could_skip =
+		id != 0 || target->reason == DPP_NOTHING_TO_SKIP || target->reason == DPP_TOO_COSTLY;
 	char *advice = could_skip ? dpp_brin_advice(target->site, target->conjunct) : NULL;
 
-	decision->reason = advice != NULL ? psprintf("%s Hint: to skip blocks, run %s", reason, advice) : pstrdup(reason);
+	decision->reason = advice != NULL ?
+						   psprintf("%s Hint: to skip blocks, run %s", reason, advice) :
+						   pstrdup(reason);
 	planner->decisions = lappend(planner->decisions, decision);
 }

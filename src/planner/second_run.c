@@ -26,7 +26,7 @@ typedef struct Copier
 	bool failed;
 	Bitmapset *params;
 	Cost cost;
-	double rows; /* of the node that was copied last */
+	double rows;		/* of the node that was copied last */
 	double selectivity; /* of the site's conditions, once estimated */
 } Copier;
 
@@ -45,13 +45,15 @@ safe_quals(Copier *copier, const DppSite *site, List *quals)
 		Bitmapset *params = dpp_exec_params(qual);
 		DppRisk risk = dpp_expression_risk(qual);
 
-		if (params == NULL ? risk <= DPP_RISK_BUILTIN :
-							 risk == DPP_RISK_NONE && !is_lenient && bms_is_subset(params, copier->available))
+		if (params == NULL ?
+				risk <= DPP_RISK_BUILTIN :
+				risk == DPP_RISK_NONE && !is_lenient && bms_is_subset(params, copier->available))
 		{
 			kept = lappend(kept, qual);
 			copier->params = bms_add_members(copier->params, params);
 		}
-		else if ((risk > DPP_RISK_BUILTIN || bms_is_subset(params, copier->available)) && dpp_has_policies(site->relid))
+		else if ((risk > DPP_RISK_BUILTIN || bms_is_subset(params, copier->available)) &&
+				 dpp_has_policies(site->relid))
 			copier->failed = true; /* the counters would tell about hidden rows */
 	}
 	return kept;
@@ -72,13 +74,15 @@ static bool
 can_keep_index(const Scan *scan, List *quals, List *kept)
 {
 	return IsA(scan, IndexScan) && ((IndexScan *) scan)->indexorderby == NIL &&
-		   list_length(kept) == list_length(quals) && dpp_expression_risk((Node *) quals) == DPP_RISK_NONE;
+		   list_length(kept) == list_length(quals) &&
+		   dpp_expression_risk((Node *) quals) == DPP_RISK_NONE;
 }
 
 static Plan *
 make_sequential(Copier *copier, Scan *scan, List *quals)
 {
-	DppConsumerSpec consumer = {scan->scanrelid, .conjuncts = dpp_required_conjuncts(copier->planner, quals)};
+	DppConsumerSpec consumer = {scan->scanrelid,
+								.conjuncts = dpp_required_conjuncts(copier->planner, quals)};
 	DppScanSpec spec = {&consumer, .is_lenient = true};
 	Plan *plan = &dpp_make_scan(scan, &spec)->scan.plan;
 
@@ -108,7 +112,8 @@ copy_scan(Copier *copier, const DppSite *site, DppNode *member, List *targetlist
 		double tuples = dpp_relation_tuples(relid, &pages);
 
 		tuples = Max(tuples, copier->rows);
-		cost = pages * seq_page_cost + tuples * (cpu_tuple_cost + list_length(kept) * cpu_operator_cost);
+		cost = pages * seq_page_cost +
+			   tuples * (cpu_tuple_cost + list_length(kept) * cpu_operator_cost);
 		if (list_length(kept) < list_length(quals) && !copier->failed)
 		{
 			if (copier->selectivity == 0)
@@ -134,7 +139,9 @@ make_targetlist(List *exprs)
 	List *targetlist = NIL;
 
 	foreach_ptr(Expr, expr, exprs)
-		targetlist = lappend(targetlist, makeTargetEntry(expr, (AttrNumber) (list_length(targetlist) + 1), NULL, false));
+		targetlist =
+			lappend(targetlist,
+					makeTargetEntry(expr, (AttrNumber) (list_length(targetlist) + 1), NULL, false));
 	return targetlist;
 }
 
@@ -144,8 +151,10 @@ make_append(Copier *copier, const DppSite *site, List *children, Cost cost)
 	Append *append = makeNode(Append);
 
 	foreach_node(TargetEntry, entry, ((Plan *) linitial(children))->targetlist)
-		append->plan.targetlist = lappend(append->plan.targetlist,
-			makeTargetEntry((Expr *) makeVarFromTargetEntry(OUTER_VAR, entry), entry->resno, NULL, false));
+		append->plan.targetlist =
+			lappend(append->plan.targetlist,
+					makeTargetEntry((Expr *) makeVarFromTargetEntry(OUTER_VAR, entry), entry->resno,
+									NULL, false));
 	append->appendplans = children;
 	append->first_partial_plan = list_length(children);
 	append->apprelids = bms_make_singleton((int) site->root);
@@ -171,7 +180,10 @@ copy_site(Copier *copier, const DppSite *site, List *exprs)
 	copier->selectivity = 0;
 	foreach_ptr(DppNode, member, copier->failed ? NIL : site->members)
 	{
-		List *own = copier->only_estimates ? NIL : (List *) dpp_root_to_scan(copier->planner, dpp_member_scan(member), (Expr *) exprs);
+		List *own =
+			copier->only_estimates ?
+				NIL :
+				(List *) dpp_root_to_scan(copier->planner, dpp_member_scan(member), (Expr *) exprs);
 
 		children = lappend(children, copy_scan(copier, site, member, make_targetlist(own)));
 		rows += copier->rows;
@@ -179,7 +191,9 @@ copy_site(Copier *copier, const DppSite *site, List *exprs)
 	copier->rows = rows;
 	if (copier->only_estimates || children == NIL)
 		return NULL;
-	return list_length(children) == 1 ? linitial(children) : make_append(copier, site, children, copier->cost - cost_before);
+	return list_length(children) == 1 ?
+			   linitial(children) :
+			   make_append(copier, site, children, copier->cost - cost_before);
 }
 
 /* All of a site's output.  What is no plain column becomes NULL, and must not be needed. */
@@ -204,13 +218,16 @@ static Plan *
 copy_node(Copier *copier, DppNode *node)
 {
 	Plan *plan = node->plan;
-	bool is_inner_join = IsA(plan, HashJoin) && (((Join *) plan)->jointype == JOIN_INNER || ((Join *) plan)->jointype == JOIN_SEMI);
+	bool is_inner_join = IsA(plan, HashJoin) && (((Join *) plan)->jointype == JOIN_INNER ||
+												 ((Join *) plan)->jointype == JOIN_SEMI);
 
 	if (dpp_whole_site(node) != NULL)
 		return copy_whole_site(copier, node);
 
-	copier->failed |= (!is_inner_join && !IsA(plan, Hash)) || dpp_own_risk(plan) != DPP_RISK_NONE ||
-					  dpp_exec_params((Node *) list_make3(plan->targetlist, plan->qual, is_inner_join ? dpp_join_clauses(plan) : NIL)) != NULL;
+	copier->failed |=
+		(!is_inner_join && !IsA(plan, Hash)) || dpp_own_risk(plan) != DPP_RISK_NONE ||
+		dpp_exec_params((Node *) list_make3(plan->targetlist, plan->qual,
+											is_inner_join ? dpp_join_clauses(plan) : NIL)) != NULL;
 	if (copier->failed)
 		return NULL;
 

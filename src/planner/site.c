@@ -95,7 +95,8 @@ dpp_member_parent(DppPlanner *planner, const DppNode *member)
 {
 	AppendRelInfo *link = parent_of(planner, dpp_member_scan(member)->scanrelid);
 
-	if (link == NULL || rt_fetch(link->parent_relid, planner->stmt->rtable)->relkind != RELKIND_PARTITIONED_TABLE)
+	if (link == NULL ||
+		rt_fetch(link->parent_relid, planner->stmt->rtable)->relkind != RELKIND_PARTITIONED_TABLE)
 		return InvalidOid;
 	return link->parent_reloid;
 }
@@ -113,7 +114,8 @@ add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 	if (site == NULL)
 	{
 		site = palloc(sizeof(DppSite));
-		*site = (DppSite){.top = top, .example = member, .root = root, .relid = relid_of(planner, root)};
+		*site = (DppSite){
+			.top = top, .example = member, .root = root, .relid = relid_of(planner, root)};
 		top->sites = lappend(top->sites, site);
 		planner->sites = lappend(planner->sites, site);
 	}
@@ -178,7 +180,8 @@ dpp_whole_site(const DppNode *node)
 {
 	DppSite *site = list_length(node->sites) == 1 ? linitial(node->sites) : NULL;
 
-	if (site == NULL || (site->example != node && list_length(site->members) != list_length(node->children)))
+	if (site == NULL ||
+		(site->example != node && list_length(site->members) != list_length(node->children)))
 		return NULL;
 	return site;
 }
@@ -204,8 +207,10 @@ typedef struct Translation
 static AttrNumber
 column_of_root(const DppPlanner *planner, Index rti, AttrNumber column)
 {
-	for (AppendRelInfo *link; column > 0 && (link = parent_of(planner, rti)) != NULL; rti = link->parent_relid)
-		column = column <= link->num_child_cols ? link->parent_colnos[column - 1] : InvalidAttrNumber;
+	for (AppendRelInfo *link; column > 0 && (link = parent_of(planner, rti)) != NULL;
+		 rti = link->parent_relid)
+		column =
+			column <= link->num_child_cols ? link->parent_colnos[column - 1] : InvalidAttrNumber;
 	return column;
 }
 
@@ -219,7 +224,8 @@ scan_var_to_root(Expr *node, void *arg)
 
 	if (var->varno != (int) rti || column <= 0)
 		return NULL;
-	return (Expr *) makeVar((int) root_of(translation->planner, rti), column, var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Expr *) makeVar((int) root_of(translation->planner, rti), column, var->vartype,
+							var->vartypmod, var->varcollid, 0);
 }
 
 static Expr *
@@ -342,9 +348,11 @@ describe_partition_key(DppSite *site, Relation root, Oid relid)
 	{
 		Expr *expr = key->partattrs[i] == InvalidAttrNumber ?
 						 list_nth(key->partexprs, nexprs++) :
-						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i], key->parttypmod[i], key->parttypcoll[i], 0);
+						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i],
+										  key->parttypmod[i], key->parttypcoll[i], 0);
 
-		expr = dpp_translate_columns(expr, RelationGetDescr(relation), RelationGetDescr(root), (int) site->root);
+		expr = dpp_translate_columns(expr, RelationGetDescr(relation), RelationGetDescr(root),
+									 (int) site->root);
 		if (expr == NULL)
 			continue;
 		site->key_exprs = list_append_unique(site->key_exprs, copyObject(dpp_strip_relabel(expr)));
@@ -371,7 +379,8 @@ describe_levels(DppPlanner *planner, DppSite *site, Relation root)
 			seen = bms_add_member(seen, (int) link->parent_relid);
 			describe_partition_key(site, root, link->parent_reloid);
 			if (above != NULL)
-				site->links = lappend_oid(lappend_oid(site->links, link->parent_reloid), above->parent_reloid);
+				site->links = lappend_oid(lappend_oid(site->links, link->parent_reloid),
+										  above->parent_reloid);
 		}
 	}
 }
@@ -398,7 +407,8 @@ describe_member(DppPlanner *planner, DppSite *site, const DppNode *member)
 
 		if (index->rd_rel->relam == BTREE_AM_OID && has_siblings)
 			site->btree_columns = add_root_column(planner, site->btree_columns, rti, columns[0]);
-		for (int i = 0; index->rd_rel->relam == BRIN_AM_OID && i < index->rd_index->indnkeyatts; i++)
+		for (int i = 0; index->rd_rel->relam == BRIN_AM_OID && i < index->rd_index->indnkeyatts;
+			 i++)
 			site->brin_columns = add_root_column(planner, site->brin_columns, rti, columns[i]);
 		index_close(index, NoLock);
 	}
@@ -432,11 +442,31 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 	foreach_ptr(DppNode, member, site->members)
 	{
 		double pages;
-		double tuples = dpp_relation_tuples(relid_of(planner, dpp_member_scan(member)->scanrelid), &pages);
+		double tuples =
+			dpp_relation_tuples(relid_of(planner, dpp_member_scan(member)->scanrelid), &pages);
 
 		site->tuples += Max(tuples, 0);
 		site->pages += pages;
 	}
+}
+
+/* The columns whose statistics bear on a conjunct.  Those of "a + b" do only if that is a key. */
+Bitmapset *
+dpp_site_bounded_columns(const DppSite *site, Expr *conjunct)
+{
+	Bitmapset *columns = NULL;
+
+	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
+	{
+		Bitmapset *read = dpp_columns_read((Node *) atom->term);
+		bool is_bounded = atom->kind == DPP_ATOM_TUPLES || bms_membership(read) != BMS_MULTIPLE;
+
+		foreach_ptr(Expr, key, is_bounded ? NIL : site->key_exprs)
+			is_bounded |= bms_equal(read, dpp_columns_read((Node *) key));
+		if (is_bounded)
+			columns = bms_join(columns, read);
+	}
+	return columns;
 }
 
 /* The kinds of statistics that can tell something about these columns, and may be used. */

@@ -48,15 +48,18 @@ returns_input_values(const Plan *plan)
 static bool
 is_essential_side(const Plan *join, int side)
 {
-	return !dpp_join_preserves(((Join *) join)->jointype, side == OUTER_VAR ? INNER_VAR : OUTER_VAR);
+	return !dpp_join_preserves(((Join *) join)->jointype,
+							   side == OUTER_VAR ? INNER_VAR : OUTER_VAR);
 }
 
 static bool
 are_plain_values(List *columns)
 {
 	return columns != NIL && dpp_expression_risk((Node *) columns) < DPP_RISK_NEVER &&
-		   dpp_exec_params((Node *) columns) == NULL && dpp_find_nodes((Node *) columns, T_Aggref) == NIL &&
-		   dpp_find_nodes((Node *) columns, T_WindowFunc) == NIL && dpp_find_nodes((Node *) columns, T_GroupingFunc) == NIL;
+		   dpp_exec_params((Node *) columns) == NULL &&
+		   dpp_find_nodes((Node *) columns, T_Aggref) == NIL &&
+		   dpp_find_nodes((Node *) columns, T_WindowFunc) == NIL &&
+		   dpp_find_nodes((Node *) columns, T_GroupingFunc) == NIL;
 }
 
 /* A column of the join's other side that has the very same value, or NULL. */
@@ -72,10 +75,12 @@ identical_column(Plan *join, Var *column)
 			int strategy;
 
 			if (!IsA(mine, Var) || !IsA(theirs, Var) || mine->varno != column->varno ||
-				mine->varattno != column->varattno || theirs->varno == mine->varno || theirs->vartype != mine->vartype)
+				mine->varattno != column->varattno || theirs->varno == mine->varno ||
+				theirs->vartype != mine->vartype)
 				continue;
 
-			DppOrder *order = dpp_order_of_operator(clause->opno, mine->vartype, clause->inputcollid, &strategy);
+			DppOrder *order =
+				dpp_order_of_operator(clause->opno, mine->vartype, clause->inputcollid, &strategy);
 
 			if (order != NULL && order->image_equal && strategy == BTEqualStrategyNumber)
 				return theirs;
@@ -89,7 +94,8 @@ stops_in_side(DppPlanner *planner, DppNode *join, int side, List *columns)
 {
 	if (!dpp_reads_only((Node *) columns, side) || !is_essential_side(join->plan, side))
 		return NIL;
-	return dpp_stops(planner, list_nth(join->children, side == INNER_VAR), (List *) dpp_with_varno((Expr *) columns, side, OUTER_VAR));
+	return dpp_stops(planner, list_nth(join->children, side == INNER_VAR),
+					 (List *) dpp_with_varno((Expr *) columns, side, OUTER_VAR));
 }
 
 static List *
@@ -100,18 +106,25 @@ stops_below(DppPlanner *planner, DppNode *node, List *columns)
 	if (!dpp_is_join(plan) && !returns_input_values(plan))
 		return NIL;
 	columns = (List *) dpp_through_targetlist((Expr *) columns, plan->targetlist);
-	if (!are_plain_values(columns) || list_length(dpp_find_nodes((Node *) columns, T_Var)) > INDEX_MAX_KEYS)
+	if (!are_plain_values(columns) ||
+		list_length(dpp_find_nodes((Node *) columns, T_Var)) > INDEX_MAX_KEYS)
 		return NIL;
 	if (IsA(plan, SubqueryScan))
-		columns = (List *) dpp_with_varno((Expr *) columns, (int) ((Scan *) plan)->scanrelid, OUTER_VAR);
+		columns =
+			(List *) dpp_with_varno((Expr *) columns, (int) ((Scan *) plan)->scanrelid, OUTER_VAR);
 	if (!dpp_is_join(plan))
 		return dpp_stops(planner, linitial(node->children), columns);
 
-	List *stops = list_concat(stops_in_side(planner, node, OUTER_VAR, columns), stops_in_side(planner, node, INNER_VAR, columns));
-	Var *twin = list_length(columns) == 1 && is_essential_side(plan, OUTER_VAR) && is_essential_side(plan, INNER_VAR) ?
-					identical_column(plan, linitial(columns)) : NULL;
+	List *stops = list_concat(stops_in_side(planner, node, OUTER_VAR, columns),
+							  stops_in_side(planner, node, INNER_VAR, columns));
+	Var *twin = list_length(columns) == 1 && is_essential_side(plan, OUTER_VAR) &&
+						is_essential_side(plan, INNER_VAR) ?
+					identical_column(plan, linitial(columns)) :
+					NULL;
 
-	return twin != NULL ? list_concat(stops, stops_in_side(planner, node, twin->varno, list_make1(twin))) : stops;
+	return twin != NULL ?
+			   list_concat(stops, stops_in_side(planner, node, twin->varno, list_make1(twin))) :
+			   stops;
 }
 
 static DppStop *
@@ -182,12 +195,14 @@ number_source_column(Expr *node, void *arg)
 	if (var->varno != DPP_SOURCE_VAR)
 		return node;
 
-	Expr *column = dpp_with_varno(node, DPP_SOURCE_VAR, source->site != NULL ? (int) source->site->root : OUTER_VAR);
+	Expr *column = dpp_with_varno(node, DPP_SOURCE_VAR,
+								  source->site != NULL ? (int) source->site->root : OUTER_VAR);
 
 	source->columns = list_append_unique(source->columns, column);
 	while (!equal(list_nth(source->columns, position), column))
 		position++;
-	return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (position + 1), var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Expr *) makeVar(DPP_SOURCE_VAR, (AttrNumber) (position + 1), var->vartype,
+							var->vartypmod, var->varcollid, 0);
 }
 
 /* Until it is accepted, a filter goes by a negative id. */
@@ -199,8 +214,9 @@ make_filter(Source *source, Expr *key, Oid equality, Oid collation, Expr *payloa
 	source->columns = NIL;
 	filter->match = dpp_make_match(key, equality, collation, -++source->planner->last_candidate);
 	filter->payload = dpp_replace_nodes(payload, T_Var, number_source_column, source);
-	filter->stops = source->site != NULL ? list_make1(make_stop(source->node, source->site, source->columns)) :
-										   dpp_stops(source->planner, source->node, source->columns);
+	filter->stops = source->site != NULL ?
+						list_make1(make_stop(source->node, source->site, source->columns)) :
+						dpp_stops(source->planner, source->node, source->columns);
 	return filter;
 }
 
@@ -232,7 +248,8 @@ parse_equality(Expr *clause, DppAtom *atom)
 
 	clause = widened != NULL ? widened : commuted != NULL ? commuted : clause;
 	return dpp_atom_parse(clause, atom) && atom->kind == DPP_ATOM_COMPARE &&
-		   atom->strategy == BTEqualStrategyNumber && reads_source(atom->value) && has_no_params(atom, NULL);
+		   atom->strategy == BTEqualStrategyNumber && reads_source(atom->value) &&
+		   has_no_params(atom, NULL);
 }
 
 static Expr *
@@ -266,10 +283,12 @@ formula_filters(Source *source, List *clauses, List *terms)
 
 	foreach_ptr(DppAtom, atom, dpp_atoms(formula))
 	{
-		if (atom->term == NULL || !reads_source(atom->value) || atom->strategy == DPP_NOT_EQUAL || list_member(terms, atom->term))
+		if (atom->term == NULL || !reads_source(atom->value) || atom->strategy == DPP_NOT_EQUAL ||
+			list_member(terms, atom->term))
 			continue;
 		terms = lappend(terms, atom->term);
-		filters = lappend(filters, make_filter(source, atom->term, atom->order->equality, atom->order->collation, formula));
+		filters = lappend(filters, make_filter(source, atom->term, atom->order->equality,
+											   atom->order->collation, formula));
 		((DppFilterPlan *) llast(filters))->is_formula = true;
 	}
 	return filters;
@@ -295,7 +314,8 @@ dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *node, DppS
 			continue;
 		}
 		terms = lappend(terms, atom.term);
-		filters = lappend(filters, make_filter(&source, atom.term, atom.order->equality, atom.order->collation, atom.value));
+		filters = lappend(filters, make_filter(&source, atom.term, atom.order->equality,
+											   atom.order->collation, atom.value));
 		if (atom.order->image_equal && list_length(row_terms) < PARTITION_MAX_KEYS)
 		{
 			row_terms = lappend(row_terms, atom.term);
@@ -303,7 +323,8 @@ dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *node, DppS
 		}
 	}
 	if (list_length(row_terms) > 1)
-		filters = lappend(filters, make_filter(&source, make_row(row_terms), RECORD_EQ_OP, InvalidOid, make_row(row_keys)));
+		filters = lappend(filters, make_filter(&source, make_row(row_terms), RECORD_EQ_OP,
+											   InvalidOid, make_row(row_keys)));
 	return list_concat(filters, formula_filters(&source, others, terms));
 }
 
@@ -346,7 +367,8 @@ dpp_filters_from_params(DppPlanner *planner, DppNode *inner, List *params, List 
 		foreach_ptr(Expr, qual, dpp_site_quals(planner, site))
 		{
 			Binding binding = {params, values};
-			Expr *clause = dpp_replace_nodes(dpp_with_varno(qual, (int) site->root, DPP_SOURCE_VAR), T_Param, bind_param, &binding);
+			Expr *clause = dpp_replace_nodes(dpp_with_varno(qual, (int) site->root, DPP_SOURCE_VAR),
+											 T_Param, bind_param, &binding);
 
 			if (binding.is_used)
 				clauses = lappend(clauses, clause);
@@ -367,9 +389,12 @@ dpp_source_name(DppPlanner *planner, const DppFilterPlan *filter)
 	if (stop->origin == NULL)
 	{
 		Plan *plan = node->plan;
-		bool is_scan = IsA(plan, CteScan) || IsA(plan, FunctionScan) || IsA(plan, ValuesScan) || IsA(plan, SubqueryScan);
+		bool is_scan = IsA(plan, CteScan) || IsA(plan, FunctionScan) || IsA(plan, ValuesScan) ||
+					   IsA(plan, SubqueryScan);
 
-		return is_scan ? rt_fetch(((Scan *) plan)->scanrelid, planner->stmt->rtable)->eref->aliasname : "a subquery";
+		return is_scan ?
+				   rt_fetch(((Scan *) plan)->scanrelid, planner->stmt->rtable)->eref->aliasname :
+				   "a subquery";
 	}
 
 	Oid relid = stop->origin->site->relid;
@@ -377,6 +402,7 @@ dpp_source_name(DppPlanner *planner, const DppFilterPlan *filter)
 
 	initStringInfo(&name);
 	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
-		appendStringInfo(&name, "%s%s.%s", name.len > 0 ? ", " : "", get_rel_name(relid), get_attname(relid, (AttrNumber) column, false));
+		appendStringInfo(&name, "%s%s.%s", name.len > 0 ? ", " : "", get_rel_name(relid),
+						 get_attname(relid, (AttrNumber) column, false));
 	return name.len > 0 ? name.data : get_rel_name(relid);
 }

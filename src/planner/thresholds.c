@@ -50,20 +50,26 @@ add_filter(Threshold *threshold, DppNode *input, Expr *key, Oid opno, Oid collat
 		input = only_child(input);
 		threshold->is_partial = true;
 	}
-	if (order == NULL || (strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber) || key == NULL ||
-		dpp_expression_risk((Node *) key) > DPP_RISK_BUILTIN || dpp_exec_params((Node *) key) != NULL)
+	if (order == NULL ||
+		(strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber) || key == NULL ||
+		dpp_expression_risk((Node *) key) > DPP_RISK_BUILTIN ||
+		dpp_exec_params((Node *) key) != NULL)
 		return false;
 
 	DppFilterPlan *filter = palloc0(sizeof(DppFilterPlan));
 
-	filter->ranking = ranking | (strategy == BTLessStrategyNumber ? DPP_LOWEST_FIRST : DPP_HIGHEST_FIRST);
+	filter->ranking =
+		ranking | (strategy == BTLessStrategyNumber ? DPP_LOWEST_FIRST : DPP_HIGHEST_FIRST);
 	foreach_ptr(DppFilterPlan, earlier, threshold->filters)
-		if (earlier->ranking == filter->ranking && ((ScalarArrayOpExpr *) earlier->match)->inputcollid == order->collation &&
+		if (earlier->ranking == filter->ranking &&
+			((ScalarArrayOpExpr *) earlier->match)->inputcollid == order->collation &&
 			equal(earlier->way->stop->columns, list_make1(key)))
 			return true;
 
-	filter->match = dpp_make_match(key, order->equality, order->collation, -++planner->last_candidate);
-	filter->payload = (Expr *) makeVar(DPP_SOURCE_VAR, 1, exprType((Node *) key), -1, exprCollation((Node *) key), 0);
+	filter->match =
+		dpp_make_match(key, order->equality, order->collation, -++planner->last_candidate);
+	filter->payload = (Expr *) makeVar(DPP_SOURCE_VAR, 1, exprType((Node *) key), -1,
+									   exprCollation((Node *) key), 0);
 	filter->stops = dpp_stops(planner, input, list_make1(key));
 	filter->way = palloc0(sizeof(DppWay));
 	*filter->way = (DppWay){DPP_COLLECT_THRESHOLD, linitial(filter->stops)};
@@ -80,13 +86,15 @@ decide(Threshold *threshold, DppNode *consumer, const char *source)
 {
 	DppPlanner *planner = threshold->planner;
 	DppNode *input = threshold->input;
-	DppPath path = {.work = Max(consumer->plan->startup_cost - outerPlan(consumer->plan)->total_cost, 0)};
+	DppPath path = {
+		.work = Max(consumer->plan->startup_cost - outerPlan(consumer->plan)->total_cost, 0)};
 	List *matches = NIL;
 
 	foreach_ptr(DppFilterPlan, filter, threshold->filters)
 		matches = lappend(matches, filter->match);
 
-	DppCandidate *candidate = dpp_candidate_create(DPP_FROM_THRESHOLD, input, threshold->filters,
+	DppCandidate *candidate = dpp_candidate_create(
+		DPP_FROM_THRESHOLD, input, threshold->filters,
 		list_length(matches) == 1 ? linitial(matches) : make_orclause(matches));
 
 	candidate->source = pstrdup(source);
@@ -114,23 +122,25 @@ plan_top_k(DppPlanner *planner, DppNode *node)
 		threshold.is_partial |= IsA(below->plan, GatherMerge);
 		below = only_child(below);
 	}
-	if (limit->limitCount == NULL || !IsA(below->plan, Sort) || ((Sort *) below->plan)->numCols == 0 ||
-		dpp_expression_risk(bounds) > DPP_RISK_BUILTIN)
+	if (limit->limitCount == NULL || !IsA(below->plan, Sort) ||
+		((Sort *) below->plan)->numCols == 0 || dpp_expression_risk(bounds) > DPP_RISK_BUILTIN)
 		return;
-	if (IsA(limit->limitCount, Const) && limit->plan.plan_rows > MAX_KEPT_SHARE * below->plan->plan_rows && !dpp_force)
+	if (IsA(limit->limitCount, Const) &&
+		limit->plan.plan_rows > MAX_KEPT_SHARE * below->plan->plan_rows && !dpp_force)
 		return;
 
 	Sort *sort = (Sort *) below->plan;
 	DppNode *input = only_child(below);
 	TargetEntry *column = list_nth(input->plan->targetlist, sort->sortColIdx[0] - 1);
 
-	if (!add_filter(&threshold, input, (Expr *) makeVarFromTargetEntry(OUTER_VAR, column), sort->sortOperators[0],
-			sort->collations[0], sort->nullsFirst[0] ? DPP_NULLS_FIRST : 0))
+	if (!add_filter(&threshold, input, (Expr *) makeVarFromTargetEntry(OUTER_VAR, column),
+					sort->sortOperators[0], sort->collations[0],
+					sort->nullsFirst[0] ? DPP_NULLS_FIRST : 0))
 		return;
 
 	/* Only a bounded Sort starts over when the limit changes, and workers would not know it. */
-	if (dpp_exec_params(bounds) != NULL &&
-		(threshold.is_partial || below != only_child(node) || limit->limitOption == LIMIT_OPTION_WITH_TIES))
+	if (dpp_exec_params(bounds) != NULL && (threshold.is_partial || below != only_child(node) ||
+											limit->limitOption == LIMIT_OPTION_WITH_TIES))
 		return;
 	if (!decide(&threshold, below, "ORDER BY with LIMIT"))
 		return;
@@ -159,19 +169,25 @@ plan_min_max(DppPlanner *planner, DppNode *node)
 	Agg *agg = (Agg *) node->plan;
 	Threshold threshold = {planner, .may_reorder = true};
 
-	if (agg->aggstrategy != AGG_PLAIN || agg->groupingSets != NIL || DO_AGGSPLIT_COMBINE(agg->aggsplit))
+	if (agg->aggstrategy != AGG_PLAIN || agg->groupingSets != NIL ||
+		DO_AGGSPLIT_COMBINE(agg->aggsplit))
 		return;
-	foreach_node(Aggref, call, dpp_find_nodes((Node *) list_make2(agg->plan.targetlist, agg->plan.qual), T_Aggref))
+	foreach_node(
+		Aggref, call,
+		dpp_find_nodes((Node *) list_make2(agg->plan.targetlist, agg->plan.qual), T_Aggref))
 	{
 		Oid opno = sort_operator(call->aggfnoid);
 
-		if (!OidIsValid(opno) || call->aggfilter != NULL || call->aggorder != NIL || list_length(call->args) != 1 ||
-			!add_filter(&threshold, only_child(node), ((TargetEntry *) linitial(call->args))->expr, opno, call->inputcollid, 0))
+		if (!OidIsValid(opno) || call->aggfilter != NULL || call->aggorder != NIL ||
+			list_length(call->args) != 1 ||
+			!add_filter(&threshold, only_child(node), ((TargetEntry *) linitial(call->args))->expr,
+						opno, call->inputcollid, 0))
 			return;
 	}
 
 	/* The parts of one aggregate may share their best value. */
-	threshold.is_partial |= DO_AGGSPLIT_SKIPFINAL(agg->aggsplit) && node->is_parallel && dpp_traits(planner, node)->is_partial;
+	threshold.is_partial |= DO_AGGSPLIT_SKIPFINAL(agg->aggsplit) && node->is_parallel &&
+							dpp_traits(planner, node)->is_partial;
 	if (threshold.filters != NIL)
 		decide(&threshold, node, "min or max");
 }

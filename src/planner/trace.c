@@ -67,7 +67,8 @@ pass_gather(Trace *trace)
 static void
 pass_subquery(Trace *trace)
 {
-	trace->expr = dpp_with_varno(trace->expr, (int) ((Scan *) trace->node->plan)->scanrelid, OUTER_VAR);
+	trace->expr =
+		dpp_with_varno(trace->expr, (int) ((Scan *) trace->node->plan)->scanrelid, OUTER_VAR);
 	pass_to_children(trace);
 }
 
@@ -119,7 +120,8 @@ respects_equality(Expr *expr, const Var *column, Oid equality, Oid collation)
 	if (order->image_equal)
 		return true;
 	foreach_node(ScalarArrayOpExpr, match, dpp_find_nodes((Node *) expr, T_ScalarArrayOpExpr))
-		if (dpp_match_filter((Node *) match) == NULL || !IsA(dpp_strip_relabel(linitial(match->args)), Var) ||
+		if (dpp_match_filter((Node *) match) == NULL ||
+			!IsA(dpp_strip_relabel(linitial(match->args)), Var) ||
 			!dpp_order_has_equality(order, match->opno, match->inputcollid))
 			return false;
 	return true;
@@ -127,7 +129,8 @@ respects_equality(Expr *expr, const Var *column, Oid equality, Oid collation)
 
 /* A function of the grouping columns removes whole groups. */
 static void
-pass_grouping(Trace *trace, int count, const AttrNumber *columns, const Oid *equalities, const Oid *collations)
+pass_grouping(Trace *trace, int count, const AttrNumber *columns, const Oid *equalities,
+			  const Oid *collations)
 {
 	foreach_node(Var, var, dpp_find_nodes((Node *) trace->expr, T_Var))
 	{
@@ -148,7 +151,8 @@ pass_agg(Trace *trace)
 {
 	Agg *agg = (Agg *) trace->node->plan;
 
-	pass_grouping(trace, agg->groupingSets == NIL ? agg->numCols : 0, agg->grpColIdx, agg->grpOperators, agg->grpCollations);
+	pass_grouping(trace, agg->groupingSets == NIL ? agg->numCols : 0, agg->grpColIdx,
+				  agg->grpOperators, agg->grpCollations);
 }
 
 static void
@@ -156,7 +160,8 @@ pass_group(Trace *trace)
 {
 	Group *group = (Group *) trace->node->plan;
 
-	pass_grouping(trace, group->numCols, group->grpColIdx, group->grpOperators, group->grpCollations);
+	pass_grouping(trace, group->numCols, group->grpColIdx, group->grpOperators,
+				  group->grpCollations);
 }
 
 static void
@@ -164,7 +169,8 @@ pass_unique(Trace *trace)
 {
 	Unique *unique = (Unique *) trace->node->plan;
 
-	pass_grouping(trace, unique->numCols, unique->uniqColIdx, unique->uniqOperators, unique->uniqCollations);
+	pass_grouping(trace, unique->numCols, unique->uniqColIdx, unique->uniqOperators,
+				  unique->uniqCollations);
 }
 
 static void
@@ -172,7 +178,8 @@ pass_window(Trace *trace)
 {
 	WindowAgg *window = (WindowAgg *) trace->node->plan;
 
-	pass_grouping(trace, window->partNumCols, window->partColIdx, window->partOperators, window->partCollations);
+	pass_grouping(trace, window->partNumCols, window->partColIdx, window->partOperators,
+				  window->partCollations);
 }
 
 /* From version 18 a sorted SetOp names its ordering operators. */
@@ -188,7 +195,8 @@ pass_set_operation(Trace *trace)
 
 		equalities[i] = OidIsValid(equality) ? equality : setop->DPP_SETOP_OPERATORS[i];
 	}
-	pass_grouping(trace, setop->numCols, setop->DPP_SETOP_COLUMNS, equalities, setop->DPP_SETOP_COLLATIONS);
+	pass_grouping(trace, setop->numCols, setop->DPP_SETOP_COLUMNS, equalities,
+				  setop->DPP_SETOP_COLLATIONS);
 }
 
 /* Does the join return the rows of this side that match nothing? */
@@ -235,9 +243,10 @@ equal_on_other_side(Expr *node, void *arg)
 				continue;
 
 			/* A filter of integers has no width, but a function of them has. */
-			bool fits = type == getBaseType(var->vartype) ||
-						(dpp_type_is_plain_integer(type) && dpp_type_is_plain_integer(var->vartype) &&
-							is_bare_key(equalities->expr, var));
+			bool fits =
+				type == getBaseType(var->vartype) ||
+				(dpp_type_is_plain_integer(type) && dpp_type_is_plain_integer(var->vartype) &&
+				 is_bare_key(equalities->expr, var));
 
 			if (fits && respects_equality(equalities->expr, var, clause->opno, clause->inputcollid))
 				return theirs;
@@ -249,7 +258,8 @@ equal_on_other_side(Expr *node, void *arg)
 static bool
 rejects_nulls(const Trace *trace)
 {
-	foreach_node(ScalarArrayOpExpr, match, dpp_find_nodes((Node *) trace->expr, T_ScalarArrayOpExpr))
+	foreach_node(ScalarArrayOpExpr, match,
+				 dpp_find_nodes((Node *) trace->expr, T_ScalarArrayOpExpr))
 		if (contain_nonstrict_functions(linitial(match->args)))
 			return false;
 	return trace->candidate->rejects_nulls;
@@ -271,7 +281,8 @@ enter_side(const Trace *trace, int side, Expr *expr, bool is_own_side)
 			obstruct(&path, DPP_MAY_FAIL_ABOVE);
 	}
 	if (is_own_side || path.obstacle == DPP_NO_OBSTACLE)
-		descend(trace, list_nth(trace->node->children, side == INNER_VAR), dpp_with_varno(expr, side, OUTER_VAR), path);
+		descend(trace, list_nth(trace->node->children, side == INNER_VAR),
+				dpp_with_varno(expr, side, OUTER_VAR), path);
 }
 
 /* The key goes to its own side, and to the other wherever the join makes a column equal to it. */
@@ -279,14 +290,16 @@ static void
 pass_join(Trace *trace)
 {
 	int side = dpp_reads_only((Node *) trace->expr, OUTER_VAR) ? OUTER_VAR : INNER_VAR;
-	Equalities equalities = {trace->expr, dpp_join_clauses(trace->node->plan), side == OUTER_VAR ? INNER_VAR : OUTER_VAR};
+	Equalities equalities = {trace->expr, dpp_join_clauses(trace->node->plan),
+							 side == OUTER_VAR ? INNER_VAR : OUTER_VAR};
 
 	if (!dpp_reads_only((Node *) trace->expr, side))
 		return;
 	enter_side(trace, side, trace->expr, true);
 
 	/* A row of a preserved side that matches nothing has no key to be equal to. */
-	if (dpp_join_preserves(((Join *) trace->node->plan)->jointype, equalities.other_side) && !rejects_nulls(trace))
+	if (dpp_join_preserves(((Join *) trace->node->plan)->jointype, equalities.other_side) &&
+		!rejects_nulls(trace))
 		return;
 
 	Expr *other = dpp_replace_nodes(trace->expr, T_Var, equal_on_other_side, &equalities);
@@ -350,7 +363,8 @@ dpp_path_may_fail(const DppCandidate *candidate, const DppNode *node, const DppP
 static void
 keep_rows(DppPath *path, const Plan *input)
 {
-	path->renewed_by = path->is_kept ? bms_intersect(path->renewed_by, input->extParam) : input->extParam;
+	path->renewed_by =
+		path->is_kept ? bms_intersect(path->renewed_by, input->extParam) : input->extParam;
 	path->is_kept = true;
 }
 
@@ -363,13 +377,16 @@ can_move_down(Expr *expr)
 	return expr != NULL && dpp_find_nodes(node, T_Var) != NIL && dpp_exec_params(node) == NULL &&
 		   dpp_find_nodes(node, T_Aggref) == NIL && dpp_find_nodes(node, T_WindowFunc) == NIL &&
 		   dpp_find_nodes(node, T_GroupingFunc) == NIL && dpp_find_nodes(node, T_SubPlan) == NIL &&
-		   !expression_returns_set(node) && list_length(dpp_find_nodes(node, T_Var)) +
-		   list_length(dpp_find_nodes(node, T_OpExpr)) + list_length(dpp_find_nodes(node, T_FuncExpr)) <= MAX_TRACED_CALLS;
+		   !expression_returns_set(node) &&
+		   list_length(dpp_find_nodes(node, T_Var)) + list_length(dpp_find_nodes(node, T_OpExpr)) +
+				   list_length(dpp_find_nodes(node, T_FuncExpr)) <=
+			   MAX_TRACED_CALLS;
 }
 
 /* "expr" is on the columns of the site's root. */
 void
-dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr, DppPath path)
+dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr,
+			   DppPath path)
 {
 	DppTarget *target = palloc0(sizeof(DppTarget));
 
@@ -411,7 +428,8 @@ dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *exp
 		DppPath share = path;
 
 		share.work *= Min(site->rows / Max(node->plan->plan_rows, 1), 1);
-		if (candidate->origin == DPP_FROM_THRESHOLD && (site->has_sorts || IsA(node->plan, MergeAppend)))
+		if (candidate->origin == DPP_FROM_THRESHOLD &&
+			(site->has_sorts || IsA(node->plan, MergeAppend)))
 			obstruct(&share, DPP_NODE_NEEDS_ALL_ROWS);
 		if (can_move_down(translated))
 			dpp_add_target(planner, candidate, site, translated, share);
@@ -423,11 +441,13 @@ dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *exp
 	if (passage == NULL)
 		return;
 
-	Trace trace = {planner, candidate, node, is_append ? expr : dpp_through_targetlist(expr, node->plan->targetlist), path};
+	Trace trace = {planner, candidate, node,
+				   is_append ? expr : dpp_through_targetlist(expr, node->plan->targetlist), path};
 
 	if (!can_move_down(trace.expr))
 		return;
-	if (passage->tag == T_Invalid || (candidate->origin == DPP_FROM_THRESHOLD && !passage->takes_threshold))
+	if (passage->tag == T_Invalid ||
+		(candidate->origin == DPP_FROM_THRESHOLD && !passage->takes_threshold))
 		obstruct(&trace.path, DPP_NODE_NEEDS_ALL_ROWS);
 	if (passage->keeps_rows)
 		keep_rows(&trace.path, outerPlan(node->plan));

@@ -87,16 +87,18 @@ inherit(DppNode *child, const DppNode *node, bool is_inner)
 	child->is_rescanned = node->is_rescanned;
 	child->is_parallel = node->is_parallel || is_gather;
 	child->is_searched = node->is_searched && (is_transparent || IsA(plan, Limit));
-	child->is_bounded = IsA(plan, Limit) ||
-						(node->is_bounded && (is_transparent || is_gather || IsA(plan, MergeAppend)));
-	child->needs_marks = (IsA(plan, MergeJoin) && is_inner) || (node->needs_marks && IsA(plan, Result));
+	child->is_bounded =
+		IsA(plan, Limit) ||
+		(node->is_bounded && (is_transparent || is_gather || IsA(plan, MergeAppend)));
+	child->needs_marks =
+		(IsA(plan, MergeJoin) && is_inner) || (node->needs_marks && IsA(plan, Result));
 	child->loops = node->loops;
 	child->share = reads_all_input_first(plan) ? 1 : node->share;
 	child->workers = node->workers;
 
 	if (is_gather)
-		child->workers = parallel_divisor(
-			IsA(plan, Gather) ? ((Gather *) plan)->num_workers : ((GatherMerge *) plan)->num_workers);
+		child->workers = parallel_divisor(IsA(plan, Gather) ? ((Gather *) plan)->num_workers :
+															  ((GatherMerge *) plan)->num_workers);
 	else if (IsA(plan, Limit))
 		child->share *= Min(plan->plan_rows / Max(child->plan->plan_rows, 1), 1);
 	else if (IsA(plan, Material) && plan->extParam == NULL)
@@ -189,7 +191,8 @@ own_expressions(Plan *plan)
 	switch (nodeTag(plan))
 	{
 		case T_IndexScan:
-			return lappend(lappend(exprs, ((IndexScan *) plan)->indexqualorig), ((IndexScan *) plan)->indexorderbyorig);
+			return lappend(lappend(exprs, ((IndexScan *) plan)->indexqualorig),
+						   ((IndexScan *) plan)->indexorderbyorig);
 		case T_IndexOnlyScan:
 			return lappend(exprs, ((IndexOnlyScan *) plan)->recheckqual);
 		case T_BitmapHeapScan:
@@ -211,7 +214,8 @@ own_expressions(Plan *plan)
 		case T_Result:
 			return lappend(exprs, ((Result *) plan)->resconstantqual);
 		case T_Limit:
-			return lappend(lappend(exprs, ((Limit *) plan)->limitCount), ((Limit *) plan)->limitOffset);
+			return lappend(lappend(exprs, ((Limit *) plan)->limitCount),
+						   ((Limit *) plan)->limitOffset);
 		default:
 			return exprs;
 	}
@@ -272,10 +276,12 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 	bool is_one_site = dpp_whole_site(node) != NULL && !dpp_whole_site(node)->has_foreign;
 
 	foreach_ptr(DppNode, child, node->children)
-		if (!is_one_site || child == linitial(node->children) || (child->plan->parallel_aware && !traits->is_partial))
+		if (!is_one_site || child == linitial(node->children) ||
+			(child->plan->parallel_aware && !traits->is_partial))
 			add_traits(traits, dpp_traits(planner, child));
 
-	traits->is_partial = (traits->is_partial || plan->parallel_aware) && !IsA(plan, Gather) && !IsA(plan, GatherMerge);
+	traits->is_partial = (traits->is_partial || plan->parallel_aware) && !IsA(plan, Gather) &&
+						 !IsA(plan, GatherMerge);
 
 	/* These may pick other rows, or compute other values, when rows come in another order. */
 	traits->may_differ |= traits->is_volatile || IsA(plan, Limit) || IsA(plan, SampleScan) ||
@@ -308,7 +314,7 @@ change_varno(Expr *node, void *arg)
 	Var *var = (Var *) node;
 
 	return (Expr *) makeVar(var->varno == varnos[0] ? varnos[1] : var->varno, var->varattno,
-		var->vartype, var->vartypmod, var->varcollid, 0);
+							var->vartype, var->vartypmod, var->varcollid, 0);
 }
 
 Expr *

@@ -23,11 +23,8 @@ static const struct
 	Oid narrow;
 	Oid wide;
 } widenings[] = {
-	{DATEOID, TIMESTAMPOID},
-	{DATEOID, TIMESTAMPTZOID},
-	{TIMESTAMPOID, TIMESTAMPTZOID},
-	{FLOAT4OID, FLOAT8OID},
-	{NAMEOID, TEXTOID},
+	{DATEOID, TIMESTAMPOID}, {DATEOID, TIMESTAMPTZOID}, {TIMESTAMPOID, TIMESTAMPTZOID},
+	{FLOAT4OID, FLOAT8OID},	 {NAMEOID, TEXTOID},
 };
 
 Expr *
@@ -40,7 +37,7 @@ dpp_rule_commute(Expr *expr)
 		return NULL;
 
 	Expr *result = make_opclause(get_commutator(op->opno), BOOLOID, false, lsecond(op->args),
-		linitial(op->args), InvalidOid, op->inputcollid);
+								 linitial(op->args), InvalidOid, op->inputcollid);
 
 	set_opfuncid((OpExpr *) result);
 	return result;
@@ -75,8 +72,8 @@ widened_operator(Oid opno, Oid *wide)
 static Expr *
 cast_to(Node *arg, Oid type)
 {
-	return (Expr *) coerce_to_target_type(
-		NULL, arg, exprType(arg), type, -1, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+	return (Expr *) coerce_to_target_type(NULL, arg, exprType(arg), type, -1, COERCION_EXPLICIT,
+										  COERCE_EXPLICIT_CAST, -1);
 }
 
 Expr *
@@ -98,8 +95,8 @@ dpp_rule_common_type(Expr *expr)
 		return NULL;
 	if (!is_list)
 	{
-		Expr *result = make_opclause(
-			opno, BOOLOID, false, left, right, InvalidOid, ((OpExpr *) expr)->inputcollid);
+		Expr *result = make_opclause(opno, BOOLOID, false, left, right, InvalidOid,
+									 ((OpExpr *) expr)->inputcollid);
 
 		set_opfuncid((OpExpr *) result);
 		return result;
@@ -129,7 +126,7 @@ dpp_rule_spell_out_list(Expr *expr)
 	foreach_ptr(Expr, element, list->elements)
 	{
 		arms = lappend(arms, make_opclause(op->opno, BOOLOID, false, linitial(op->args), element,
-								 InvalidOid, op->inputcollid));
+										   InvalidOid, op->inputcollid));
 		set_opfuncid(llast(arms));
 	}
 	return op->useOr ? make_orclause(arms) : make_andclause(arms);

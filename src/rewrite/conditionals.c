@@ -71,8 +71,8 @@ first_not_null(Expr *model, List *args)
 	Expr *result = llast(args);
 
 	for (int i = list_length(args) - 2; i >= 0; i--)
-		result = make_case(
-			model, make_null_test(list_nth(args, i), IS_NOT_NULL), list_nth(args, i), result);
+		result = make_case(model, make_null_test(list_nth(args, i), IS_NOT_NULL), list_nth(args, i),
+						   result);
 	return result;
 }
 
@@ -88,8 +88,8 @@ dpp_rule_nullif(Expr *expr)
 	NullIfExpr *op = (NullIfExpr *) expr;
 	Expr *value = linitial(op->args);
 
-	return make_case(
-		expr, make_comparison(op->opno, value, lsecond(op->args), op->inputcollid), make_null(expr), value);
+	return make_case(expr, make_comparison(op->opno, value, lsecond(op->args), op->inputcollid),
+					 make_null(expr), value);
 }
 
 /* A WHEN of a simple CASE is "placeholder = value", perhaps with casts of the placeholder. */
@@ -175,8 +175,8 @@ dpp_rule_compare_greatest(Expr *expr)
 	OpExpr *op = (OpExpr *) expr;
 	MinMaxExpr *node = linitial(op->args);
 
-	if (list_length(op->args) != 2 || !IsA(node, MinMaxExpr) || node->inputcollid != op->inputcollid ||
-		dpp_reads_row(lsecond(op->args)))
+	if (list_length(op->args) != 2 || !IsA(node, MinMaxExpr) ||
+		node->inputcollid != op->inputcollid || dpp_reads_row(lsecond(op->args)))
 		return NULL;
 
 	Oid family = lookup_type_cache(node->minmaxtype, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
@@ -195,8 +195,9 @@ dpp_rule_compare_greatest(Expr *expr)
 		op_volatile(op->opno) != PROVOLATILE_IMMUTABLE)
 		return NULL;
 	if (strategy == BTEqualStrategyNumber)
-		return make_andclause(list_make2(make_comparison(at_most, (Expr *) node, value, op->inputcollid),
-			make_comparison(at_least, (Expr *) node, value, op->inputcollid)));
+		return make_andclause(
+			list_make2(make_comparison(at_most, (Expr *) node, value, op->inputcollid),
+					   make_comparison(at_least, (Expr *) node, value, op->inputcollid)));
 
 	MinMaxExpr *others = copyObject(node);
 	Expr *first = linitial(node->args);
@@ -205,12 +206,12 @@ dpp_rule_compare_greatest(Expr *expr)
 
 	Expr *rest = list_length(others->args) == 1 ? linitial(others->args) : (Expr *) others;
 	List *tests = list_make2(make_comparison(op->opno, first, value, op->inputcollid),
-		make_comparison(op->opno, rest, value, op->inputcollid));
+							 make_comparison(op->opno, rest, value, op->inputcollid));
 	bool needs_all = (node->op == IS_GREATEST) == (strategy < BTEqualStrategyNumber);
 
 	return make_case(expr, make_null_test(first, IS_NULL), lsecond(tests),
-		make_case(expr, make_null_test(rest, IS_NULL), linitial(tests),
-			needs_all ? make_andclause(tests) : make_orclause(tests)));
+					 make_case(expr, make_null_test(rest, IS_NULL), linitial(tests),
+							   needs_all ? make_andclause(tests) : make_orclause(tests)));
 }
 
 static Expr *
@@ -219,7 +220,7 @@ make_distinct(Oid equality, Expr *left, Expr *right, Oid collation)
 	Expr *differs = make_notclause(make_comparison(equality, left, right, collation));
 
 	return make_case(differs, make_null_test(right, IS_NULL), make_null_test(left, IS_NOT_NULL),
-		make_orclause(list_make2(make_null_test(left, IS_NULL), differs)));
+					 make_orclause(list_make2(make_null_test(left, IS_NULL), differs)));
 }
 
 Expr *
@@ -242,9 +243,10 @@ expand_decode(FuncExpr *call)
 	if (!OidIsValid(equality))
 		return NULL;
 	for (int i = nargs - (nargs % 2 == 0 ? 3 : 2); i > 0; i -= 2)
-		result = make_case((Expr *) call,
-			make_distinct(equality, value, list_nth(call->args, i), call->inputcollid), result,
-			list_nth(call->args, i + 1));
+		result =
+			make_case((Expr *) call,
+					  make_distinct(equality, value, list_nth(call->args, i), call->inputcollid),
+					  result, list_nth(call->args, i + 1));
 	return result;
 }
 
@@ -263,7 +265,7 @@ orafce_symbol(Oid function)
 
 	if (form->prolang == ClanguageId && !form->proisstrict &&
 		strcmp(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_probin, &isnull)),
-			"$libdir/orafce") == 0)
+			   "$libdir/orafce") == 0)
 		symbol = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
 	ReleaseSysCache(tuple);
 	return symbol;
@@ -282,7 +284,7 @@ dpp_rule_orafce(Expr *expr)
 		return first_not_null(expr, call->args);
 	if (strcmp(symbol, "ora_nvl2") == 0 && nargs == 3)
 		return make_case(expr, make_null_test(linitial(call->args), IS_NOT_NULL),
-			lsecond(call->args), lthird(call->args));
+						 lsecond(call->args), lthird(call->args));
 	if (strcmp(symbol, "ora_decode") == 0 && nargs >= 3)
 		return expand_decode(call);
 	return NULL;
@@ -357,7 +359,7 @@ dpp_rule_lift_case(Expr *expr)
 		CaseWhen *when = linitial(inner->args);
 
 		return make_case(expr, when->expr, with_argument(expr, n, when->result),
-			with_argument(expr, n, inner->defresult));
+						 with_argument(expr, n, inner->defresult));
 	}
 	return NULL;
 }
@@ -381,14 +383,14 @@ dpp_rule_row_comparison(Expr *expr)
 
 		op_input_types(opno, &left_type, &right_type);
 
-		Oid equality = get_opfamily_member(
-			list_nth_oid(row->opfamilies, i), left_type, right_type, BTEqualStrategyNumber);
+		Oid equality = get_opfamily_member(list_nth_oid(row->opfamilies, i), left_type, right_type,
+										   BTEqualStrategyNumber);
 
 		if (!OidIsValid(equality))
 			return NULL;
-		result = result == NULL ?
-					 decides :
-					 make_case(expr, make_comparison(equality, left, right, collation), result, decides);
+		result = result == NULL ? decides :
+								  make_case(expr, make_comparison(equality, left, right, collation),
+											result, decides);
 	}
 	return result;
 }

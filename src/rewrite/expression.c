@@ -157,8 +157,8 @@ translate_column(Expr *node, void *arg)
 
 	if (column == InvalidAttrNumber)
 		return NULL;
-	return (Expr *) makeVar(
-		translation->varno, column, var->vartype, var->vartypmod, var->varcollid, 0);
+	return (Expr *) makeVar(translation->varno, column, var->vartype, var->vartypmod,
+							var->varcollid, 0);
 }
 
 /* Restates an expression for another member of a family.  NULL if that lacks a column. */
@@ -192,8 +192,9 @@ dpp_deparse(Expr *expr, List *context, bool qualify)
 
 	if (filter != NULL)
 		return psprintf("(%s IN filter %d)",
-			deparse_expression(linitial(((ScalarArrayOpExpr *) expr)->args), context, qualify, false),
-			filter->paramtypmod);
+						deparse_expression(linitial(((ScalarArrayOpExpr *) expr)->args), context,
+										   qualify, false),
+						filter->paramtypmod);
 	if (!is_andclause(expr) && !is_orclause(expr))
 		return deparse_expression((Node *) expr, context, qualify, false);
 

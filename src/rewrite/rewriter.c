@@ -92,7 +92,8 @@ rewrite(Node *node, void *arg)
 		Node *result = rewriter->visits < MAX_VISITS ? apply_one_rule(node) : NULL;
 
 		if (result == NULL)
-			return rewriter->visits < MAX_VISITS && !dpp_reads_row(node) ? fold_constants(node) : node;
+			return rewriter->visits < MAX_VISITS && !dpp_reads_row(node) ? fold_constants(node) :
+																		   node;
 		node = result;
 	}
 	return node;

@@ -28,20 +28,13 @@ static const struct
 	const char *suffix;
 	DppRisk risk;
 } safer_functions[] = {
-	{"numeric_eq", DPP_RISK_NONE},
-	{"numeric_ne", DPP_RISK_NONE},
-	{"numeric_lt", DPP_RISK_NONE},
-	{"numeric_le", DPP_RISK_NONE},
-	{"numeric_gt", DPP_RISK_NONE},
-	{"numeric_ge", DPP_RISK_NONE},
-	{"_timestamp_eq", DPP_RISK_NONE},
-	{"enum_eq", DPP_RISK_NONE},
-	{"rtrim1", DPP_RISK_NONE},
-	{"pl", DPP_RISK_OVERFLOW},
-	{"mi", DPP_RISK_OVERFLOW},
-	{"mul", DPP_RISK_OVERFLOW},
-	{"numeric_add", DPP_RISK_OVERFLOW},
-	{"numeric_sub", DPP_RISK_OVERFLOW},
+	{"numeric_eq", DPP_RISK_NONE},		{"numeric_ne", DPP_RISK_NONE},
+	{"numeric_lt", DPP_RISK_NONE},		{"numeric_le", DPP_RISK_NONE},
+	{"numeric_gt", DPP_RISK_NONE},		{"numeric_ge", DPP_RISK_NONE},
+	{"_timestamp_eq", DPP_RISK_NONE},	{"enum_eq", DPP_RISK_NONE},
+	{"rtrim1", DPP_RISK_NONE},			{"pl", DPP_RISK_OVERFLOW},
+	{"mi", DPP_RISK_OVERFLOW},			{"mul", DPP_RISK_OVERFLOW},
+	{"numeric_add", DPP_RISK_OVERFLOW}, {"numeric_sub", DPP_RISK_OVERFLOW},
 };
 
 static DppRisk
@@ -123,7 +116,8 @@ risk_walker(Node *node, void *arg)
 			if (dpp_match_filter(node) != NULL)
 				risk = DPP_RISK_NEVER;
 			else if (risk == DPP_RISK_BUILTIN &&
-					 (has_open_type(node, NULL) || expression_tree_walker(node, has_open_type, NULL)))
+					 (has_open_type(node, NULL) ||
+					  expression_tree_walker(node, has_open_type, NULL)))
 				risk = DPP_RISK_USER;
 			break;
 		case T_Aggref:

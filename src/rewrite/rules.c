@@ -66,11 +66,11 @@ test_through_logic(Expr *expr)
 	if (arg->boolop == NOT_EXPR)
 		return dpp_make_test(linitial(arg->args), outcomes[outcome].under_not);
 	if (outcome == IS_UNKNOWN)
-		return make_andclause(list_make2(
-			dpp_make_test((Expr *) arg, IS_NOT_TRUE), dpp_make_test((Expr *) arg, IS_NOT_FALSE)));
+		return make_andclause(list_make2(dpp_make_test((Expr *) arg, IS_NOT_TRUE),
+										 dpp_make_test((Expr *) arg, IS_NOT_FALSE)));
 	if (outcome == IS_NOT_UNKNOWN)
-		return make_orclause(
-			list_make2(dpp_make_test((Expr *) arg, IS_TRUE), dpp_make_test((Expr *) arg, IS_FALSE)));
+		return make_orclause(list_make2(dpp_make_test((Expr *) arg, IS_TRUE),
+										dpp_make_test((Expr *) arg, IS_FALSE)));
 
 	List *tests = NIL;
 
@@ -94,12 +94,9 @@ test_of_test(Expr *expr)
 	if (outcomes[outcome].when_true)
 		return (Expr *) arg;
 
-	static const BoolTestType opposites[] = {[IS_TRUE] = IS_NOT_TRUE,
-		[IS_NOT_TRUE] = IS_TRUE,
-		[IS_FALSE] = IS_NOT_FALSE,
-		[IS_NOT_FALSE] = IS_FALSE,
-		[IS_UNKNOWN] = IS_NOT_UNKNOWN,
-		[IS_NOT_UNKNOWN] = IS_UNKNOWN};
+	static const BoolTestType opposites[] = {
+		[IS_TRUE] = IS_NOT_TRUE,   [IS_NOT_TRUE] = IS_TRUE,		  [IS_FALSE] = IS_NOT_FALSE,
+		[IS_NOT_FALSE] = IS_FALSE, [IS_UNKNOWN] = IS_NOT_UNKNOWN, [IS_NOT_UNKNOWN] = IS_UNKNOWN};
 
 	return dpp_make_test(arg->arg, opposites[arg->booltesttype]);
 }
@@ -115,11 +112,11 @@ test_through_case(Expr *expr)
 
 	CaseWhen *when = linitial(arg->args);
 
-	return make_orclause(list_make2(
-		make_andclause(
-			list_make2(dpp_make_test(when->expr, IS_TRUE), dpp_make_test(when->result, outcome))),
-		make_andclause(list_make2(
-			dpp_make_test(when->expr, IS_NOT_TRUE), dpp_make_test(arg->defresult, outcome)))));
+	return make_orclause(
+		list_make2(make_andclause(list_make2(dpp_make_test(when->expr, IS_TRUE),
+											 dpp_make_test(when->result, outcome))),
+				   make_andclause(list_make2(dpp_make_test(when->expr, IS_NOT_TRUE),
+											 dpp_make_test(arg->defresult, outcome)))));
 }
 
 static Expr *

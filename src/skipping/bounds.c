@@ -63,13 +63,15 @@ key_order(PartitionKey key, int column)
 	int strategy;
 
 	if (key->strategy != PARTITION_STRATEGY_HASH)
-		return dpp_order_in_family(family, input_type, key->parttypid[column], key->partcollation[column]);
+		return dpp_order_in_family(family, input_type, key->parttypid[column],
+								   key->partcollation[column]);
 
 	Oid equality = get_opfamily_member(family, input_type, input_type, HTEqualStrategyNumber);
 
 	if (!OidIsValid(equality))
 		return NULL;
-	return dpp_order_of_operator(equality, key->parttypid[column], key->partcollation[column], &strategy);
+	return dpp_order_of_operator(equality, key->parttypid[column], key->partcollation[column],
+								 &strategy);
 }
 
 static bool
@@ -84,11 +86,11 @@ describe_key(DppFamily *family, Relation relation, Level *level)
 	{
 		Expr *expr = key->partattrs[i] == InvalidAttrNumber ?
 						 list_nth(key->partexprs, nexprs++) :
-						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i], key->parttypmod[i],
-							 key->parttypcoll[i], 0);
+						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i],
+										  key->parttypmod[i], key->parttypcoll[i], 0);
 
-		expr = dpp_translate_columns(
-			expr, RelationGetDescr(relation), RelationGetDescr(family->root), (int) family->varno);
+		expr = dpp_translate_columns(expr, RelationGetDescr(relation),
+									 RelationGetDescr(family->root), (int) family->varno);
 		level->orders[i] = key_order(key, i);
 		if (expr == NULL || level->orders[i] == NULL)
 			return false;
@@ -140,7 +142,8 @@ load_level(DppFamily *family, Oid relid)
 
 	level->relid = relid;
 	family->levels = lcons(level, family->levels);
-	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE && describe_key(family, relation, level))
+	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+		describe_key(family, relation, level))
 	{
 		PartitionDesc desc = RelationGetPartitionDesc(relation, false);
 
@@ -189,8 +192,8 @@ list_facts(const Level *level, int partition)
 
 	DppSet *listed = dpp_set_make(order, points, count, partition == info->null_index);
 
-	return dpp_test_in(
-		level->terms[0], is_default ? dpp_set_complement(listed, info->null_index < 0) : listed);
+	return dpp_test_in(level->terms[0],
+					   is_default ? dpp_set_complement(listed, info->null_index < 0) : listed);
 }
 
 /* Range partitions */
@@ -212,7 +215,8 @@ range_datum(const Level *level, int n, int column, DppEdge edge)
 static DppTest *
 column_between(const Level *level, int column, DppBound low, DppBound high)
 {
-	return dpp_test_in(level->terms[column], dpp_set_between(level->orders[column], low, high, false));
+	return dpp_test_in(level->terms[column],
+					   dpp_set_between(level->orders[column], low, high, false));
 }
 
 /* The rows from one bound up to another, judged by the columns from "column" on. */
@@ -221,21 +225,24 @@ rows_between(const Level *level, int column, int lower, int upper)
 {
 	if (column == level->ncolumns - 1)
 		return column_between(level, column, range_datum(level, lower, column, DPP_AT),
-			range_datum(level, upper, column, DPP_JUST_BELOW));
+							  range_datum(level, upper, column, DPP_JUST_BELOW));
 
 	DppBound low = range_datum(level, lower, column, DPP_AT);
 	DppBound high = range_datum(level, upper, column, DPP_AT);
 	bool same = dpp_bound_compare(level->orders[column], &low, &high) == 0;
-	List *boxes = list_make1(column_between(level, column,
-		range_datum(level, lower, column, DPP_JUST_ABOVE), range_datum(level, upper, column, DPP_JUST_BELOW)));
+	List *boxes =
+		list_make1(column_between(level, column, range_datum(level, lower, column, DPP_JUST_ABOVE),
+								  range_datum(level, upper, column, DPP_JUST_BELOW)));
 
 	if (DPP_IS_FINITE(low))
-		boxes = lappend(boxes,
-			dpp_test_and(list_make2(column_between(level, column, low, low),
-				rows_between(level, column + 1, lower, same ? upper : level->info->ndatums))));
+		boxes = lappend(
+			boxes, dpp_test_and(list_make2(column_between(level, column, low, low),
+										   rows_between(level, column + 1, lower,
+														same ? upper : level->info->ndatums))));
 	if (DPP_IS_FINITE(high) && !same)
-		boxes = lappend(boxes, dpp_test_and(list_make2(column_between(level, column, high, high),
-								   rows_between(level, column + 1, -1, upper))));
+		boxes =
+			lappend(boxes, dpp_test_and(list_make2(column_between(level, column, high, high),
+												   rows_between(level, column + 1, -1, upper))));
 	return dpp_test_or(boxes);
 }
 
@@ -247,13 +254,14 @@ range_facts(const Level *level, int partition)
 	if (level->info->ndatums == 0)
 		return dpp_test_constant(true);
 	if (partition != level->info->default_index)
-		return rows_between(level, 0, level->first_datum[partition] - 1, level->first_datum[partition]);
+		return rows_between(level, 0, level->first_datum[partition] - 1,
+							level->first_datum[partition]);
 
 	for (int i = level->first_datum[partition]; i >= 0; i = level->next_datum[i])
 		alternatives = lappend(alternatives, rows_between(level, 0, i - 1, i));
 	for (int i = 0; i < level->ncolumns; i++)
-		alternatives =
-			lappend(alternatives, dpp_test_in(level->terms[i], dpp_set_none(level->orders[i], true)));
+		alternatives = lappend(alternatives,
+							   dpp_test_in(level->terms[i], dpp_set_none(level->orders[i], true)));
 	return dpp_test_or(alternatives);
 }
 
@@ -290,8 +298,8 @@ route_values(const Level *level, DppTest *test, bool *reached)
 			values[i] = nulls[i] ? 0 : points[i][rest % nchoices[i]];
 		}
 
-		uint64 hash = compute_partition_hash_value(
-			level->ncolumns, level->key->partsupfunc, level->key->partcollation, values, nulls);
+		uint64 hash = compute_partition_hash_value(level->ncolumns, level->key->partsupfunc,
+												   level->key->partcollation, values, nulls);
 		int partition = level->info->indexes[hash % level->info->nindexes];
 
 		if (partition >= 0 && !reached[partition])

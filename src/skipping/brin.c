@@ -64,8 +64,8 @@ struct DppBrin
 static DppSet *
 read_minmax(DppOrder *order, const BrinValues *summary)
 {
-	return dpp_set_between(order,
-		DPP_BOUND(dpp_order_load(order, summary->bv_values[0], order->typlen), DPP_AT),
+	return dpp_set_between(
+		order, DPP_BOUND(dpp_order_load(order, summary->bv_values[0], order->typlen), DPP_AT),
 		DPP_BOUND(dpp_order_load(order, summary->bv_values[1], order->typlen), DPP_AT),
 		summary->bv_hasnulls);
 }
@@ -88,7 +88,8 @@ next_stored_value(DppOrder *order, const char **next)
 
 	*next += size;
 	return DPP_BOUND(
-		dpp_order_load(order, fetch_att(value, order->typbyval, order->typlen), order->typlen), DPP_AT);
+		dpp_order_load(order, fetch_att(value, order->typbyval, order->typlen), order->typlen),
+		DPP_AT);
 }
 
 static DppSet *
@@ -102,7 +103,8 @@ read_minmax_multi(DppOrder *order, const BrinValues *summary)
 	for (int i = 0; i < count; i++)
 	{
 		intervals[i].low = next_stored_value(order, &next);
-		intervals[i].high = i < stored->nranges ? next_stored_value(order, &next) : intervals[i].low;
+		intervals[i].high =
+			i < stored->nranges ? next_stored_value(order, &next) : intervals[i].low;
 	}
 	return dpp_set_make(order, intervals, count, summary->bv_hasnulls);
 }
@@ -132,7 +134,8 @@ describe_column(DppFamily *family, Relation member, Relation index, int number)
 
 		Column *column = palloc(sizeof(Column));
 		int strategy;
-		DppOrder *order = dpp_order_of_operator(opno, input_type, index->rd_indcollation[number], &strategy);
+		DppOrder *order =
+			dpp_order_of_operator(opno, input_type, index->rd_indcollation[number], &strategy);
 
 		*column = (Column){number, term, order, summary_kinds[i].read};
 		if (order != NULL &&
@@ -174,7 +177,8 @@ dpp_brin_open(DppFamily *family, Relation member)
 		brin->desc = brin_build_desc(index);
 		brin->revmap = brinRevmapInitialize(index, &brin->pages_per_range);
 		brin->summary = brin_new_memtuple(brin->desc);
-		brin->context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp summary", ALLOCSET_SMALL_SIZES);
+		brin->context =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp summary", ALLOCSET_SMALL_SIZES);
 		result = lappend(result, brin);
 	}
 	return result;
@@ -227,8 +231,8 @@ dpp_brin_read(DppBrin *brin, BlockNumber block)
 	OffsetNumber offset;
 	Size size;
 	List *facts = NIL;
-	BrinTuple *tuple =
-		brinGetTupleForHeapBlock(brin->revmap, block, &brin->buffer, &offset, &size, BUFFER_LOCK_SHARE);
+	BrinTuple *tuple = brinGetTupleForHeapBlock(brin->revmap, block, &brin->buffer, &offset, &size,
+												BUFFER_LOCK_SHARE);
 
 	if (tuple != NULL)
 	{
@@ -270,12 +274,16 @@ bloom_may_hold(DppBrin *brin, const Column *column, DppTest *test)
 		return true;
 	for (int i = 0; i < count; i++)
 	{
-		ScanKeyData data = {.sk_attno = number, .sk_strategy = 1, .sk_collation = collation, .sk_argument = keys[i]};
+		ScanKeyData data = {.sk_attno = number,
+							.sk_strategy = 1,
+							.sk_collation = collation,
+							.sk_argument = keys[i]};
 		ScanKey key = &data;
 
-		if (DatumGetBool(FunctionCall4Coll(index_getprocinfo(brin->index, number, BRIN_PROCNUM_CONSISTENT),
-				collation, PointerGetDatum(brin->desc), PointerGetDatum(summary),
-				PointerGetDatum((void *) &key), Int32GetDatum(1))))
+		if (DatumGetBool(
+				FunctionCall4Coll(index_getprocinfo(brin->index, number, BRIN_PROCNUM_CONSISTENT),
+								  collation, PointerGetDatum(brin->desc), PointerGetDatum(summary),
+								  PointerGetDatum((void *) &key), Int32GetDatum(1))))
 			return true;
 	}
 	return false;

@@ -31,7 +31,8 @@ dpp_index_is_usable(Relation index)
 		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		return false;
 	return !index->rd_index->indcheckxmin ||
-		   TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data), TransactionXmin);
+		   TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+								 TransactionXmin);
 }
 
 static bool
@@ -40,7 +41,7 @@ find_entry(IndexScanDesc scan, int search, ScanDirection direction)
 	ScanKeyData key;
 
 	ScanKeyEntryInitialize(&key, SK_ISNULL | search, 1, InvalidStrategy, InvalidOid, InvalidOid,
-		InvalidOid, (Datum) 0);
+						   InvalidOid, (Datum) 0);
 	index_rescan(scan, &key, 1, NULL, 0);
 	return index_getnext_tid(scan, direction) != NULL;
 }
@@ -69,8 +70,9 @@ read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 
 	DppBound low = find_end(scan, order, upwards, DPP_NO_HIGH);
 	DppBound high = find_end(scan, order, -upwards, DPP_NO_HIGH);
-	bool has_null = !dpp_column_is_not_null(RelationGetDescr(member), index->rd_index->indkey.values[0] - 1) &&
-					find_entry(scan, SK_SEARCHNULL, ForwardScanDirection);
+	bool has_null =
+		!dpp_column_is_not_null(RelationGetDescr(member), index->rd_index->indkey.values[0] - 1) &&
+		find_entry(scan, SK_SEARCHNULL, ForwardScanDirection);
 
 	index_endscan(scan);
 	return dpp_set_between(order, low, high, has_null);
@@ -95,13 +97,14 @@ dpp_btree_facts(DppFamily *family, Relation member, Snapshot snapshot)
 
 		/* An operator class may store another type than the column's. */
 		if (term != NULL && !list_member_ptr(terms, term) && type == ((Var *) term->expr)->vartype)
-			order = dpp_order_in_family(
-				index->rd_opfamily[0], index->rd_opcintype[0], type, index->rd_indcollation[0]);
+			order = dpp_order_in_family(index->rd_opfamily[0], index->rd_opcintype[0], type,
+										index->rd_indcollation[0]);
 		if (order != NULL)
 		{
 			DppIndexFacts *entry = palloc(sizeof(DppIndexFacts));
 
-			*entry = (DppIndexFacts){oid, dpp_test_in(term, read_ends(member, index, order, snapshot))};
+			*entry =
+				(DppIndexFacts){oid, dpp_test_in(term, read_ends(member, index, order, snapshot))};
 			result = lappend(result, entry);
 			terms = lappend(terms, term);
 		}

@@ -25,15 +25,15 @@ dpp_family_column(DppFamily *family, Relation member, AttrNumber column)
 	Form_pg_attribute attribute = TupleDescAttr(root, column - 1);
 
 	return dpp_scope_term(family->scope,
-		(Expr *) makeVar((int) family->varno, column, attribute->atttypid, attribute->atttypmod,
-			attribute->attcollation, 0));
+						  (Expr *) makeVar((int) family->varno, column, attribute->atttypid,
+										   attribute->atttypmod, attribute->attcollation, 0));
 }
 
 static DppTest *
 check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 {
 	Expr *expr = dpp_translate_columns(stringToNode(check->ccbin), RelationGetDescr(member),
-		RelationGetDescr(family->root), (int) family->varno);
+									   RelationGetDescr(family->root), (int) family->varno);
 
 	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), family->columns) ||
 		contain_mutable_functions((Node *) expr))

@@ -82,8 +82,8 @@ dpp_formula_compile(DppScope *scope, Expr *conjunct)
 		foreach_ptr(Node, column, ((RowExpr *) atom->term)->args)
 		{
 			formula->terms = lappend(formula->terms, dpp_scope_term(scope, (Expr *) column));
-			formula->orders =
-				lappend(formula->orders, dpp_order_default(exprType(column), exprCollation(column)));
+			formula->orders = lappend(formula->orders,
+									  dpp_order_default(exprType(column), exprCollation(column)));
 		}
 	}
 	else if (atom->term != NULL)
@@ -101,8 +101,8 @@ two_valued(DppSet *yes)
 static Truth
 truth_of_comparison(const DppAtom *atom, const DppValue *value)
 {
-	DppSet *yes = dpp_set_comparison(
-		atom->order, atom->strategy, dpp_order_load(atom->order, value->datum, value->typlen));
+	DppSet *yes = dpp_set_comparison(atom->order, atom->strategy,
+									 dpp_order_load(atom->order, value->datum, value->typlen));
 
 	return atom->outcome == IS_TRUE ? (Truth){yes} : two_valued(yes);
 }
@@ -112,11 +112,11 @@ static Truth
 truth_of_array(const DppAtom *atom, const DppValue *value)
 {
 	static const int negations[] = {[BTLessStrategyNumber] = BTGreaterEqualStrategyNumber,
-		[BTLessEqualStrategyNumber] = BTGreaterStrategyNumber,
-		[BTEqualStrategyNumber] = DPP_NOT_EQUAL,
-		[BTGreaterEqualStrategyNumber] = BTLessStrategyNumber,
-		[BTGreaterStrategyNumber] = BTLessEqualStrategyNumber,
-		[DPP_NOT_EQUAL] = BTEqualStrategyNumber};
+									[BTLessEqualStrategyNumber] = BTGreaterStrategyNumber,
+									[BTEqualStrategyNumber] = DPP_NOT_EQUAL,
+									[BTGreaterEqualStrategyNumber] = BTLessStrategyNumber,
+									[BTGreaterStrategyNumber] = BTLessEqualStrategyNumber,
+									[DPP_NOT_EQUAL] = BTEqualStrategyNumber};
 	ArrayType *array = DatumGetArrayTypeP(value->datum);
 	DppOrder *order = atom->order;
 	int strategy = atom->kind == DPP_ATOM_ANY ? atom->strategy : negations[atom->strategy];
@@ -130,14 +130,15 @@ truth_of_array(const DppAtom *atom, const DppValue *value)
 	if (count > MAX_ARRAY_ELEMENTS || (!OidIsValid(order->family) && atom->kind == DPP_ATOM_ALL))
 		return (Truth){dpp_set_all(order, true)};
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &typlen, &typbyval, &typalign);
-	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &elements, &nulls, &count);
+	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &elements, &nulls,
+					  &count);
 
 	List *sets = list_make1(dpp_set_none(order, false));
 
 	for (int i = 0; i < count; i++)
 		if (!nulls[i])
-			sets = lappend(
-				sets, dpp_set_comparison(order, strategy, dpp_order_load(order, elements[i], typlen)));
+			sets = lappend(sets, dpp_set_comparison(order, strategy,
+													dpp_order_load(order, elements[i], typlen)));
 
 	DppSet *some = dpp_set_union(sets);
 	DppSet *none = list_length(sets) <= count ? dpp_set_none(order, false) :
@@ -153,7 +154,8 @@ range_bound(DppOrder *order, const RangeBound *bound)
 
 	if (bound->infinite)
 		return bound->lower ? DPP_NO_LOW : DPP_NO_HIGH;
-	return DPP_BOUND(dpp_order_load(order, bound->val, order->typlen), bound->inclusive ? DPP_AT : open);
+	return DPP_BOUND(dpp_order_load(order, bound->val, order->typlen),
+					 bound->inclusive ? DPP_AT : open);
 }
 
 static Truth
@@ -183,9 +185,10 @@ truth_of_range(const DppFormula *formula)
 		bool empty;
 
 		range_deserialize(lookup_type_cache(RangeTypeGetOid(ranges[i]), TYPECACHE_RANGE_INFO),
-			ranges[i], &lower, &upper, &empty);
+						  ranges[i], &lower, &upper, &empty);
 		if (!empty)
-			intervals[filled++] = (DppInterval){range_bound(order, &lower), range_bound(order, &upper)};
+			intervals[filled++] =
+				(DppInterval){range_bound(order, &lower), range_bound(order, &upper)};
 	}
 	return two_valued(dpp_set_make(order, intervals, filled, false));
 }
@@ -204,7 +207,8 @@ strings_with_prefix(DppOrder *order, const char *prefix, int length)
 	text *successor = cstring_to_text_with_len(prefix, length);
 
 	((unsigned char *) VARDATA(successor))[length - 1]++;
-	return dpp_set_between(order, low, DPP_BOUND(PointerGetDatum(successor), DPP_JUST_BELOW), false);
+	return dpp_set_between(order, low, DPP_BOUND(PointerGetDatum(successor), DPP_JUST_BELOW),
+						   false);
 }
 
 static Truth
@@ -285,7 +289,8 @@ resolve_term_test(const DppFormula *formula)
 		case IS_NOT_FALSE:
 			return dpp_test_in(term, everything_else(truth.no));
 		case IS_UNKNOWN:
-			return dpp_test_in(term, everything_else(dpp_set_union(list_make2(truth.yes, truth.no))));
+			return dpp_test_in(term,
+							   everything_else(dpp_set_union(list_make2(truth.yes, truth.no))));
 		default:
 			return dpp_test_in(term, dpp_set_union(list_make2(truth.yes, truth.no)));
 	}
@@ -306,9 +311,10 @@ resolve_tuples(const DppFormula *formula, const DppSet *tuples)
 
 		dpp_tuple_decode(tuples->intervals[i].low.value, values, width);
 		for (int j = 0; j < width; j++)
-			columns = lappend(columns,
-				dpp_test_in(list_nth(formula->terms, j),
-					dpp_set_comparison(list_nth(formula->orders, j), BTEqualStrategyNumber, values[j])));
+			columns =
+				lappend(columns, dpp_test_in(list_nth(formula->terms, j),
+											 dpp_set_comparison(list_nth(formula->orders, j),
+																BTEqualStrategyNumber, values[j])));
 		alternatives = lappend(alternatives, dpp_test_and(columns));
 	}
 	return dpp_test_or(alternatives);

@@ -86,8 +86,9 @@ static int64
 clock_offset(const DppShape *shape, TimestampTz time)
 {
 	Datum datum = TimestampTzGetDatum(time);
-	Datum local = shape->zone != NULL ? DirectFunctionCall2(timestamptz_zone, shape->zone->datum, datum) :
-										DirectFunctionCall1(timestamptz_timestamp, datum);
+	Datum local = shape->zone != NULL ?
+					  DirectFunctionCall2(timestamptz_zone, shape->zone->datum, datum) :
+					  DirectFunctionCall1(timestamptz_timestamp, datum);
 
 	return DatumGetTimestamp(local) - time;
 }
@@ -160,7 +161,7 @@ map_intervals(DppTerm *step, const DppShape *shape, const DppSet *set)
 		const Mapping *least = shape->slope == DPP_RISING ? &low : &high;
 		const Mapping *greatest = shape->slope == DPP_RISING ? &high : &low;
 		DppInterval image = {least->mapped ? DPP_BOUND(least->result, DPP_AT) : DPP_NO_LOW,
-			greatest->mapped ? DPP_BOUND(greatest->result, DPP_AT) : DPP_NO_HIGH};
+							 greatest->mapped ? DPP_BOUND(greatest->result, DPP_AT) : DPP_NO_HIGH};
 
 		CHECK_FOR_INTERRUPTS();
 		if (!stays_in_order(shape, &low, &high))
@@ -183,7 +184,8 @@ map_points(DppTerm *step, const DppSet *set)
 {
 	static const DppShape no_shape = {DPP_UNORDERED};
 	Datum *points;
-	int count = step->input_order->image_equal ? dpp_set_points(set, MAX_MAPPED_POINTS, &points) : -1;
+	int count =
+		step->input_order->image_equal ? dpp_set_points(set, MAX_MAPPED_POINTS, &points) : -1;
 
 	if (count < 0)
 		return dpp_set_all(step->order, true);

@@ -23,7 +23,7 @@
 #define ANY_POSITION (-1)
 #define NO_CLOCK (-1)
 #define SESSION_CLOCK (-2)
-#define DAYS(count) ((count) * USECS_PER_DAY)
+#define DAYS(count) ((count) *USECS_PER_DAY)
 
 typedef struct DppMonotonic
 {
@@ -108,9 +108,20 @@ field(const DppTerm *step)
 	{
 		const char *name;
 		int64 period;
-	} fields[] = {{"epoch"}, {"year"}, {"isoyear"}, {"decade"}, {"century"}, {"millennium"},
-		{"quarter", DAYS(270)}, {"month", DAYS(330)}, {"week", DAYS(350)}, {"doy", DAYS(360)},
-		{"day", DAYS(26)}, {"dow", DAYS(5)}, {"isodow", DAYS(5)}, {"hour", 22 * USECS_PER_HOUR}};
+	} fields[] = {{"epoch"},
+				  {"year"},
+				  {"isoyear"},
+				  {"decade"},
+				  {"century"},
+				  {"millennium"},
+				  {"quarter", DAYS(270)},
+				  {"month", DAYS(330)},
+				  {"week", DAYS(350)},
+				  {"doy", DAYS(360)},
+				  {"day", DAYS(26)},
+				  {"dow", DAYS(5)},
+				  {"isodow", DAYS(5)},
+				  {"hour", 22 * USECS_PER_HOUR}};
 	const char *name = TextDatumGetCString(step->args[0]->datum);
 
 	for (int i = 0; i < lengthof(fields); i++)

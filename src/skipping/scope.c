@@ -49,7 +49,8 @@ is_pending(const DppScope *scope, int param)
 bool
 dpp_scope_has_news(const DppScope *scope)
 {
-	for (int param = -1; scope->pending != NULL && (param = bms_next_member(scope->pending, param)) >= 0;)
+	for (int param = -1;
+		 scope->pending != NULL && (param = bms_next_member(scope->pending, param)) >= 0;)
 		if (!is_pending(scope, param))
 			return true;
 	return false;
@@ -166,7 +167,8 @@ recognize_step(DppScope *scope, DppTerm *term)
 	List *args = NIL;
 	Node *inner = NULL;
 
-	term->reads_as_integer = IsA(call, CoerceViaIO) && dpp_type_is_plain_integer(exprType((Node *) call));
+	term->reads_as_integer =
+		IsA(call, CoerceViaIO) && dpp_type_is_plain_integer(exprType((Node *) call));
 	if (term->reads_as_integer)
 		call = ((CoerceViaIO *) call)->arg;
 
@@ -191,8 +193,9 @@ recognize_step(DppScope *scope, DppTerm *term)
 	}
 
 	term->input_order = dpp_order_default(exprType(inner), exprCollation(inner));
-	term->order = dpp_order_default(exprType((Node *) term->expr),
-		is_to_char ? C_COLLATION_OID : exprCollation((Node *) term->expr));
+	term->order =
+		dpp_order_default(exprType((Node *) term->expr),
+						  is_to_char ? C_COLLATION_OID : exprCollation((Node *) term->expr));
 	if (term->input_order == NULL || term->order == NULL)
 		return;
 
