@@ -39,6 +39,7 @@
 #endif
 
 #if PG_VERSION_NUM < 170000
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare "var". */
 #define dpp_foreach(type, var, list, item) \
 	for (type var = 0, *var##__once = (type *) 1; var##__once; var##__once = 0) \
 		for (ForEachState var##__state = {(list), 0}; \
@@ -51,6 +52,7 @@
 			 var##__state.l != NIL && var##__state.i < var##__state.l->length && \
 			 (var = lfirst(&var##__state.l->elements[var##__state.i]), true); \
 			 var##__state.i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define foreach_node(type, var, list) foreach_ptr(type, var, list)
 #define foreach_int(var, list) dpp_foreach(int, var, list, lfirst_int)
 #define foreach_oid(var, list) dpp_foreach(Oid, var, list, lfirst_oid)
@@ -64,7 +66,12 @@
 #define JOIN_RIGHT_SEMI ((JoinType) 101)
 #endif
 
+/* Whether an update of a column that only BRIN indexes cover can be HOT. */
+#define DPP_BRIN_ALLOWS_HOT (PG_VERSION_NUM >= 160000)
+
 #if PG_VERSION_NUM < 170000
+#define T_WindowFuncRunCondition T_Invalid
+#define TransamVariables ShmemVariableCache
 #define brinRevmapInitialize(index, pages) brinRevmapInitialize(index, pages, NULL)
 #define brinGetTupleForHeapBlock(revmap, block, buffer, offset, size, mode) \
 	brinGetTupleForHeapBlock(revmap, block, buffer, offset, size, mode, NULL)

@@ -87,7 +87,7 @@ typedef struct DppConsumer
 	List *inputs;	/* see consumer.c */
 	bool has_params;
 	bool is_stale;
-	bool is_settled; /* its tests stay as they are until it is restarted */
+	bool is_settled; /* its tests get no stricter until it is restarted */
 	uint64 version;	 /* of its tests */
 	MemoryContext scratch;
 
@@ -106,13 +106,13 @@ typedef struct DppPiece
 	Relation relation;
 	Oid parent;
 	Cost cost;		 /* of scanning it once */
+	bool needs_lock; /* it is read sequentially, and has no predicate lock yet */
 	Cost cost_spent; /* while its indexes were not asked */
 	bool is_loaded;
 	DppBounds *bounds;
 	DppTest *constraints;
 	bool has_indexes;
 	List *indexes;
-	bool is_locked;
 	DppConjunct *excluded_by;
 } DppPiece;
 
@@ -212,7 +212,7 @@ extern void dpp_explain_conjuncts(DppConsumerNode *node, List *ancestors, Explai
 /* consumer.c */
 extern DppConsumer *dpp_consumer_create(DppConsumerNode *node, const DppConsumerSpec *spec);
 extern void dpp_consumer_restart(DppConsumer *consumer);
-extern void dpp_consumer_update(DppConsumer *consumer);
+extern void dpp_consumer_refresh(DppConsumer *consumer);
 
 /* pieces.c */
 extern void dpp_piece_load(DppConsumer *consumer, DppPiece *piece);
@@ -262,14 +262,7 @@ extern void dpp_keys_offer(DppKeySource *source, TupleTableSlot *row, DppThresho
 /* threshold.c */
 extern DppThreshold *dpp_threshold_create(PlanState *node, int slot, DppOrder *order, int ranking,
 										  int64 count, DppSharedThreshold *shared);
+extern bool dpp_threshold_wants_row(DppThreshold *threshold);
 extern void dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull);
-
-/* Must precede every use of a consumer's tests, as a producer may have freed its filter. */
-static inline void
-dpp_consumer_refresh(DppConsumer *consumer)
-{
-	if (!consumer->is_settled)
-		dpp_consumer_update(consumer);
-}
 
 #endif /* DPP_EXECUTOR_H */

@@ -68,10 +68,12 @@ typedef struct DppNode
 	DppTraits *traits;
 
 	bool is_rescanned;
-	bool is_parallel; /* below a Gather */
-	bool is_searched; /* WHERE CURRENT OF may look for a scan through it */
-	bool is_bounded;  /* a Limit passes its bound through it */
-	bool needs_marks; /* a merge join marks and restores it */
+	bool is_parallel;	 /* below a Gather */
+	bool is_searched;	 /* WHERE CURRENT OF may look for a scan through it */
+	bool is_bounded;	 /* a Limit passes its bound through it */
+	bool needs_marks;	 /* a merge join marks and restores it */
+	bool may_stop_early; /* its last rows may never be asked for */
+	bool is_thinned;	 /* a filter from above removes some of its rows */
 	double loops;
 	double share;			/* of its rows that are likely to be fetched */
 	double workers;			/* among which partial rows are divided */
@@ -99,6 +101,7 @@ typedef struct DppSite
 	Cost cost;
 	double rows;
 	double sequential_rows; /* those of "rows" that DppScans would return */
+	bool replaces_bitmaps;	/* see dpp_site_replace_bitmaps() */
 	bool has_foreign;
 	bool has_sorts;
 
@@ -166,6 +169,7 @@ typedef struct DppPath
 	bool is_kept;		   /* a node above keeps its rows from one run to the next, */
 	Bitmapset *renewed_by; /* unless one of these parameters changes */
 	bool crosses_gather;
+	bool needs_whole_groups; /* something above could fail on a part of a group */
 } DppPath;
 
 typedef struct DppTarget
@@ -224,9 +228,10 @@ typedef struct DppPlanner
 	PlannedStmt *stmt;
 	bool is_explaining;
 	bool has_hints;
-	bool is_trivial; /* the statement is over before filters could help it */
-	bool may_rewind; /* it is a cursor's */
-	List *nodes;	 /* each before those below it */
+	bool changes_settings; /* it calls set_config(), and is left alone */
+	bool is_trivial;	   /* the statement is over before filters could help it */
+	bool may_rewind;	   /* it is a cursor's */
+	List *nodes;		   /* each before those below it */
 	DppNode **subplans;
 	AppendRelInfo **parents; /* by range table index */
 	List *sites;
@@ -242,7 +247,8 @@ extern void dpp_planner_init(void);
 extern PlannedStmt *dpp_plan_and_explain(Query *query, const char *text, List **decisions);
 
 /* hints.c */
-extern bool dpp_mark_hints(Query *query);
+extern void dpp_mark_hints(DppPlanner *planner, Query *query);
+extern void dpp_add_hinted_index_paths(PlannerInfo *root, RelOptInfo *rel);
 extern Expr *dpp_hint_argument(Expr *qual);
 extern void dpp_remove_hints(DppPlanner *planner);
 
@@ -251,6 +257,7 @@ extern void dpp_tree_build(DppPlanner *planner);
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern DppRisk dpp_own_risk(Plan *plan);
 extern List *dpp_join_clauses(Plan *plan);
+extern DppNode *dpp_node_above(const DppNode *node);
 extern bool dpp_is_join(const Plan *plan);
 extern Expr *dpp_through_targetlist(Expr *expr, List *targetlist);
 extern Expr *dpp_with_varno(Expr *expr, int from, int to);
@@ -271,7 +278,8 @@ extern Expr *dpp_member_to_root(DppPlanner *planner, DppNode *member, Expr *expr
 extern Expr *dpp_scan_expression(Scan *scan, Expr *expr);
 extern List *dpp_scan_quals(Scan *scan);
 extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
-extern bool dpp_is_worth_replacing(const Plan *scan);
+extern bool dpp_is_worth_replacing(const DppSite *site, const Plan *scan);
+extern void dpp_site_replace_bitmaps(DppSite *site);
 extern Bitmapset *dpp_site_bounded_columns(const DppSite *site, Expr *conjunct);
 extern int dpp_site_statistics(const DppSite *site, const Bitmapset *columns);
 extern double dpp_relation_tuples(Oid relid, double *pages);
@@ -281,13 +289,13 @@ extern void dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *nod
 					  DppPath path);
 extern void dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr,
 						   DppPath path);
-extern bool dpp_path_may_fail(const DppCandidate *candidate, const DppNode *node,
-							  const DppPath *path);
+extern bool dpp_path_may_fail(DppPlanner *planner, const DppCandidate *candidate,
+							  const DppNode *node, const DppPath *path);
 extern bool dpp_join_preserves(JoinType type, int varno);
 
 /* source.c */
 extern List *dpp_stops(DppPlanner *planner, DppNode *node, List *columns);
-extern List *dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *source,
+extern List *dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *node,
 									  DppSite *site);
 extern List *dpp_filters_from_params(DppPlanner *planner, DppNode *inner, List *params,
 									 List *values);

@@ -77,6 +77,7 @@ extern Expr *dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *n
 extern AttrNumber dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to);
 extern Expr *dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno);
 extern Expr *dpp_make_test(Expr *arg, BoolTestType outcome);
+extern Expr *dpp_make_comparison(Oid opno, Expr *left, Expr *right, Oid collation);
 extern char *dpp_deparse(Expr *expr, List *context, bool qualify);
 
 /* atom.c */
@@ -102,6 +103,7 @@ extern Expr *dpp_rule_lift_case(Expr *expr);
 extern Expr *dpp_rule_row_comparison(Expr *expr);
 extern Expr *dpp_rule_commute(Expr *expr);
 extern Expr *dpp_rule_common_type(Expr *expr);
+extern Expr *dpp_rule_widened_integer(Expr *expr);
 extern Expr *dpp_rule_spell_out_list(Expr *expr);
 
 /* rewriter.c */

@@ -50,6 +50,7 @@ extern void dpp_brin_close(DppBrin *brin);
 extern Oid dpp_brin_index(const DppBrin *brin);
 extern bool dpp_brin_bounds_term(const DppBrin *brin, const DppTerm *term);
 extern BlockNumber dpp_brin_range_end(const DppBrin *brin, BlockNumber block);
+extern bool dpp_brin_covers(DppBrin *brin, BlockNumber block);
 extern DppTest *dpp_brin_read(DppBrin *brin, BlockNumber block);
 extern bool dpp_brin_compatible(DppBrin *brin, DppTest *test);
 

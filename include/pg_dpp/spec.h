@@ -19,7 +19,7 @@
 #include "nodes/extensible.h"
 
 #define DPP_PARAMS_PER_FILTER 2
-/* A remote scan has three arrays: the keys, or the lower and upper ends of intervals. */
+/* A remote scan gets the keys, or the lower and upper ends of intervals, or strings as bytes. */
 #define DPP_PARAMS_PER_REMOTE_COLUMN 3
 #define DPP_REMOTE_INTERVALS 4
 

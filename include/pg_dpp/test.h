@@ -54,6 +54,7 @@ typedef struct DppTerm
 	Expr *expr;
 	AttrNumber column;
 	struct DppTerm *inner;
+	struct DppTerm *addend; /* of a sum of two terms, whose first is "inner" */
 
 	const struct DppMonotonic *monotonic; /* NULL if only single values can be mapped */
 	FmgrInfo function;
@@ -81,6 +82,7 @@ typedef struct DppShape
 	int64 period;	  /* if not zero: the result starts over, at most once in this time */
 	bool local_time;  /* it follows the clock, which is sometimes set back */
 	DppValue *zone;	  /* the clock's zone, if not the session's */
+	bool rounds;	  /* results are in order only to so many digits */
 	bool four_digits; /* it is in order only in the years 1 to 9999 */
 } DppShape;
 
@@ -116,12 +118,13 @@ extern bool dpp_term_is_cheap(Expr *term);
 
 /* monotonic.c */
 extern const struct DppMonotonic *dpp_monotonic_lookup(Oid function);
+extern bool dpp_names_vague_zone(Expr *expr);
 extern DppShape dpp_step_shape(const DppTerm *step);
 
 /* image.c */
 extern bool dpp_step_ready(DppTerm *step);
 extern bool dpp_step_apply(DppTerm *step, Datum *value);
-extern DppSet *dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set);
+extern DppSet *dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set, int max_points);
 
 /* test.c */
 extern DppTest *dpp_test_constant(bool value);

@@ -132,7 +132,7 @@ can_skip(DppBlocks *blocks, BlockNumber block)
 		if (block < summaries->start || block >= summaries->end ||
 			(summaries->excluded_by == NULL && summaries->version != blocks->consumer->version))
 			judge_range(blocks, summaries, block);
-		if (summaries->excluded_by == NULL)
+		if (summaries->excluded_by == NULL || !dpp_brin_covers(summaries->brin, block))
 			continue;
 		summaries->excluded_by->counters[DPP_COUNT_BLOCKS]++;
 		summaries->excluded_by->counters[DPP_COUNT_INDEX] = dpp_brin_index(summaries->brin);

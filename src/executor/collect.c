@@ -248,7 +248,8 @@ exec_threshold(PlanState *node)
 	TupleTableSlot *row = ExecProcNode(outerPlanState(node));
 
 	for (int i = 0; i < state->noutputs && !TupIsNull(row); i++)
-		dpp_keys_offer(state->outputs[i].keys, row, state->outputs[i].threshold);
+		if (dpp_threshold_wants_row(state->outputs[i].threshold))
+			dpp_keys_offer(state->outputs[i].keys, row, state->outputs[i].threshold);
 	return row;
 }
 

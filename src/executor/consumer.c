@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor.h"
@@ -28,7 +29,7 @@ find_ranked_term(DppConsumer *consumer, const DppConjunctSpec *spec)
 	const DppAtom *first = linitial(atoms);
 
 	foreach_ptr(DppAtom, atom, atoms)
-		if (atom->kind != DPP_ATOM_MATCH || !equal(atom->term, first->term))
+		if (atom->kind != DPP_ATOM_MATCH)
 			return;
 	consumer->ranking = spec->ranking;
 	consumer->ranked_term = dpp_scope_term(consumer->family.scope, first->term);
@@ -44,6 +45,8 @@ add_conjunct(DppConsumer *consumer, const DppConjunctSpec *spec, DppTally *tally
 	conjunct->formula = dpp_formula_compile(consumer->family.scope, spec->expr);
 	conjunct->counters = dpp_tally_row(tally, spec->id);
 	conjunct->changes = dpp_exec_params((Node *) spec->expr) != NULL;
+	foreach_ptr(DppAtom, atom, dpp_atoms(spec->expr))
+		conjunct->changes |= contain_mutable_functions((Node *) atom->value);
 	consumer->has_params |= conjunct->changes;
 	consumer->conjuncts = lappend(consumer->conjuncts, conjunct);
 
@@ -145,8 +148,9 @@ resolve(DppConsumer *consumer)
 	consumer->version++;
 }
 
+/* Must precede every use of the tests, as a producer frees its filter when it is rescanned. */
 void
-dpp_consumer_update(DppConsumer *consumer)
+dpp_consumer_refresh(DppConsumer *consumer)
 {
 	DppScope *scope = consumer->family.scope;
 	bool is_final = true;

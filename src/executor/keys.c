@@ -91,7 +91,7 @@ get_key(DppKeySource *source, int n, TupleTableSlot *row, Datum *value, bool *is
 static bool
 add_keys(DppKeySource *source, TupleTableSlot *row, DppBuilder *builder)
 {
-	Datum values[PARTITION_MAX_KEYS];
+	Datum values[PARTITION_MAX_KEYS] = {0};
 	bool isnull = false;
 
 	for (int i = 0; i < source->nkeys && !isnull; i++)

@@ -111,13 +111,16 @@ dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count)
 			MemoryContextReset(consumer->scratch);
 		}
 
-		/* A serializable transaction has still read it, and must notice a later write. */
-		if (piece->excluded_by != NULL && !piece->is_locked)
+		/*
+		 * A serializable transaction takes the lock of a sequential scan that it
+		 * skips.  An index scan's would be finer: no write can get past bounds
+		 * or constraints, and reading a B-tree's ends has locked those.
+		 */
+		if (piece->excluded_by != NULL && piece->needs_lock)
 		{
-			if (piece->relation->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
-				PredicateLockRelation(piece->relation,
-									  consumer->family.scope->parent->state->es_snapshot);
-			piece->is_locked = true;
+			PredicateLockRelation(piece->relation,
+								  consumer->family.scope->parent->state->es_snapshot);
+			piece->needs_lock = false;
 		}
 	}
 	MemoryContextSwitchTo(old);

@@ -102,6 +102,12 @@ scan_of(PlanState *node)
 	return (ScanState *) node;
 }
 
+static bool
+is_sequential(const ScanState *scan)
+{
+	return IsA(scan, SeqScanState) || IsA(scan, CustomScanState);
+}
+
 static void
 switch_off(ChildGroup *group, int i)
 {
@@ -202,9 +208,9 @@ create_groups(PruneState *state)
 		ChildGroup *group = &state->groups[list_nth_int(spec->child_consumer, listed)];
 
 		group->children[group->count].node = children[i];
-		group->pieces[group->count++] =
-			(DppPiece){scan_of(children[i])->ss_currentRelation,
-					   list_nth_oid(spec->child_parent, listed), children[i]->plan->total_cost};
+		group->pieces[group->count++] = (DppPiece){
+			scan_of(children[i])->ss_currentRelation, list_nth_oid(spec->child_parent, listed),
+			children[i]->plan->total_cost, is_sequential(scan_of(children[i]))};
 		next = listed + 1;
 	}
 }
@@ -306,15 +312,23 @@ exec_prune(PlanState *node)
 	return slot;
 }
 
+/* A recheck starts with a copy of the query's parameters, and so with its keys for remote scans. */
+static TupleTableSlot *
+exec_recheck(PlanState *node)
+{
+	foreach_ptr(DppConsumerSpec, consumer, ((PruneState *) node)->spec.consumers)
+		dpp_remote_clear(node, consumer);
+	return ExecProcNode(outerPlanState(node));
+}
+
 static void
 begin_prune(CustomScanState *node, EState *estate, int eflags)
 {
 	PruneState *state = (PruneState *) node;
 
 	dpp_begin_child(node, eflags);
-	node->ss.ps.ExecProcNode = exec_prune;
-	state->is_settled = dpp_is_rechecking(node);
-	if (state->is_settled)
+	node->ss.ps.ExecProcNode = dpp_is_rechecking(node) ? exec_recheck : exec_prune;
+	if (dpp_is_rechecking(node))
 		return;
 
 	dpp_tally_init(&state->node.tally, state->spec.consumers);
@@ -336,8 +350,7 @@ rescan_prune(CustomScanState *node)
 {
 	PruneState *state = (PruneState *) node;
 
-	state->is_running = false;
-	state->is_settled = dpp_is_rechecking(node);
+	state->is_running = state->is_settled = false;
 	for (int i = 0; i < state->ngroups; i++)
 		dpp_consumer_restart(state->groups[i].consumer);
 	dpp_rescan_child(outerPlanState(node));

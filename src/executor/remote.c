@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "common/string.h"
 #include "datatype/timestamp.h"
 #include "nodes/makefuncs.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
 
@@ -93,6 +95,23 @@ publish_intervals(PlanState *node, int slot, const DppSet *set)
 	dpp_slot_set(node, slot + 2, high_array);
 }
 
+/* The other server fails on a character that its encoding lacks, but not on its bytes. */
+static void
+publish_strings(PlanState *node, int slot, const DppOrder *order, Datum *keys, int count)
+{
+	bool is_ascii = true;
+
+	for (int i = 0; i < count && is_ascii; i++)
+		is_ascii = pg_is_ascii(TextDatumGetCString(keys[i]));
+	for (int i = 0; i < count && !is_ascii && order->type == BPCHAROID; i++)
+		keys[i] = DirectFunctionCall1(rtrim1, keys[i]);
+	if (is_ascii)
+		dpp_slot_set(node, slot, make_array(order, keys, count));
+	else
+		dpp_slot_set(node, slot + 1,
+					 construct_array(keys, count, BYTEAOID, -1, false, TYPALIGN_INT));
+}
+
 /* The arrays live in the current memory context. */
 void
 dpp_remote_publish(DppConsumer *consumer)
@@ -121,7 +140,9 @@ dpp_remote_publish(DppConsumer *consumer)
 		int count = dpp_set_points(set, MAX_REMOTE_KEYS, &keys);
 
 		/* The other server may sort text differently. */
-		if (!set->has_null && count >= 0)
+		if (!set->has_null && count >= 0 && OidIsValid(var->varcollid))
+			publish_strings(node, slot, set->order, keys, count);
+		else if (!set->has_null && count >= 0)
 			dpp_slot_set(node, slot, make_array(set->order, keys, count));
 		else if (!set->has_null && !OidIsValid(var->varcollid) && !dpp_set_has_all_values(set))
 			publish_intervals(node, slot, set);

@@ -186,7 +186,7 @@ test_batch(DppTest *test, DppBatch *batch, bool *passes)
 static int
 apply_conjunct(DppConjunct *conjunct, DppBatch *batch)
 {
-	bool passes[MaxHeapTuplesPerPage];
+	bool passes[MaxHeapTuplesPerPage] = {0};
 	int tested = batch->count;
 	int kept = 0;
 

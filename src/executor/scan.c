@@ -49,7 +49,8 @@ create_consumer(DppScanState *state)
 	else
 		state->consumer = dpp_prune_consumer(dpp_slot_get(&ss->ps, state->spec.prune_slot),
 											 state->spec.prune_consumer);
-	state->piece = (DppPiece){ss->ss_currentRelation, state->spec.parent, ss->ps.plan->total_cost};
+	state->piece =
+		(DppPiece){ss->ss_currentRelation, state->spec.parent, ss->ps.plan->total_cost, true};
 	state->batch = palloc(sizeof(DppBatch));
 	state->batch->slot = NULL;
 	state->batch->cold_bytes = 0;

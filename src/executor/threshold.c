@@ -17,6 +17,8 @@
 
 /* Consumers rework their tests for each new filter, so one waits for ever more rows, up to this. */
 #define LONGEST_GAP 4096
+/* Keeping the best keys repeats the sort's work, so only a small part of the rows go through that. */
+#define SHORTEST_GAP_PER_KEY 12
 
 struct DppThreshold
 {
@@ -30,7 +32,7 @@ struct DppThreshold
 	int64 nulls;
 	binaryheap *best; /* the worst of them on top; NULL once they take too much memory */
 	Size bytes;
-	int gap;
+	int64 gap;
 	int64 waited;
 	bool has_improved;
 	DppFilter *filter;
@@ -143,7 +145,9 @@ keep_key(DppThreshold *threshold, Datum key)
 	}
 	if (best->bh_size < threshold->count)
 	{
-		binaryheap_add(best, key);
+		binaryheap_add_unordered(best, key);
+		if (best->bh_size == threshold->count)
+			binaryheap_build(best);
 		return;
 	}
 
@@ -157,14 +161,20 @@ keep_key(DppThreshold *threshold, Datum key)
 	}
 }
 
-/* The key is in the form of dpp_order_load(). */
+/* Counts a row.  While the next filter is far off, the rows that come last before it are enough. */
+bool
+dpp_threshold_wants_row(DppThreshold *threshold)
+{
+	return threshold->best != NULL && threshold->nulls < threshold->count &&
+		   threshold->gap - ++threshold->waited <= 2 * threshold->count;
+}
+
+/* For a row that it wants.  The key is in the form of dpp_order_load(). */
 void
 dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull)
 {
 	binaryheap *best = threshold->best;
 
-	if (best == NULL || threshold->nulls >= threshold->count)
-		return;
 	if (isnull)
 	{
 		if ((threshold->ranking & DPP_NULLS_FIRST) && ++threshold->nulls == threshold->count)
@@ -172,10 +182,6 @@ dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull)
 		return;
 	}
 
-	/* While the next filter is far off, the rows that come last before it are enough. */
-	if (threshold->gap - ++threshold->waited > 2 * threshold->count &&
-		best->bh_size == threshold->count)
-		return;
 	if (best->bh_size < threshold->count ||
 		compare_keys(key, binaryheap_first(best), threshold) < 0)
 	{
@@ -184,14 +190,16 @@ dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull)
 	}
 	if (threshold->bytes > (Size) dpp_filter_memory_limit * 1024 / 2)
 		threshold->best = NULL;
-	if (best->bh_size < threshold->count || threshold->waited < threshold->gap ||
-		!threshold->has_improved)
+	if (best->bh_size < threshold->count || threshold->waited < threshold->gap)
 		return;
+
+	bool has_improved = threshold->has_improved;
 
 	threshold->has_improved = false;
 	threshold->waited = 0;
-	threshold->gap = Min(threshold->gap + threshold->gap / 4 + 1, LONGEST_GAP);
-	if (!is_tighter(threshold, binaryheap_first(best)))
+	threshold->gap = Max(Min(threshold->gap + threshold->gap / 4 + 1, LONGEST_GAP),
+						 SHORTEST_GAP_PER_KEY * threshold->count);
+	if (!has_improved || !is_tighter(threshold, binaryheap_first(best)))
 		return;
 	publish(threshold, binaryheap_first(best));
 	if (threshold->shared != NULL)

@@ -68,6 +68,7 @@ dpp_make_scan(const Scan *original, const DppScanSpec *spec)
 
 	node->scan = *original;
 	node->scan.plan.type = T_CustomScan;
+	node->scan.plan.lefttree = NULL;
 	node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	node->custom_relids = bms_make_singleton((int) original->scanrelid);
 	node->methods = &dpp_scan_methods;
@@ -100,11 +101,13 @@ make_consumer(DppPlanner *planner, DppSite *site, bool *needs_scans)
 static void
 replace_scan(DppNode *member, DppScanSpec *spec)
 {
-	while (member->children != NIL)
+	while (member->plan != &dpp_member_scan(member)->plan)
 		member = linitial(member->children);
 	spec->is_partial = member->plan->parallel_aware;
 
 	CustomScan *scan = dpp_make_scan((Scan *) member->plan, spec);
+
+	scan->scan.plan.qual = dpp_scan_quals((Scan *) member->plan);
 
 	/* Only such a node gets shared memory, which it needs for its counters. */
 	scan->scan.plan.parallel_aware |= spec->consumer != NULL && member->is_parallel;
@@ -143,7 +146,7 @@ add_consumers(DppPlanner *planner, DppNode *node)
 		DppScanSpec scan = {.prune_consumer = list_length(prune.consumers),
 							.reorder = site->reorder};
 
-		if (IsA(node->plan, SeqScan))
+		if (IsA(node->plan, SeqScan) || (needs_scans && dpp_is_worth_replacing(site, node->plan)))
 		{
 			scan.consumer = consumer;
 			scan.parent = dpp_member_parent(planner, node);
@@ -159,7 +162,7 @@ add_consumers(DppPlanner *planner, DppNode *node)
 		{
 			member->consumer = list_length(prune.consumers);
 			member->partition_of = dpp_member_parent(planner, member);
-			if (needs_scans && dpp_is_worth_replacing(&dpp_member_scan(member)->plan))
+			if (needs_scans && dpp_is_worth_replacing(site, &dpp_member_scan(member)->plan))
 				replace_scan(member, &scan);
 		}
 	}

@@ -28,6 +28,9 @@
 /* A filter that passes more than this is no filter. */
 #define USELESS_PASS_SHARE 0.9
 
+/* Sending keys and testing them on another server repays only a filter that passes less. */
+#define REMOTE_PASS_SHARE 0.5
+
 /* Keys that look useless may still be clustered.  Finding out may cost this share of a scan. */
 #define BET_SHARE 0.05
 
@@ -199,6 +202,19 @@ can_test_rows(const DppTarget *target)
 	return false;
 }
 
+/* Is the key the site's only partition key, and can nothing smaller than a partition be skipped? */
+static bool
+partitions_hold_whole_groups(const DppTarget *target)
+{
+	const DppSite *site = target->site;
+	DppAtom atom;
+
+	return list_length(site->key_exprs) == 1 && site->brin_columns == NULL && !site->has_foreign &&
+		   dpp_atom_parse(target->conjunct, &atom) && atom.order != NULL &&
+		   atom.order->image_equal &&
+		   equal(dpp_strip_relabel(atom.term), linitial(site->key_exprs));
+}
+
 /* How often the target's scan runs for each time that the filter is made. */
 static double
 runs_per_filter(const DppCandidate *candidate, const DppSite *site)
@@ -216,22 +232,6 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 		candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
 	KeyEstimate estimate = {0, 0, true};
 
-	if (dpp_is_tuple_match(((DppFilterPlan *) linitial(candidate->filters))->match))
-		target->uses =
-			(statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
-					bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ?
-				DPP_USE_TUPLES :
-				0;
-	else
-		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) |
-					   (can_test_rows(target) ? DPP_USE_ROWS : 0);
-	if (dpp_site_must_stay_bare(site))
-		target->reason = DPP_CURSOR_NEEDS_SCAN;
-	else if (target->uses == 0)
-		target->reason = dpp_why_nothing_is_skipped(site, target->conjunct);
-	if (target->reason != DPP_NO_OBSTACLE)
-		return;
-
 	/* Several filters in one conjunct are alternatives. */
 	foreach_ptr(DppFilterPlan, filter, candidate->filters)
 	{
@@ -241,6 +241,29 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 								 estimate.is_clustered && one.is_clustered,
 								 estimate.is_restricted || one.is_restricted};
 	}
+
+	if (dpp_is_tuple_match(((DppFilterPlan *) linitial(candidate->filters))->match))
+		target->uses =
+			(statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
+					bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ?
+				DPP_USE_TUPLES :
+				0;
+	else
+		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) |
+					   (can_test_rows(target) ? DPP_USE_ROWS : 0);
+	if (target->path.needs_whole_groups)
+		target->uses &= DPP_USE_PIECES;
+
+	if (target->path.needs_whole_groups && !partitions_hold_whole_groups(target))
+		target->reason = DPP_MAY_FAIL_ABOVE;
+	else if (is_remote && statistics == 0 && estimate.share > REMOTE_PASS_SHARE && !dpp_force)
+		target->reason = DPP_NOT_SELECTIVE;
+	else if (dpp_site_must_stay_bare(site))
+		target->reason = DPP_CURSOR_NEEDS_SCAN;
+	else if (target->uses == 0)
+		target->reason = dpp_why_nothing_is_skipped(site, target->conjunct);
+	if (target->reason != DPP_NO_OBSTACLE)
+		return;
 
 	double runs = runs_per_filter(candidate, site);
 	double skipped = 0;
@@ -279,7 +302,8 @@ could_replay_rows(DppPlanner *planner, const DppCandidate *candidate, const DppP
 			return true;
 		if (way->mode == DPP_COLLECT_SECOND_RUN)
 			continue;
-		if ((is_rescanned || planner->may_rewind) && traits->may_differ)
+		if ((is_rescanned || planner->may_rewind) &&
+			(traits->may_differ || way->stop->node->is_thinned))
 			return true;
 		if (is_rescanned && traits->is_partial && !candidate->owner->plan->parallel_aware)
 			return true;

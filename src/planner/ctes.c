@@ -104,7 +104,7 @@ dpp_plan_cte(DppPlanner *planner, DppNode *cte)
 		}
 		filters = lappend(filters, filter);
 		alternatives = lappend(alternatives, request->expr);
-		path.may_fail |= dpp_path_may_fail(request->candidate, reader, &request->path);
+		path.may_fail |= dpp_path_may_fail(planner, request->candidate, reader, &request->path);
 	}
 
 	DppCandidate *candidate =

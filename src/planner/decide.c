@@ -41,12 +41,6 @@ dpp_new_params(DppPlanner *planner, List *types)
 	return first;
 }
 
-static DppNode *
-node_above(const DppNode *node)
-{
-	return node->parent != NULL ? node->parent : node->reader;
-}
-
 /* A second run with the same rows that is over before "owner" starts, and where it hangs. */
 static DppWay *
 earlier_second_run(DppNode **owner, const DppWay *way)
@@ -95,6 +89,11 @@ dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan 
 	foreach_ptr(DppStop, stop, filter->stops)
 	{
 		if (limit >= 0 && stop->node->plan->total_cost > limit)
+			continue;
+		/* It may read rows that a policy or a view hides, and must show them to no user's function. */
+		if (dpp_expression_risk((Node *) list_make2(filter->payload, stop->columns)) >
+				DPP_RISK_BUILTIN &&
+			dpp_has_barriers(planner))
 			continue;
 		filter->way = dpp_second_run_way(planner, stop, available);
 		if (filter->way == NULL)
@@ -240,7 +239,7 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 {
 	int slot = dpp_match_filter((Node *) filter->output->match)->paramid;
 
-	for (DppNode *node = site->top; node != NULL; node = node_above(node))
+	for (DppNode *node = site->top; node != NULL; node = dpp_node_above(node))
 	{
 		Plan *plan = node->plan;
 
@@ -273,6 +272,12 @@ add_conjunct(DppCandidate *candidate, DppTarget *target, int id)
 	{
 		ship_filter(filter, site);
 		spec->ranking |= candidate->may_reorder ? filter->ranking : 0;
+	}
+	for (DppNode *node = site->top; node != NULL; node = dpp_node_above(node))
+	{
+		if (node == candidate->owner)
+			break;
+		node->is_thinned = true;
 	}
 	foreach_ptr(DppConjunctSpec, earlier, site->conjuncts)
 		if (equal(earlier->expr, spec->expr))

@@ -12,10 +12,14 @@
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -95,6 +99,7 @@ mark_conjuncts(Node *qual)
 	return OidIsValid(marker);
 }
 
+/* Stops at a call of set_config(). */
 static bool
 mark_walker(Node *node, void *arg)
 {
@@ -102,6 +107,8 @@ mark_walker(Node *node, void *arg)
 
 	if (node == NULL)
 		return false;
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
+		return true;
 	if (IsA(node, Query))
 	{
 		*found |= mark_conjuncts(((Query *) node)->havingQual);
@@ -114,14 +121,39 @@ mark_walker(Node *node, void *arg)
 	return expression_tree_walker(node, mark_walker, arg);
 }
 
-/* Returns whether the query has any hints. */
-bool
-dpp_mark_hints(Query *query)
+/* The same walk notes whether stable functions may change their results within the statement. */
+void
+dpp_mark_hints(DppPlanner *planner, Query *query)
 {
-	bool found = false;
+	planner->changes_settings = mark_walker((Node *) query, &planner->has_hints);
+}
 
-	mark_walker((Node *) query, &found);
-	return found;
+/* The predicate in a hint may serve as an index condition, though it counts in no row estimate. */
+void
+dpp_add_hinted_index_paths(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *predicates = NIL;
+	List *originals = NIL;
+
+	foreach_node(RestrictInfo, restriction, rel->indexlist != NIL ? rel->baserestrictinfo : NIL)
+	{
+		foreach_ptr(Expr, predicate, make_ands_implicit(dpp_hint_argument(restriction->clause)))
+		{
+			predicates = lappend(predicates, make_simple_restrictinfo(root, predicate));
+			((RestrictInfo *) llast(predicates))->security_level = restriction->security_level;
+		}
+	}
+	if (predicates == NIL)
+		return;
+
+	foreach_node(IndexOptInfo, index, rel->indexlist)
+	{
+		originals = lappend(originals, index->indrestrictinfo);
+		index->indrestrictinfo = list_concat_copy(index->indrestrictinfo, predicates);
+	}
+	create_index_paths(root, rel);
+	for (int i = 0; i < list_length(originals); i++)
+		list_nth_node(IndexOptInfo, rel->indexlist, i)->indrestrictinfo = list_nth(originals, i);
 }
 
 /* NULL if the qual is no hint. */
@@ -133,7 +165,7 @@ dpp_hint_argument(Expr *qual)
 			   NULL;
 }
 
-/* A hint with a subquery stays, as nothing else would run that. */
+/* A hint with a subquery or an aggregate stays, as the executor expects to meet each of those. */
 static List *
 without_hints(List *quals)
 {
@@ -141,6 +173,7 @@ without_hints(List *quals)
 
 	foreach_ptr(Expr, qual, quals)
 		if (dpp_hint_argument(qual) == NULL || dpp_find_nodes((Node *) qual, T_SubPlan) != NIL ||
+			dpp_find_nodes((Node *) qual, T_Aggref) != NIL ||
 			dpp_exec_params((Node *) qual) != NULL)
 			kept = lappend(kept, qual);
 	return kept;

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
@@ -94,7 +95,8 @@ can_arrive_late(const DppCandidate *candidate)
 {
 	foreach_ptr(DppTarget, target, candidate->targets)
 		if (target->reason == DPP_NO_OBSTACLE &&
-			(target->path.is_kept || target->path.crosses_gather || target->site->has_foreign))
+			(target->path.is_kept || target->path.crosses_gather ||
+			 target->path.needs_whole_groups || target->site->has_foreign))
 			return false;
 	return !candidate->owner->is_rescanned;
 }
@@ -118,6 +120,17 @@ reuse_build(const Direction *direction, DppCandidate *candidate, DppFilterPlan *
 		direction->join->builds_first |= builds_first;
 }
 
+/* The planner costs such a loop for many comparisons, though a few rows may be all that it reads. */
+static bool
+ends_at_first_match(const Direction *direction)
+{
+	const Plan *plan = direction->join->plan;
+
+	return IsA(plan, NestLoop) && ((NestLoop *) plan)->nestParams == NIL &&
+		   (((Join *) plan)->jointype == JOIN_SEMI || ((Join *) plan)->jointype == JOIN_ANTI ||
+			direction->join->share < 1);
+}
+
 /* Only one side can run first, and a Parallel Hash needs the keys of every participant. */
 static bool
 can_spool(const Direction *direction)
@@ -128,8 +141,13 @@ can_spool(const Direction *direction)
 														  direction->target;
 	bool is_inner_loop = IsA(join->plan, NestLoop) && source == lsecond(join->children);
 
-	if (other->collect != NULL || join->plan->parallel_aware ||
-		dpp_traits(direction->planner, source)->is_volatile)
+	if (other->collect != NULL || join->plan->parallel_aware)
+		return false;
+
+	/* The rows that the stock server does not ask for may fail, or never end. */
+	if (source->may_stop_early && !IsA(source->plan, Sort) &&
+		!(IsA(source->plan, Agg) && ((Agg *) source->plan)->aggstrategy == AGG_PLAIN) &&
+		dpp_traits(direction->planner, source)->risk != DPP_RISK_NONE)
 		return false;
 	return !is_inner_loop || (IsA(source->plan, Material) && !direction->is_parameterized);
 }
@@ -157,7 +175,8 @@ keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPl
 	Cost expected_work = target->path.work;
 
 	if (list_length(candidate->targets) > 1 || target->path.crosses_gather ||
-		direction->join->is_rescanned || direction->join->is_parallel ||
+		target->path.needs_whole_groups || direction->join->is_rescanned ||
+		direction->join->is_parallel ||
 		dpp_pass_share(direction->planner, filter, target) > RESERVE_PASS_SHARE)
 		return;
 	target->path.work =
@@ -181,7 +200,8 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 
 	/* Rows that a Limit would have spared must now be made. */
 	if (spool != NULL && source->collect == NULL)
-		spool->cost = (source->plan->total_cost - source->plan->startup_cost) * (1 - source->share);
+		spool->cost = (source->plan->total_cost - source->plan->startup_cost) *
+					  (ends_at_first_match(direction) ? 1 : 1 - source->share);
 
 	bool is_stored_anyway =
 		source->collect != NULL || ((IsA(source->plan, Sort) || IsA(source->plan, Material)) &&
@@ -206,9 +226,7 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 	if (filter->way != NULL)
 		dpp_decide(planner, candidate);
 	else
-		dpp_drop(planner, candidate,
-				 dpp_traits(planner, source)->is_volatile ? DPP_VOLATILE_SOURCE :
-															DPP_NO_WAY_TO_KEYS);
+		dpp_drop(planner, candidate, DPP_NO_WAY_TO_KEYS);
 }
 
 static bool
@@ -218,6 +236,28 @@ has_partitioned_target(const DppCandidate *candidate)
 		if (list_length(target->site->members) > 1)
 			return true;
 	return false;
+}
+
+static DppReason
+find_obstacle(const Direction *direction, bool targets_outer)
+{
+	DppPlanner *planner = direction->planner;
+	DppNode *join = direction->join;
+	DppNode *target = direction->target;
+	Cost work = target->plan->total_cost * target->loops / join->loops + direction->path.work;
+
+	if (dpp_join_preserves(((Join *) join->plan)->jointype, targets_outer ? OUTER_VAR : INNER_VAR))
+		return DPP_SIDE_IS_PRESERVED;
+	if (dpp_traits(planner, target)->is_volatile ||
+		contain_volatile_functions((Node *) dpp_join_clauses(join->plan)))
+		return DPP_VOLATILE_TARGET;
+
+	/* How much of any other source is read, and how often, depends on the target's rows. */
+	if (!direction->is_build && dpp_traits(planner, direction->source)->is_volatile)
+		return DPP_VOLATILE_SOURCE;
+	if (work < DPP_MIN_SAVING && !dpp_force && !dpp_traits(planner, target)->reads_cte)
+		return DPP_TOO_SMALL;
+	return DPP_NO_OBSTACLE;
 }
 
 static void
@@ -240,18 +280,12 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 	if (!targets_outer && !IsA(plan, NestLoop))
 		direction.path.work *=
 			target->plan->plan_rows / (target->plan->plan_rows + source->plan->plan_rows + 1);
+	if (ends_at_first_match(&direction))
+		direction.path.work = 0;
 	if (direction.is_build)
 		direction.source = linitial(source->children);
 
-	if (dpp_join_preserves(((Join *) plan)->jointype, targets_outer ? OUTER_VAR : INNER_VAR))
-		direction.path.obstacle = DPP_SIDE_IS_PRESERVED;
-	else if (dpp_traits(planner, target)->is_volatile)
-		direction.path.obstacle = DPP_VOLATILE_TARGET;
-
-	else if (target->plan->total_cost * target->loops / join->loops + direction.path.work <
-				 DPP_MIN_SAVING &&
-			 !dpp_force && !dpp_traits(planner, target)->reads_cte)
-		direction.path.obstacle = DPP_TOO_SMALL;
+	direction.path.obstacle = find_obstacle(&direction, targets_outer);
 	if (direction.path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
 

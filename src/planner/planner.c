@@ -6,6 +6,7 @@
 
 #include "jit/jit.h"
 #include "miscadmin.h"
+#include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
 
@@ -16,6 +17,7 @@
 #define MIN_STATEMENT_COST 100.0
 
 static planner_hook_type previous_planner;
+static set_rel_pathlist_hook_type previous_pathlist;
 
 /* The query that dpp.explain() is planning, and where its decisions go. */
 static Query *explained_query;
@@ -87,14 +89,15 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	DppPlanner planner = {.is_explaining = query == explained_query};
 	List **decisions = explained_decisions;
 
-	planner.has_hints = dpp_enabled && dpp_mark_hints(query);
+	if (dpp_enabled)
+		dpp_mark_hints(&planner, query);
 	planner.may_rewind = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD);
 	planner.stmt = previous_planner != NULL ? previous_planner(query, text, options, params) :
 											  standard_planner(query, text, options, params);
 
 	planner.is_trivial = planner.stmt->planTree->total_cost < MIN_STATEMENT_COST && !dpp_force &&
 						 !planner.has_hints && !planner.stmt->hasModifyingCTE;
-	if (dpp_enabled && (!planner.is_trivial || planner.is_explaining))
+	if (dpp_enabled && !planner.changes_settings && (!planner.is_trivial || planner.is_explaining))
 		add_filters(&planner);
 	if (planner.is_explaining)
 		*decisions = planner.decisions;
@@ -122,9 +125,20 @@ dpp_plan_and_explain(Query *query, const char *text, List **decisions)
 	return stmt;
 }
 
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	if (previous_pathlist != NULL)
+		previous_pathlist(root, rel, rti, rte);
+	if (rte->rtekind == RTE_RELATION && !rte->inh && rte->tablesample == NULL && !IS_DUMMY_REL(rel))
+		dpp_add_hinted_index_paths(root, rel);
+}
+
 void
 dpp_planner_init(void)
 {
+	previous_pathlist = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_paths;
 	previous_planner = planner_hook;
 	planner_hook = plan_query;
 }

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
@@ -18,20 +19,41 @@
 #include "pg_dpp/planner.h"
 
 /* Built-in types that read back exactly as they print, and compare the same on every server. */
-static const Oid portable_types[] = {
-	INT2OID,		INT4OID, INT8OID,	 NUMERICOID, DATEOID, TIMEOID,	TIMESTAMPOID,
-	TIMESTAMPTZOID, TEXTOID, VARCHAROID, BPCHAROID,	 UUIDOID, BYTEAOID, BOOLOID};
+typedef struct PortableType
+{
+	Oid type;
+	const char *comparison; /* with which every value compares */
+	const char *limit;		/* to this one */
+	const char *alike;		/* the types that convert to it as they print */
+} PortableType;
 
-static bool
-is_portable(const Var *var)
+static const PortableType portable_types[] = {
+	{INT2OID, "<=", "32767", "int2,int4,int8"},
+	{INT4OID, "<=", "2147483647", "int2,int4,int8"},
+	{INT8OID, "<=", "9223372036854775807", "int2,int4,int8"},
+	{NUMERICOID, "<=", "NaN", "int2,int4,int8,numeric"},
+	{DATEOID, "<=", "infinity", "date"},
+	{TIMEOID, "<=", "24:00", "time"},
+	{TIMESTAMPOID, "<=", "infinity", "timestamp"},
+	{TIMESTAMPTZOID, "<=", "infinity", "timestamptz"},
+	{TEXTOID, ">=", "", "text,varchar"},
+	{VARCHAROID, ">=", "", "text,varchar"},
+	{BPCHAROID, ">=", "", "bpchar"},
+	{UUIDOID, ">=", "00000000000000000000000000000000", "uuid"},
+	{BYTEAOID, ">=", "", "bytea"},
+	{BOOLOID, ">=", "false", "bool"},
+};
+
+static const PortableType *
+portable_type(const Var *var)
 {
 	if (!IsA(var, Var) ||
 		(OidIsValid(var->varcollid) && !get_collation_isdeterministic(var->varcollid)))
-		return false;
+		return NULL;
 	for (int i = 0; i < lengthof(portable_types); i++)
-		if (portable_types[i] == var->vartype)
-			return true;
-	return false;
+		if (portable_types[i].type == getBaseType(var->vartype))
+			return &portable_types[i];
+	return NULL;
 }
 
 static List *
@@ -40,7 +62,7 @@ portable_columns(Expr *conjunct)
 	List *columns = NIL;
 
 	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
-		if (atom->term != NULL && is_portable((Var *) dpp_strip_relabel(atom->term)))
+		if (atom->term != NULL && portable_type((Var *) dpp_strip_relabel(atom->term)) != NULL)
 			columns = list_append_unique(columns, dpp_strip_relabel(atom->term));
 	return columns;
 }
@@ -99,20 +121,44 @@ remote_column_name(Oid relid, AttrNumber column)
 	return quote_identifier(get_attname(relid, column, false));
 }
 
-/* The cast does nothing if the remote column has the declared type, and spares an error if not. */
-static void
-append_condition(StringInfo sql, const char *name, Oid type_oid, int param)
+/* The type of a column's n-th parameter.  Strings have no intervals; see remote.c. */
+static Oid
+parameter_type(const Var *column, int n)
 {
-	const char *type = format_type_extended(type_oid, -1, FORMAT_TYPE_TYPEMOD_GIVEN);
+	return n > 0 && OidIsValid(column->varcollid) ? BYTEAARRAYOID :
+													get_array_type(portable_type(column)->type);
+}
 
-	appendStringInfo(sql, "($%d::%s[] IS NULL OR %s::%s = ANY ($%d))", param, type, name, type,
+/*
+ * The cast does nothing if the remote column has the declared type.  If it has
+ * another, the cast may not give what postgres_fdw reads from its text, and all
+ * values pass.  That is written as a comparison with NULL or with a limit, so
+ * that an index can still serve the whole condition.
+ */
+static void
+append_condition(StringInfo sql, const char *name, const Var *column, int param)
+{
+	const PortableType *portable = portable_type(column);
+	int32 typmod = column->vartypmod;
+	Oid base = getBaseTypeAndTypmod(column->vartype, &typmod);
+	const char *type = format_type_with_typemod(base, -1);
+	const char *value =
+		psprintf("%s::%s", name,
+				 OidIsValid(column->varcollid) ? type : format_type_with_typemod(base, typmod));
+
+	appendStringInfo(sql, "($%d::%s[] IS NULL AND $%d::%s IS NULL OR %s = ANY ($%d)", param, type,
+					 param + 1, format_type_with_typemod(parameter_type(column, 1), -1), value,
 					 param);
-	appendStringInfo(sql, " AND ($%d::%s[] IS NULL OR $%d::%s[] IS NULL", param + 1, type,
-					 param + 2, type);
-	for (int i = 1; i <= DPP_REMOTE_INTERVALS; i++)
-		appendStringInfo(sql, " OR %s::%s BETWEEN ($%d)[%d] AND ($%d)[%d]", name, type, param + 1,
-						 i, param + 2, i);
-	appendStringInfoChar(sql, ')');
+	if (OidIsValid(column->varcollid))
+		appendStringInfo(sql, " OR $%d IS NOT NULL AND convert_to(%s, '%s') = ANY ($%d)", param + 1,
+						 value, GetDatabaseEncodingName(), param + 1);
+	for (int i = 1; i <= DPP_REMOTE_INTERVALS && !OidIsValid(column->varcollid); i++)
+		appendStringInfo(sql, " OR %s BETWEEN ($%d)[%d] AND ($%d::%s[])[%d]", value, param + 1, i,
+						 param + 2, type, i);
+	appendStringInfo(
+		sql,
+		" OR %s %s CASE WHEN pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}') THEN '%s'::%s END)",
+		value, portable->comparison, name, portable->alike, portable->limit, type);
 }
 
 static void
@@ -137,15 +183,15 @@ send_column(DppPlanner *planner, ForeignScan *scan, Var *column, int slot)
 		&sql,
 		remote_column_name(rt_fetch(scan->scan.scanrelid, planner->stmt->rtable)->relid,
 						   own->varattno),
-		column->vartype, list_length(scan->fdw_exprs) + 1);
+		column, list_length(scan->fdw_exprs) + 1);
 	appendStringInfoString(&sql, tail);
 	scan->fdw_private = lcons(makeString(sql.data), list_copy_tail(scan->fdw_private, 1));
 
-	for (int i = 0; i < DPP_PARAMS_PER_REMOTE_COLUMN; i++)
+	for (int i = 0; i < DPP_PARAMS_PER_REMOTE_COLUMN - (OidIsValid(column->varcollid) ? 1 : 0); i++)
 	{
 		Param *param = makeNode(Param);
 
-		*param = (Param){param->xpr, PARAM_EXEC, slot + i, get_array_type(column->vartype),
+		*param = (Param){param->xpr, PARAM_EXEC, slot + i, parameter_type(column, i),
 						 -1,		 InvalidOid, -1};
 		scan->fdw_exprs = lappend(list_copy(scan->fdw_exprs), param);
 	}
@@ -177,8 +223,9 @@ dpp_send_to_remotes(DppPlanner *planner, DppSite *site)
 
 	foreach_node(Var, column, columns)
 	{
-		Oid type = get_array_type(column->vartype);
-		int slot = dpp_new_params(planner, list_make3_oid(type, type, type));
+		int slot = dpp_new_params(planner, list_make3_oid(parameter_type(column, 0),
+														  parameter_type(column, 1),
+														  parameter_type(column, 2)));
 
 		result = lappend_int(lappend_int(result, column->varattno), slot);
 		foreach_ptr(DppNode, member, site->members)

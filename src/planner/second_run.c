@@ -30,6 +30,19 @@ typedef struct Copier
 	double selectivity; /* of the site's conditions, once estimated */
 } Copier;
 
+/* A join's condition does, and a policy does not. */
+static bool
+reads_outer_row(const Copier *copier, const Bitmapset *params)
+{
+	Bitmapset *unset = bms_difference(params, copier->available);
+
+	foreach_ptr(DppNode, node, copier->planner->nodes)
+		foreach_node(SubPlan, subplan, node->plan->initPlan)
+			foreach_int(param, subplan->setParam)
+				unset = bms_del_member(unset, param);
+	return !bms_is_empty(unset);
+}
+
 /* A parameter may start a subquery, and that cannot happen while errors are being trapped. */
 static List *
 safe_quals(Copier *copier, const DppSite *site, List *quals)
@@ -52,8 +65,8 @@ safe_quals(Copier *copier, const DppSite *site, List *quals)
 			kept = lappend(kept, qual);
 			copier->params = bms_add_members(copier->params, params);
 		}
-		else if ((risk > DPP_RISK_BUILTIN || bms_is_subset(params, copier->available)) &&
-				 dpp_has_policies(site->relid))
+		else if (dpp_has_policies(site->relid) &&
+				 (risk > DPP_RISK_BUILTIN || !reads_outer_row(copier, params)))
 			copier->failed = true; /* the counters would tell about hidden rows */
 	}
 	return kept;
@@ -87,7 +100,6 @@ make_sequential(Copier *copier, Scan *scan, List *quals)
 	Plan *plan = &dpp_make_scan(scan, &spec)->scan.plan;
 
 	plan->qual = copyObject(quals);
-	plan->lefttree = NULL;
 	plan->startup_cost = 0;
 	return plan;
 }

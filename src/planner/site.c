@@ -60,10 +60,41 @@ dpp_member_scan(const DppNode *member)
 	}
 }
 
-bool
-dpp_is_worth_replacing(const Plan *scan)
+/* Would a DppScan skip every block that this scan skips? */
+static bool
+is_plain_brin_scan(const Plan *scan)
 {
-	return IsA(scan, SeqScan) && (dpp_force || scan->total_cost >= MIN_REPLACED_SCAN_COST);
+	if (!IsA(scan, BitmapHeapScan) || !IsA(outerPlan(scan), BitmapIndexScan))
+		return false;
+
+	Relation index = index_open(((BitmapIndexScan *) outerPlan(scan))->indexid, AccessShareLock);
+	bool is_plain = index->rd_rel->relam == BRIN_AM_OID && RelationGetIndexPredicate(index) == NIL;
+	DppAtom atom;
+
+	index_close(index, NoLock);
+	foreach_ptr(Expr, qual, ((BitmapHeapScan *) scan)->bitmapqualorig)
+		is_plain = is_plain && dpp_atom_parse(qual, &atom) && atom.kind == DPP_ATOM_COMPARE &&
+				   IsA(atom.term, Var) && atom.order->is_integer &&
+				   dpp_expression_risk((Node *) atom.value) <= DPP_RISK_BUILTIN;
+	return is_plain;
+}
+
+bool
+dpp_is_worth_replacing(const DppSite *site, const Plan *scan)
+{
+	return (IsA(scan, SeqScan) || (site->replaces_bitmaps && is_plain_brin_scan(scan))) &&
+		   (dpp_force || scan->total_cost >= MIN_REPLACED_SCAN_COST);
+}
+
+/* A bitmap scan reads its blocks in their order.  For a threshold a DppScan does better. */
+void
+dpp_site_replace_bitmaps(DppSite *site)
+{
+	site->replaces_bitmaps = true;
+	site->sequential_rows = 0;
+	foreach_ptr(DppNode, member, site->members)
+		if (dpp_is_worth_replacing(site, &dpp_member_scan(member)->plan))
+			site->sequential_rows += dpp_member_scan(member)->plan.plan_rows;
 }
 
 /* The branches of a UNION ALL have a parent too, but are no family. */
@@ -125,7 +156,7 @@ add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 	site->has_foreign |= IsA(scan, ForeignScan);
 	site->cost += member->plan->total_cost * (IsA(scan, ForeignScan) ? FOREIGN_COST_FACTOR : 1);
 	site->rows += scan->plan.plan_rows;
-	if (dpp_is_worth_replacing(&scan->plan))
+	if (dpp_is_worth_replacing(site, &scan->plan))
 		site->sequential_rows += scan->plan.plan_rows;
 	if (member->plan->total_cost > site->example->plan->total_cost)
 		site->example = member;

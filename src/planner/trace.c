@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -31,8 +32,8 @@ typedef struct Trace
 
 typedef struct Passage
 {
-	NodeTag tag;
 	void (*pass)(Trace *trace);
+	NodeTag tag;
 	bool keeps_rows;	  /* it may return them again without running its child */
 	bool takes_threshold; /* it neither waits for its input nor depends on its order */
 } Passage;
@@ -141,7 +142,9 @@ pass_grouping(Trace *trace, int count, const AttrNumber *columns, const Oid *equ
 		if (i == count || !respects_equality(trace->expr, var, equalities[i], collations[i]))
 			obstruct(&trace->path, DPP_NOT_A_GROUPING_COLUMN);
 	}
-	if (dpp_path_may_fail(trace->candidate, trace->node, &trace->path))
+	if (dpp_path_may_fail(trace->planner, trace->candidate, trace->node, &trace->path))
+		trace->path.needs_whole_groups = true;
+	if (trace->path.needs_whole_groups && list_length(trace->node->children) > 1)
 		obstruct(&trace->path, DPP_MAY_FAIL_ABOVE);
 	pass_to_children(trace);
 }
@@ -277,7 +280,7 @@ enter_side(const Trace *trace, int side, Expr *expr, bool is_own_side)
 		if (trace->candidate->origin == DPP_FROM_THRESHOLD || type == JOIN_FULL ||
 			(is_own_side && !rejects_nulls(trace)))
 			obstruct(&path, DPP_NULLABLE_SIDE);
-		else if (dpp_path_may_fail(trace->candidate, trace->node, &path))
+		else if (dpp_path_may_fail(trace->planner, trace->candidate, trace->node, &path))
 			obstruct(&path, DPP_MAY_FAIL_ABOVE);
 	}
 	if (is_own_side || path.obstacle == DPP_NO_OBSTACLE)
@@ -309,34 +312,34 @@ pass_join(Trace *trace)
 }
 
 static const Passage passages[] = {
-	{T_Result, pass_to_children, .takes_threshold = true},
-	{T_SubqueryScan, pass_subquery, .takes_threshold = true},
-	{T_Append, pass_append, .takes_threshold = true},
-	{T_HashJoin, pass_join, .takes_threshold = true},
-	{T_NestLoop, pass_join, .takes_threshold = true},
-	{T_MergeJoin, pass_join},
-	{T_MergeAppend, pass_append},
-	{T_ProjectSet, pass_to_children},
-	{T_IncrementalSort, pass_to_children},
-	{T_Gather, pass_gather},
-	{T_GatherMerge, pass_gather},
-	{T_Group, pass_group},
-	{T_Unique, pass_unique},
-	{T_WindowAgg, pass_window},
-	{T_Hash, pass_to_children, .keeps_rows = true},
-	{T_Sort, pass_to_children, .keeps_rows = true},
-	{T_Material, pass_to_children, .keeps_rows = true},
-	{T_Memoize, pass_to_children, .keeps_rows = true},
-	{T_Agg, pass_agg, .keeps_rows = true},
-	{T_SetOp, pass_set_operation, .keeps_rows = true},
-	{T_CteScan, pass_cte},
+	{pass_to_children, T_Result, .takes_threshold = true},
+	{pass_subquery, T_SubqueryScan, .takes_threshold = true},
+	{pass_append, T_Append, .takes_threshold = true},
+	{pass_join, T_HashJoin, .takes_threshold = true},
+	{pass_join, T_NestLoop, .takes_threshold = true},
+	{pass_join, T_MergeJoin},
+	{pass_append, T_MergeAppend},
+	{pass_to_children, T_ProjectSet},
+	{pass_to_children, T_IncrementalSort},
+	{pass_gather, T_Gather},
+	{pass_gather, T_GatherMerge},
+	{pass_group, T_Group},
+	{pass_unique, T_Unique},
+	{pass_window, T_WindowAgg},
+	{pass_to_children, T_Hash, .keeps_rows = true},
+	{pass_to_children, T_Sort, .keeps_rows = true},
+	{pass_to_children, T_Material, .keeps_rows = true},
+	{pass_to_children, T_Memoize, .keeps_rows = true},
+	{pass_agg, T_Agg, .keeps_rows = true},
+	{pass_set_operation, T_SetOp, .keeps_rows = true},
+	{pass_cte, T_CteScan},
 };
 
 /* Any other node is only looked through to name the table in dpp.explain(). */
 static const Passage *
 find_passage(const Plan *plan)
 {
-	static const Passage closed = {T_Invalid, pass_to_children};
+	static const Passage closed = {pass_to_children, T_Invalid};
 
 	for (int i = 0; i < lengthof(passages); i++)
 		if (passages[i].tag == nodeTag(plan))
@@ -344,15 +347,40 @@ find_passage(const Plan *plan)
 	return IsA(plan, Limit) || IsA(plan, LockRows) ? &closed : NULL;
 }
 
+/* A row that the owner discards meets only the parts of its conditions that read the row. */
+static bool
+conditions_may_fail(Plan *join, int side)
+{
+	foreach_ptr(OpExpr, clause, dpp_join_clauses(join))
+	{
+		bool is_comparison = IsA(clause, OpExpr) && clause->opno < FirstGenbkiObjectId &&
+							 dpp_is_btree_operator(clause->opno);
+
+		foreach_ptr(Node, part, is_comparison ? clause->args : list_make1(clause))
+			if (!dpp_reads_only(part, side == OUTER_VAR ? INNER_VAR : OUTER_VAR) &&
+				dpp_find_nodes(part, T_Var) != NIL && dpp_expression_risk(part) > DPP_RISK_OVERFLOW)
+				return true;
+	}
+	return false;
+}
+
 /* Can anything from a node up to the candidate's owner fail on a row? */
 bool
-dpp_path_may_fail(const DppCandidate *candidate, const DppNode *node, const DppPath *path)
+dpp_path_may_fail(DppPlanner *planner, const DppCandidate *candidate, const DppNode *node,
+				  const DppPath *path)
 {
-	for (; node != NULL; node = node->parent != NULL ? node->parent : node->reader)
+	for (const DppNode *below = NULL; node != NULL; below = node, node = dpp_node_above(node))
 	{
-		if (node == candidate->owner && dpp_is_join(node->plan))
-			break;
-		if (dpp_own_risk(node->plan) > DPP_RISK_OVERFLOW)
+		Plan *plan = node->plan;
+		int side = below != NULL && below->plan == outerPlan(plan) ? OUTER_VAR : INNER_VAR;
+
+		if (IsA(plan, NestLoop) && side == OUTER_VAR && ((NestLoop *) plan)->nestParams != NIL &&
+			dpp_traits(planner, lsecond(node->children))->risk > DPP_RISK_OVERFLOW)
+			return true;
+		if (node == candidate->owner && candidate->origin == DPP_FROM_JOIN && node->nreaders <= 1 &&
+					dpp_is_join(plan) ?
+				conditions_may_fail(plan, side) :
+				dpp_own_risk(plan) > DPP_RISK_OVERFLOW)
 			return true;
 		if (node == candidate->owner)
 			break;
@@ -397,6 +425,10 @@ dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr
 	target->conjunct = dpp_derive(expr, IS_TRUE, site->key_exprs);
 	if (target->conjunct == NULL || dpp_match_filters(target->conjunct) == NIL)
 		obstruct(&target->path, DPP_KEY_NOT_UNDERSTOOD);
+	else if (candidate->may_reorder && path.obstacle == DPP_NO_OBSTACLE &&
+			 !site->top->is_rescanned &&
+			 bms_overlap(dpp_columns_read((Node *) target->conjunct), site->brin_columns))
+		dpp_site_replace_bitmaps(site);
 	if (site->has_sorts)
 		keep_rows(&target->path, &dpp_member_scan(site->example)->plan);
 	candidate->targets = lappend(candidate->targets, target);
@@ -421,6 +453,11 @@ dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *exp
 	check_stack_depth();
 	if (path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
+
+	/* A group may have rows in several branches. */
+	if (path.needs_whole_groups && (IsA(node->plan, Append) || IsA(node->plan, MergeAppend)) &&
+		dpp_whole_site(node) == NULL)
+		obstruct(&path, DPP_MAY_FAIL_ABOVE);
 
 	foreach_ptr(DppSite, site, node->sites)
 	{
@@ -451,6 +488,11 @@ dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *exp
 		obstruct(&trace.path, DPP_NODE_NEEDS_ALL_ROWS);
 	if (passage->keeps_rows)
 		keep_rows(&trace.path, outerPlan(node->plan));
+
+	/* It keeps an entry for each value of these. */
+	if (IsA(node->plan, Memoize))
+		trace.path.renewed_by =
+			bms_difference(trace.path.renewed_by, ((Memoize *) node->plan)->keyparamids);
 	if (!IsA(node->plan, CteScan))
 		trace.path.work += own_cost(node);
 	passage->pass(&trace);

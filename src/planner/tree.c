@@ -20,6 +20,13 @@ dpp_is_join(const Plan *plan)
 	return IsA(plan, HashJoin) || IsA(plan, MergeJoin) || IsA(plan, NestLoop);
 }
 
+/* A CTE with one reader counts as lying below it. */
+DppNode *
+dpp_node_above(const DppNode *node)
+{
+	return node->parent != NULL ? node->parent : node->reader;
+}
+
 /* The conditions under which two rows join. */
 List *
 dpp_join_clauses(Plan *plan)
@@ -69,6 +76,18 @@ reads_all_input_first(const Plan *plan)
 		   (IsA(plan, Agg) && ((Agg *) plan)->aggstrategy != AGG_SORTED);
 }
 
+static bool
+stops_early(const Plan *plan, bool is_inner)
+{
+	const Join *join = (const Join *) plan;
+
+	if (IsA(plan, NestLoop))
+		return is_inner &&
+			   (join->inner_unique || join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI);
+	return IsA(plan, Limit) || IsA(plan, MergeJoin) ||
+		   (IsA(plan, WindowAgg) && ((WindowAgg *) plan)->runCondition != NIL);
+}
+
 /* As in get_parallel_divisor(), the leader does less as workers are added. */
 static double
 parallel_divisor(int workers)
@@ -92,6 +111,8 @@ inherit(DppNode *child, const DppNode *node, bool is_inner)
 		(node->is_bounded && (is_transparent || is_gather || IsA(plan, MergeAppend)));
 	child->needs_marks =
 		(IsA(plan, MergeJoin) && is_inner) || (node->needs_marks && IsA(plan, Result));
+	child->may_stop_early =
+		stops_early(plan, is_inner) || (node->may_stop_early && !reads_all_input_first(plan));
 	child->loops = node->loops;
 	child->share = reads_all_input_first(plan) ? 1 : node->share;
 	child->workers = node->workers;
@@ -155,6 +176,7 @@ dpp_tree_build(DppPlanner *planner)
 	DppNode *top = new_node(planner, &stmt->planTree);
 
 	top->is_searched = planner->may_rewind && stmt->rowMarks == NIL;
+	top->may_stop_early = planner->may_rewind;
 	add_children(planner, top);
 
 	/* A subquery is numbered before the one that it is part of. */
@@ -170,6 +192,7 @@ dpp_tree_build(DppPlanner *planner)
 		bool runs_once = is_init_plan(planner, id);
 
 		node->is_rescanned = !runs_once || !bms_is_empty(node->plan->extParam);
+		node->may_stop_early = true;
 		node->loops = runs_once ? 1 : ASSUMED_SUBPLAN_LOOPS;
 		add_children(planner, node);
 	}
@@ -267,6 +290,10 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 		traits->is_volatile = contain_volatile_functions(exprs);
 		add_subplan_traits(planner, traits, dpp_find_nodes(exprs, T_SubPlan));
 	}
+	/* Locking a row is an effect too, and a recursion or a set-returning function need not end. */
+	traits->is_volatile |= IsA(plan, LockRows);
+	if (IsA(plan, LockRows) || IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet))
+		traits->risk = Max(traits->risk, DPP_RISK_USER);
 	add_subplan_traits(planner, traits, plan->initPlan);
 	traits->reads_cte |= IsA(plan, CteScan);
 	if (IsA(plan, CteScan))
@@ -285,8 +312,8 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 
 	/* These may pick other rows, or compute other values, when rows come in another order. */
 	traits->may_differ |= traits->is_volatile || IsA(plan, Limit) || IsA(plan, SampleScan) ||
-						  IsA(plan, ForeignScan) || IsA(plan, CustomScan) || IsA(plan, LockRows) ||
-						  IsA(plan, Unique) || IsA(plan, WindowAgg);
+						  IsA(plan, ForeignScan) || IsA(plan, CustomScan) || IsA(plan, Unique) ||
+						  IsA(plan, WindowAgg);
 	return traits;
 }
 

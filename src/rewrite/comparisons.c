@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -33,14 +35,11 @@ dpp_rule_commute(Expr *expr)
 	OpExpr *op = (OpExpr *) expr;
 
 	if (list_length(op->args) != 2 || op->opresulttype != BOOLOID ||
-		dpp_reads_row(linitial(op->args)) || !OidIsValid(get_commutator(op->opno)))
+		dpp_reads_row(linitial(op->args)) || !OidIsValid(get_opcode(get_commutator(op->opno))))
 		return NULL;
 
-	Expr *result = make_opclause(get_commutator(op->opno), BOOLOID, false, lsecond(op->args),
-								 linitial(op->args), InvalidOid, op->inputcollid);
-
-	set_opfuncid((OpExpr *) result);
-	return result;
+	return dpp_make_comparison(get_commutator(op->opno), lsecond(op->args), linitial(op->args),
+							   op->inputcollid);
 }
 
 /* The operator that makes the same comparison within the wider type, which is returned too. */
@@ -94,13 +93,7 @@ dpp_rule_common_type(Expr *expr)
 	if (left == NULL || right == NULL)
 		return NULL;
 	if (!is_list)
-	{
-		Expr *result = make_opclause(opno, BOOLOID, false, left, right, InvalidOid,
-									 ((OpExpr *) expr)->inputcollid);
-
-		set_opfuncid((OpExpr *) result);
-		return result;
-	}
+		return dpp_make_comparison(opno, left, right, ((OpExpr *) expr)->inputcollid);
 
 	ScalarArrayOpExpr *result = makeNode(ScalarArrayOpExpr);
 
@@ -111,6 +104,41 @@ dpp_rule_common_type(Expr *expr)
 	result->args = list_make2(left, right);
 	result->location = -1;
 	return (Expr *) result;
+}
+
+/* Integers of any two widths compare directly, and so does a filter of integers. */
+Expr *
+dpp_rule_widened_integer(Expr *expr)
+{
+	bool is_match = dpp_match_filter((Node *) expr) != NULL;
+
+	if (!is_match && !IsA(expr, OpExpr))
+		return NULL;
+
+	List *args = is_match ? ((ScalarArrayOpExpr *) expr)->args : ((OpExpr *) expr)->args;
+	FuncExpr *cast = linitial(args);
+
+	if (!IsA(cast, FuncExpr) ||
+		(cast->funcid != F_INT8_INT4 && cast->funcid != F_INT8_INT2 && cast->funcid != F_INT4_INT2))
+		return NULL;
+
+	Expr *narrow = linitial(cast->args);
+
+	if (is_match)
+	{
+		ScalarArrayOpExpr *match = (ScalarArrayOpExpr *) copyObject(expr);
+
+		linitial(match->args) = narrow;
+		return op_in_opfamily(match->opno, INTEGER_BTREE_FAM_OID) ? (Expr *) match : NULL;
+	}
+
+	int strategy = get_op_opfamily_strategy(((OpExpr *) expr)->opno, INTEGER_BTREE_FAM_OID);
+	Oid opno = strategy == InvalidStrategy ?
+				   InvalidOid :
+				   get_opfamily_member(INTEGER_BTREE_FAM_OID, exprType((Node *) narrow),
+									   exprType(lsecond(args)), strategy);
+
+	return OidIsValid(opno) ? dpp_make_comparison(opno, narrow, lsecond(args), InvalidOid) : NULL;
 }
 
 /* x = ANY (ARRAY[a, b]) is x = a OR x = b, which helps if the list holds columns. */
@@ -124,10 +152,7 @@ dpp_rule_spell_out_list(Expr *expr)
 	if (!IsA(list, ArrayExpr) || list->multidims || !dpp_reads_row((Node *) list))
 		return NULL;
 	foreach_ptr(Expr, element, list->elements)
-	{
-		arms = lappend(arms, make_opclause(op->opno, BOOLOID, false, linitial(op->args), element,
-										   InvalidOid, op->inputcollid));
-		set_opfuncid(llast(arms));
-	}
+		arms = lappend(arms,
+					   dpp_make_comparison(op->opno, linitial(op->args), element, op->inputcollid));
 	return op->useOr ? make_orclause(arms) : make_andclause(arms);
 }

@@ -57,15 +57,6 @@ make_null(Expr *model)
 }
 
 static Expr *
-make_comparison(Oid opno, Expr *left, Expr *right, Oid collation)
-{
-	Expr *result = make_opclause(opno, BOOLOID, false, left, right, InvalidOid, collation);
-
-	set_opfuncid((OpExpr *) result);
-	return result;
-}
-
-static Expr *
 first_not_null(Expr *model, List *args)
 {
 	Expr *result = llast(args);
@@ -88,7 +79,7 @@ dpp_rule_nullif(Expr *expr)
 	NullIfExpr *op = (NullIfExpr *) expr;
 	Expr *value = linitial(op->args);
 
-	return make_case(expr, make_comparison(op->opno, value, lsecond(op->args), op->inputcollid),
+	return make_case(expr, dpp_make_comparison(op->opno, value, lsecond(op->args), op->inputcollid),
 					 make_null(expr), value);
 }
 
@@ -146,6 +137,20 @@ has_several_terms(const MinMaxExpr *node)
 	return count > 1;
 }
 
+/* The greatest or least of some arguments, as a list of at most one. */
+static List *
+best_of(const MinMaxExpr *model, List *args)
+{
+	if (list_length(args) <= 1)
+		return args;
+
+	MinMaxExpr *node = makeNode(MinMaxExpr);
+
+	*node = *model;
+	node->args = args;
+	return list_make1(node);
+}
+
 /* GREATEST and LEAST ignore NULLs, and return the first of equal values. */
 Expr *
 dpp_rule_greatest(Expr *expr)
@@ -153,15 +158,28 @@ dpp_rule_greatest(Expr *expr)
 	MinMaxExpr *node = (MinMaxExpr *) expr;
 	TypeCacheEntry *type = lookup_type_cache(node->minmaxtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	Oid beats = node->op == IS_GREATEST ? type->gt_opr : type->lt_opr;
-	Expr *best = linitial(node->args);
-
-	if (!OidIsValid(beats) || has_several_terms(node))
+	if (!OidIsValid(beats) || has_several_terms(node) || !dpp_reads_row((Node *) node))
 		return NULL;
-	for (int i = 1; i < list_length(node->args); i++)
+
+	/* Each step copies the best so far, so the values on either side of the term count as one. */
+	int term = 0;
+
+	while (!dpp_reads_row(list_nth(node->args, term)))
+		term++;
+
+	List *args = best_of(node, list_truncate(list_copy(node->args), term));
+
+	args = list_concat(lappend(args, list_nth(node->args, term)),
+					   best_of(node, list_copy_tail(node->args, term + 1)));
+
+	Expr *best = linitial(args);
+
+	for (int i = 1; i < list_length(args); i++)
 	{
-		Expr *next = list_nth(node->args, i);
-		Expr *wins = make_orclause(list_make2(
-			make_null_test(best, IS_NULL), make_comparison(beats, next, best, node->inputcollid)));
+		Expr *next = list_nth(args, i);
+		Expr *wins =
+			make_orclause(list_make2(make_null_test(best, IS_NULL),
+									 dpp_make_comparison(beats, next, best, node->inputcollid)));
 
 		best = make_case(expr, wins, next, best);
 	}
@@ -175,7 +193,7 @@ dpp_rule_compare_greatest(Expr *expr)
 	OpExpr *op = (OpExpr *) expr;
 	MinMaxExpr *node = linitial(op->args);
 
-	if (list_length(op->args) != 2 || !IsA(node, MinMaxExpr) ||
+	if (list_length(op->args) != 2 || !IsA(node, MinMaxExpr) || list_length(node->args) < 2 ||
 		node->inputcollid != op->inputcollid || dpp_reads_row(lsecond(op->args)))
 		return NULL;
 
@@ -196,17 +214,13 @@ dpp_rule_compare_greatest(Expr *expr)
 		return NULL;
 	if (strategy == BTEqualStrategyNumber)
 		return make_andclause(
-			list_make2(make_comparison(at_most, (Expr *) node, value, op->inputcollid),
-					   make_comparison(at_least, (Expr *) node, value, op->inputcollid)));
+			list_make2(dpp_make_comparison(at_most, (Expr *) node, value, op->inputcollid),
+					   dpp_make_comparison(at_least, (Expr *) node, value, op->inputcollid)));
 
-	MinMaxExpr *others = copyObject(node);
 	Expr *first = linitial(node->args);
-
-	others->args = list_delete_first(others->args);
-
-	Expr *rest = list_length(others->args) == 1 ? linitial(others->args) : (Expr *) others;
-	List *tests = list_make2(make_comparison(op->opno, first, value, op->inputcollid),
-							 make_comparison(op->opno, rest, value, op->inputcollid));
+	Expr *rest = linitial(best_of(node, list_copy_tail(node->args, 1)));
+	List *tests = list_make2(dpp_make_comparison(op->opno, first, value, op->inputcollid),
+							 dpp_make_comparison(op->opno, rest, value, op->inputcollid));
 	bool needs_all = (node->op == IS_GREATEST) == (strategy < BTEqualStrategyNumber);
 
 	return make_case(expr, make_null_test(first, IS_NULL), lsecond(tests),
@@ -217,7 +231,7 @@ dpp_rule_compare_greatest(Expr *expr)
 static Expr *
 make_distinct(Oid equality, Expr *left, Expr *right, Oid collation)
 {
-	Expr *differs = make_notclause(make_comparison(equality, left, right, collation));
+	Expr *differs = make_notclause(dpp_make_comparison(equality, left, right, collation));
 
 	return make_case(differs, make_null_test(right, IS_NULL), make_null_test(left, IS_NOT_NULL),
 					 make_orclause(list_make2(make_null_test(left, IS_NULL), differs)));
@@ -342,6 +356,22 @@ with_argument(Expr *expr, int n, Expr *value)
 	return copy;
 }
 
+/* A user's function is not given an argument that no row may give it. */
+static bool
+calls_user_function(Expr *expr)
+{
+	if (IsA(expr, FuncExpr))
+		return ((FuncExpr *) expr)->funcid >= FirstGenbkiObjectId;
+
+	Oid opno = InvalidOid;
+
+	if (IsA(expr, OpExpr))
+		opno = ((OpExpr *) expr)->opno;
+	else if (IsA(expr, ScalarArrayOpExpr))
+		opno = ((ScalarArrayOpExpr *) expr)->opno;
+	return opno >= FirstGenbkiObjectId && !dpp_is_btree_operator(opno);
+}
+
 /* f(CASE WHEN c THEN a ELSE b END) is CASE WHEN c THEN f(a) ELSE f(b) END. */
 Expr *
 dpp_rule_lift_case(Expr *expr)
@@ -353,7 +383,7 @@ dpp_rule_lift_case(Expr *expr)
 		CaseExpr *inner = (CaseExpr *) *place;
 
 		if (!IsA(inner, CaseExpr) || inner->arg != NULL || list_length(inner->args) != 1 ||
-			!dpp_reads_row((Node *) inner))
+			!dpp_reads_row((Node *) inner) || calls_user_function(expr))
 			continue;
 
 		CaseWhen *when = linitial(inner->args);
@@ -377,7 +407,7 @@ dpp_rule_row_comparison(Expr *expr)
 		Oid collation = list_nth_oid(row->inputcollids, i);
 		Expr *left = list_nth(row->largs, i);
 		Expr *right = list_nth(row->rargs, i);
-		Expr *decides = make_comparison(opno, left, right, collation);
+		Expr *decides = dpp_make_comparison(opno, left, right, collation);
 		Oid left_type;
 		Oid right_type;
 
@@ -388,9 +418,10 @@ dpp_rule_row_comparison(Expr *expr)
 
 		if (!OidIsValid(equality))
 			return NULL;
-		result = result == NULL ? decides :
-								  make_case(expr, make_comparison(equality, left, right, collation),
-											result, decides);
+		result = result == NULL ?
+					 decides :
+					 make_case(expr, dpp_make_comparison(equality, left, right, collation), result,
+							   decides);
 	}
 	return result;
 }

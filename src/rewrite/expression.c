@@ -181,6 +181,15 @@ dpp_make_test(Expr *arg, BoolTestType outcome)
 	return (Expr *) test;
 }
 
+Expr *
+dpp_make_comparison(Oid opno, Expr *left, Expr *right, Oid collation)
+{
+	Expr *result = make_opclause(opno, BOOLOID, false, left, right, InvalidOid, collation);
+
+	set_opfuncid((OpExpr *) result);
+	return result;
+}
+
 /* Prints a conjunct in normal form. */
 char *
 dpp_deparse(Expr *expr, List *context, bool qualify)

@@ -73,6 +73,7 @@ rewrite(Node *node, void *arg)
 		return node;
 	if (IsA(node, List) || IsA(node, CaseWhen))
 		return expression_tree_mutator(node, rewrite, rewriter);
+	CHECK_FOR_INTERRUPTS();
 	if (rewriter->depth >= MAX_DEPTH)
 		rewriter->visits = MAX_VISITS;
 

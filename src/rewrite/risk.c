@@ -35,6 +35,7 @@ static const struct
 	{"rtrim1", DPP_RISK_NONE},			{"pl", DPP_RISK_OVERFLOW},
 	{"mi", DPP_RISK_OVERFLOW},			{"mul", DPP_RISK_OVERFLOW},
 	{"numeric_add", DPP_RISK_OVERFLOW}, {"numeric_sub", DPP_RISK_OVERFLOW},
+	{"round", DPP_RISK_OVERFLOW},		{"abs", DPP_RISK_OVERFLOW},
 };
 
 static DppRisk
@@ -54,6 +55,17 @@ builtin_risk(HeapTuple tuple)
 	return DPP_RISK_BUILTIN;
 }
 
+/* Built-in aggregates and window functions take any rows, but for these. */
+static DppRisk
+aggregate_risk(Form_pg_proc form)
+{
+	bool rejects_some = strstr(NameStr(form->proname), "object_agg") != NULL ||
+						form->oid == F_ARRAY_AGG_ANYARRAY || form->oid == F_NTILE ||
+						form->oid == F_NTH_VALUE;
+
+	return rejects_some ? DPP_RISK_BUILTIN : DPP_RISK_NONE;
+}
+
 static bool
 note_function_risk(Oid function, void *arg)
 {
@@ -71,7 +83,9 @@ note_function_risk(Oid function, void *arg)
 	else if (function >= FirstGenbkiObjectId || form->prolang != INTERNALlanguageId ||
 			 form->proparallel != PROPARALLEL_SAFE)
 		risk = DPP_RISK_USER;
-	else if (form->proleakproof || form->prokind != PROKIND_FUNCTION)
+	else if (form->prokind != PROKIND_FUNCTION)
+		risk = aggregate_risk(form);
+	else if (form->proleakproof)
 		risk = DPP_RISK_NONE;
 	else
 		risk = builtin_risk(tuple);
@@ -95,6 +109,24 @@ has_open_type(Node *node, void *unused)
 }
 
 static bool
+is_string(Node *node, void *unused)
+{
+	if (node == NULL || IsA(node, List))
+		return expression_tree_walker(node, is_string, NULL);
+
+	Oid type = exprType(node);
+
+	return type == TEXTOID || type == VARCHAROID || type == BPCHAROID || type == NAMEOID;
+}
+
+/* Comparing strings of two different collations is an error, but only once it is tried. */
+static bool
+lacks_collation(Node *node)
+{
+	return !OidIsValid(exprInputCollation(node)) && expression_tree_walker(node, is_string, NULL);
+}
+
+static bool
 risk_walker(Node *node, void *arg)
 {
 	DppRisk *worst = arg;
@@ -115,6 +147,8 @@ risk_walker(Node *node, void *arg)
 			check_functions_in_node(node, note_function_risk, &risk);
 			if (dpp_match_filter(node) != NULL)
 				risk = DPP_RISK_NEVER;
+			else if (risk == DPP_RISK_NONE && lacks_collation(node))
+				risk = DPP_RISK_BUILTIN;
 			else if (risk == DPP_RISK_BUILTIN &&
 					 (has_open_type(node, NULL) ||
 					  expression_tree_walker(node, has_open_type, NULL)))
@@ -138,6 +172,7 @@ risk_walker(Node *node, void *arg)
 		case T_TargetEntry:
 		case T_RangeTblFunction:
 		case T_SortGroupClause:
+		case T_WindowFuncRunCondition:
 		case T_Var:
 		case T_Const:
 		case T_Param:
@@ -181,7 +216,7 @@ is_caused_by_data(int code)
 	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION ||
 		   ERRCODE_TO_CATEGORY(code) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
 		   code == ERRCODE_FEATURE_NOT_SUPPORTED || code == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-		   code == ERRCODE_UNDEFINED_SCHEMA;
+		   code == ERRCODE_UNDEFINED_SCHEMA || code == ERRCODE_INTERNAL_ERROR;
 }
 
 /* Errors that are about the session and not about the expression. */

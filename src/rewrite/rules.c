@@ -176,6 +176,7 @@ const DppRule dpp_rules[] = {
 	{"commute", T_OpExpr, dpp_rule_commute},
 	{"comparison of greatest or least", T_OpExpr, dpp_rule_compare_greatest},
 	{"common type", T_OpExpr, dpp_rule_common_type},
+	{"widened integer", T_Invalid, dpp_rule_widened_integer},
 	{"list of columns", T_ScalarArrayOpExpr, dpp_rule_spell_out_list},
 	{"common type of a list", T_ScalarArrayOpExpr, dpp_rule_common_type},
 	{"null test of a boolean", T_NullTest, null_test_of_boolean},

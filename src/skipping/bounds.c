@@ -92,7 +92,7 @@ describe_key(DppFamily *family, Relation relation, Level *level)
 		expr = dpp_translate_columns(expr, RelationGetDescr(relation),
 									 RelationGetDescr(family->root), (int) family->varno);
 		level->orders[i] = key_order(key, i);
-		if (expr == NULL || level->orders[i] == NULL)
+		if (expr == NULL || level->orders[i] == NULL || dpp_names_vague_zone(expr))
 			return false;
 		level->terms[i] = dpp_scope_term(family->scope, expr);
 	}

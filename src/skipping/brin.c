@@ -4,15 +4,18 @@
  *
  * A summary is read when the scan reaches its range, so the work grows with
  * the ranges and only logarithmically with the keys.  It covers every row that
- * the query can see, as a writer widens it before it commits.  A range with no
- * summary, or with one that is still being made, has no facts.
+ * the query can see, as a writer widens it before it commits; but see
+ * dpp_brin_covers().  A range with no summary, or with one that is still being
+ * made, has no facts.
  */
 #include "postgres.h"
 
 #include "access/brin_internal.h"
 #include "access/brin_tuple.h"
 #include "access/skey.h"
+#include "access/transam.h"
 #include "access/tupmacs.h"
+#include "access/visibilitymap.h"
 #include "catalog/pg_am.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -25,6 +28,9 @@
 
 /* A Bloom summary is asked once for each key, and would let through one of many keys anyway. */
 #define MAX_BLOOM_KEYS 64
+
+/* Of more running transactions than this, one is taken to have committed. */
+#define MAX_WATCHED_TRANSACTIONS 8
 
 /* The stored form of a minmax-multi summary, which brin_minmax_multi.c keeps to itself. */
 typedef struct StoredRanges
@@ -53,6 +59,10 @@ struct DppBrin
 	BlockNumber pages_per_range;
 	Buffer buffer;
 	List *columns;
+	Relation heap;
+	Snapshot snapshot;
+	bool is_overtaken; /* a transaction that the snapshot does not see may have committed */
+	Buffer visibility_map;
 
 	/* The range that was read last. */
 	MemoryContext context;
@@ -173,6 +183,8 @@ dpp_brin_open(DppFamily *family, Relation member)
 		DppBrin *brin = palloc0(sizeof(DppBrin));
 
 		brin->index = index;
+		brin->heap = member;
+		brin->snapshot = family->scope->parent->state->es_snapshot;
 		brin->columns = columns;
 		brin->desc = brin_build_desc(index);
 		brin->revmap = brinRevmapInitialize(index, &brin->pages_per_range);
@@ -189,6 +201,8 @@ dpp_brin_close(DppBrin *brin)
 {
 	if (BufferIsValid(brin->buffer))
 		ReleaseBuffer(brin->buffer);
+	if (BufferIsValid(brin->visibility_map))
+		ReleaseBuffer(brin->visibility_map);
 	brinRevmapTerminate(brin->revmap);
 	brin_free_desc(brin->desc);
 	index_close(brin->index, NoLock);
@@ -221,6 +235,34 @@ dpp_brin_range_end(const DppBrin *brin, BlockNumber block)
 	return (BlockNumber) Min(end, InvalidBlockNumber);
 }
 
+static bool
+is_overtaken(Snapshot snapshot)
+{
+	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+	int count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
+	FullTransactionId latest =
+		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
+
+	if (count > MAX_WATCHED_TRANSACTIONS ||
+		!TransactionIdPrecedes(XidFromFullTransactionId(latest), snapshot->xmax))
+		return true;
+	for (int i = 0; i < count; i++)
+		if (TransactionIdDidCommit(running[i]))
+			return true;
+	return false;
+}
+
+/*
+ * Summarizing and REINDEX leave out a row version that a committed HOT update
+ * has replaced, though an older snapshot still sees it.  So once there may be
+ * such an update, a summary holds only for blocks that look the same to all.
+ */
+bool
+dpp_brin_covers(DppBrin *brin, BlockNumber block)
+{
+	return !brin->is_overtaken || VM_ALL_VISIBLE(brin->heap, block, &brin->visibility_map);
+}
+
 /* Reads the summary that covers a block.  The facts last until the next is read. */
 DppTest *
 dpp_brin_read(DppBrin *brin, BlockNumber block)
@@ -241,6 +283,8 @@ dpp_brin_read(DppBrin *brin, BlockNumber block)
 		brin_deform_tuple(brin->desc, tuple, brin->summary);
 	}
 	brin->is_summarized = tuple != NULL && !BrinTupleIsPlaceholder(tuple);
+	if (DPP_BRIN_ALLOWS_HOT && !brin->is_overtaken)
+		brin->is_overtaken = is_overtaken(brin->snapshot);
 
 	foreach_ptr(Column, column, brin->is_summarized ? brin->columns : NIL)
 	{

@@ -4,9 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "pg_dpp/compat.h"
@@ -29,6 +33,16 @@ dpp_family_column(DppFamily *family, Relation member, AttrNumber column)
 										   attribute->atttypmod, attribute->attcollation, 0));
 }
 
+/* The planner has not seen a constraint, so nobody has filled in default arguments. */
+static bool
+omits_arguments(Expr *expr)
+{
+	foreach_node(FuncExpr, call, dpp_find_nodes((Node *) expr, T_FuncExpr))
+		if (list_length(call->args) < get_func_nargs(call->funcid))
+			return true;
+	return false;
+}
+
 static DppTest *
 check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 {
@@ -36,7 +50,8 @@ check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 									   RelationGetDescr(family->root), (int) family->varno);
 
 	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), family->columns) ||
-		contain_mutable_functions((Node *) expr))
+		contain_mutable_functions((Node *) expr) || omits_arguments(expr) ||
+		dpp_names_vague_zone(expr))
 		return dpp_test_constant(true);
 
 	/* A row satisfies a constraint that is NULL for it. */
@@ -44,6 +59,36 @@ check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 	expr = dpp_derive(expr, IS_NOT_FALSE, NIL);
 	return expr != NULL ? dpp_formula_resolve(dpp_formula_compile(family->scope, expr)) :
 						  dpp_test_constant(true);
+}
+
+/* A transaction's snapshot may see rows that were gone when a constraint was validated. */
+static bool
+holds_for_snapshot(DppFamily *family, Relation member, const char *name)
+{
+	if (!IsolationUsesXactSnapshot())
+		return true;
+
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	ScanKeyData key;
+	bool holds = false;
+
+	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(member)));
+
+	SysScanDesc scan = systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true,
+										  family->scope->parent->state->es_snapshot, 1, &key);
+
+	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+	{
+		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(tuple);
+
+		/* One of that name may have been replaced since. */
+		holds |= form->convalidated && strcmp(NameStr(form->conname), name) == 0 &&
+				 form->oid == get_relation_constraint_oid(RelationGetRelid(member), name, true);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return holds;
 }
 
 /* The result lives in the current memory context. */
@@ -57,10 +102,11 @@ dpp_constraint_facts(DppFamily *family, Relation member)
 		return dpp_test_constant(true);
 
 	for (int i = 0; i < desc->constr->num_check; i++)
-		if (desc->constr->check[i].ccvalid)
+		if (desc->constr->check[i].ccvalid &&
+			holds_for_snapshot(family, member, desc->constr->check[i].ccname))
 			facts = lappend(facts, check_facts(family, member, &desc->constr->check[i]));
 
-	for (int i = 0; i < desc->natts; i++)
+	for (int i = 0; i < desc->natts && !IsolationUsesXactSnapshot(); i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 		DppTerm *term = dpp_column_is_not_null(desc, i) && !attribute->attisdropped ?

@@ -234,18 +234,30 @@ truth_of_prefix(const DppAtom *atom, const DppValue *value)
 }
 
 static Truth
+truth_without_value(const DppAtom *atom)
+{
+	DppOrder *order = atom->order;
+
+	if (atom->kind == DPP_ATOM_TRUTH)
+		return two_valued(dpp_set_comparison(order, BTEqualStrategyNumber, BoolGetDatum(true)));
+	if (atom->strategy == BTEqualStrategyNumber)
+		return (Truth){dpp_set_none(order, true), dpp_set_all(order, false)};
+	return (Truth){dpp_set_all(order, false), dpp_set_none(order, true)};
+}
+
+static Truth
 truth_of_atom(const DppFormula *formula)
 {
 	const DppAtom *atom = &formula->atom;
 	DppOrder *order = atom->order;
 
-	if (formula->value != NULL && formula->value->isnull)
+	if (formula->value == NULL)
+		return truth_without_value(atom);
+	if (formula->value->isnull)
 		return (Truth){dpp_set_none(order, false), dpp_set_none(order, false)};
 
 	switch (atom->kind)
 	{
-		case DPP_ATOM_COMPARE:
-			return truth_of_comparison(atom, formula->value);
 		case DPP_ATOM_ANY:
 		case DPP_ATOM_ALL:
 			return truth_of_array(atom, formula->value);
@@ -254,12 +266,8 @@ truth_of_atom(const DppFormula *formula)
 		case DPP_ATOM_PREFIX:
 		case DPP_ATOM_LIKE:
 			return truth_of_prefix(atom, formula->value);
-		case DPP_ATOM_NULL:
-			return atom->strategy == BTEqualStrategyNumber ?
-					   (Truth){dpp_set_none(order, true), dpp_set_all(order, false)} :
-					   (Truth){dpp_set_all(order, false), dpp_set_none(order, true)};
 		default:
-			return two_valued(dpp_set_comparison(order, BTEqualStrategyNumber, BoolGetDatum(true)));
+			return truth_of_comparison(atom, formula->value);
 	}
 }
 

@@ -12,18 +12,19 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/numeric.h"
 #include "utils/timestamp.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/test.h"
 
-/* Most values that are put one by one through a function that keeps no order. */
-#define MAX_MAPPED_POINTS 16384
-
 /* No clock was ever set back by more than a day, nor twice within a day and a half. */
 #define CLOCK_MARGIN (2 * USECS_PER_DAY)
 #define CLOCK_SAMPLE_GAP (36 * USECS_PER_HOUR)
 #define CLOCK_SAMPLES_EACH_WAY 2
+
+/* A numeric quotient has at least 16 significant digits. */
+#define TRUSTED_DIGITS 13
 
 /* The years 2 to 9998, which have four digits in every zone. */
 #define FIRST_FOUR_DIGIT_TIME (-729754 * USECS_PER_DAY)
@@ -75,6 +76,8 @@ is_ordinary(const DppOrder *order, Datum value)
 {
 	int64 integer = DatumGetInt64(value);
 
+	if (order->type == NUMERICOID)
+		return !numeric_is_nan(DatumGetNumeric(value)) && !numeric_is_inf(DatumGetNumeric(value));
 	if (order->type == DATEOID)
 		return IS_VALID_DATE(integer);
 	if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
@@ -114,6 +117,12 @@ map_value(void *arg)
 
 	if (shape->local_time && clock_changes_near(shape, DatumGetTimestampTz(mapping->input)))
 		margin += CLOCK_MARGIN;
+	if (shape->rounds)
+		mapping->input = DirectFunctionCall2(
+			numeric_add, mapping->input,
+			DirectFunctionCall2(
+				numeric_mul, DirectFunctionCall1(numeric_abs, mapping->input),
+				NumericGetDatum(int64_div_fast_to_numeric(mapping->outwards, TRUSTED_DIGITS))));
 	if (margin != 0)
 		mapping->input = Int64GetDatum(DatumGetInt64(mapping->input) + mapping->outwards * margin);
 	mapping->result = mapping->input;
@@ -180,12 +189,11 @@ map_intervals(DppTerm *step, const DppShape *shape, const DppSet *set)
 }
 
 static DppSet *
-map_points(DppTerm *step, const DppSet *set)
+map_points(DppTerm *step, const DppSet *set, int max_points)
 {
 	static const DppShape no_shape = {DPP_UNORDERED};
 	Datum *points;
-	int count =
-		step->input_order->image_equal ? dpp_set_points(set, MAX_MAPPED_POINTS, &points) : -1;
+	int count = step->input_order->image_equal ? dpp_set_points(set, max_points, &points) : -1;
 
 	if (count < 0)
 		return dpp_set_all(step->order, true);
@@ -204,19 +212,79 @@ map_points(DppTerm *step, const DppSet *set)
 	return dpp_set_make(step->order, images, count, set->has_null);
 }
 
-/* The values of "term" where "from" lies in the set; NULL if it is no function of "from". */
+typedef struct Sum
+{
+	DppTerm *term;
+	DppBound a;
+	DppBound b;
+	DppBound result;
+} Sum;
+
+static void
+add_up(void *arg)
+{
+	Sum *sum = arg;
+	Datum result = FunctionCall2(&sum->term->function, sum->a.value, sum->b.value);
+
+	sum->result =
+		DPP_BOUND(dpp_order_load(sum->term->order, result, sum->term->order->typlen), DPP_AT);
+}
+
+static DppBound
+add_bounds(DppTerm *term, DppBound a, DppBound b, DppBound open)
+{
+	Sum sum = {term, a, b, open};
+
+	if (DPP_IS_FINITE(a) && DPP_IS_FINITE(b) && is_ordinary(term->order, a.value) &&
+		is_ordinary(term->order, b.value))
+		dpp_try(DPP_RISK_BUILTIN, add_up, &sum);
+	return sum.result;
+}
+
+/* Such as year * 100 + month.  It lies between the sums of the least and of the greatest. */
+static DppSet *
+map_sum(DppTerm *term, DppSet *first, DppSet *second)
+{
+	if (second == NULL)
+		return dpp_set_all(term->order, true);
+
+	DppSet *a = dpp_set_convert(first, term->order);
+	DppSet *b = dpp_set_convert(second, term->order);
+
+	if (a->count == 0 || b->count == 0)
+		return dpp_set_none(term->order, true);
+
+	DppBound low = add_bounds(term, a->intervals[0].low, b->intervals[0].low, DPP_NO_LOW);
+	DppBound high = add_bounds(term, a->intervals[a->count - 1].high,
+							   b->intervals[b->count - 1].high, DPP_NO_HIGH);
+
+	return dpp_set_between(term->order, low, high, a->has_null || b->has_null);
+}
+
+/*
+ * The values of "term" where "from" lies in the set; NULL if it is no function
+ * of "from".  Up to "max_points" values are put one by one through a function
+ * that keeps no order.
+ */
 DppSet *
-dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set)
+dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set, int max_points)
 {
 	if (term == from)
 		return set;
-	if (term->inner == NULL || (set = dpp_term_image(term->inner, from, set)) == NULL)
+
+	DppSet *addend =
+		term->addend != NULL ? dpp_term_image(term->addend, from, set, max_points) : NULL;
+
+	if (term->inner == NULL || (set = dpp_term_image(term->inner, from, set, max_points)) == NULL)
 		return NULL;
+	if (term->addend != NULL)
+		return map_sum(term, set, addend);
 	if (!dpp_step_ready(term))
 		return dpp_set_all(term->order, true);
 
 	DppShape shape = dpp_step_shape(term);
 
 	set = dpp_set_convert(set, term->input_order);
-	return shape.slope == DPP_UNORDERED ? map_points(term, set) : map_intervals(term, &shape, set);
+	return shape.slope == DPP_UNORDERED ? map_points(term, set, max_points) :
+										  map_intervals(term, &shape, set);
 }

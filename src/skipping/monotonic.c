@@ -86,6 +86,15 @@ product(const DppTerm *step)
 	return factor > 0 ? upwards : downwards(step);
 }
 
+static DppShape
+numeric_quotient(const DppTerm *step)
+{
+	DppShape shape = product(step);
+
+	shape.rounds = true;
+	return shape;
+}
+
 /* Adding a month takes January 30 at noon to after January 31 at dawn. */
 static DppShape
 shift_by_interval(const DppTerm *step)
@@ -130,28 +139,49 @@ field(const DppTerm *step)
 	return unordered;
 }
 
+/* Skips punctuation and quoted text, which print the same for every time. */
+static const char *
+after_separators(const char *format)
+{
+	for (;;)
+	{
+		format += strspn(format, "-/:._ ");
+
+		const char *end = *format == '"' ? strpbrk(format + 1, "\"\\") : NULL;
+
+		if (end == NULL || *end != '"')
+			return format;
+		format = end + 1;
+	}
+}
+
 /* A format sorts like time if its fields have fixed widths, and go from the year downwards. */
 static DppShape
 format(const DppTerm *step)
 {
-	static const char *const fields[] = {"YYYY", "MM", "DD", "HH24", "MI", "SS"};
-	const char *rest = TextDatumGetCString(step->args[1]->datum);
-	int count = 0;
-
-	for (; count < lengthof(fields) && *rest != '\0'; count++)
+	static const struct
 	{
-		size_t length = strlen(fields[count]);
-		char *lower = pstrdup(fields[count]);
+		const char *after;
+		const char *upper;
+		const char *lower;
+	} fields[] = {{"", "YYYY", "yyyy"},	  {"YYYY", "MM", "mm"}, {"MM", "DD", "dd"},
+				  {"DD", "HH24", "hh24"}, {"HH24", "MI", "mi"}, {"MI", "SS", "ss"},
+				  {"YYYY", "Q", "q"},	  {"YYYY", "WW", "ww"}, {"YYYY", "DDD", "ddd"},
+				  {"", "IYYY", "iyyy"},	  {"IYYY", "IW", "iw"}};
+	const char *rest = TextDatumGetCString(step->args[1]->datum);
+	const char *last = "";
 
-		for (char *c = lower; *c != '\0'; c++)
-			*c = (char) pg_ascii_tolower((unsigned char) *c);
-		if (strncmp(rest, fields[count], length) != 0 && strncmp(rest, lower, length) != 0)
-			return unordered;
-		rest += length;
-		if (!step->reads_as_integer)
-			rest += strspn(rest, "-/:._ ");
+	for (int i = 0; i < lengthof(fields); i++)
+	{
+		size_t length = strlen(fields[i].upper);
+
+		if (strcmp(fields[i].after, last) != 0 || (strncmp(rest, fields[i].upper, length) != 0 &&
+												   strncmp(rest, fields[i].lower, length) != 0))
+			continue;
+		last = fields[i].upper;
+		rest = step->reads_as_integer ? rest + length : after_separators(rest + length);
 	}
-	return count > 0 && *rest == '\0' ? (DppShape){DPP_RISING, .four_digits = true} : unordered;
+	return *last != '\0' && *rest == '\0' ? (DppShape){DPP_RISING, .four_digits = true} : unordered;
 }
 
 /* clang-format off */
@@ -175,7 +205,7 @@ static const DppMonotonic monotonic_functions[] = {
 	PLAIN(F_TRUNC_NUMERIC), PLAIN(F_TRUNC_NUMERIC_INT4), PLAIN(F_TRUNC_FLOAT8),
 	PLAIN(F_FLOOR_NUMERIC), PLAIN(F_FLOOR_FLOAT8), PLAIN(F_CEIL_NUMERIC), PLAIN(F_CEIL_FLOAT8),
 
-	/* arithmetic; the scale of a numeric quotient varies, so that is left out */
+	/* arithmetic */
 	FOR_ALL_INTEGERS(PL, ANY_POSITION, NULL),
 	FOR_ALL_INTEGERS(MI, ANY_POSITION, difference),
 	FOR_ALL_INTEGERS(MUL, ANY_POSITION, product),
@@ -186,6 +216,7 @@ static const DppMonotonic monotonic_functions[] = {
 	{F_NUMERIC_ADD, ANY_POSITION, NO_CLOCK, sum},
 	{F_NUMERIC_SUB, 0, NO_CLOCK, sum},
 	{F_NUMERIC_MUL, ANY_POSITION, NO_CLOCK, product},
+	{F_NUMERIC_DIV, 0, NO_CLOCK, numeric_quotient},
 	{F_FLOAT8PL, ANY_POSITION, NO_CLOCK, sum},
 	{F_FLOAT8MI, 0, NO_CLOCK, sum},
 	{F_FLOAT8MUL, ANY_POSITION, NO_CLOCK, product},
@@ -193,6 +224,8 @@ static const DppMonotonic monotonic_functions[] = {
 	{F_DATE_PLI, ANY_POSITION, NO_CLOCK},
 	{F_DATE_MII, ANY_POSITION, NO_CLOCK, difference},
 	{F_DATE_MI, ANY_POSITION, NO_CLOCK, difference},
+	{F_TIMESTAMP_MI, ANY_POSITION, NO_CLOCK, difference},
+	{F_TIMESTAMPTZ_MI, ANY_POSITION, NO_CLOCK, difference},
 	{F_DATE_PL_INTERVAL, 0, NO_CLOCK, shift_by_interval},
 	{F_DATE_MI_INTERVAL, 0, NO_CLOCK, shift_by_interval},
 	{F_TIMESTAMP_PL_INTERVAL, 0, NO_CLOCK, shift_by_interval},
@@ -202,7 +235,8 @@ static const DppMonotonic monotonic_functions[] = {
 
 	/* casts among dates and timestamps, and time zones */
 	PLAIN(F_TIMESTAMP_DATE), PLAIN(F_DATE_TIMESTAMP), PLAIN(F_TO_TIMESTAMP_FLOAT8),
-	PLAIN(F_TIMESTAMPTZ_DATE),
+	PLAIN(F_TIMESTAMPTZ_DATE), PLAIN(F_TIMESTAMP_TIMESTAMP_INT4),
+	PLAIN(F_TIMESTAMPTZ_TIMESTAMPTZ_INT4),
 	{F_DATE_TIMESTAMPTZ, 0, SESSION_CLOCK},
 	{F_TIMESTAMP_TIMESTAMPTZ, 0, SESSION_CLOCK},
 	{F_TIMESTAMPTZ_TIMESTAMP, 0, SESSION_CLOCK},
@@ -234,6 +268,28 @@ dpp_monotonic_lookup(Oid function)
 		if (monotonic_functions[i].function == function)
 			return &monotonic_functions[i];
 	return NULL;
+}
+
+/* What an abbreviation such as IST means depends on the session, though it counts as immutable. */
+bool
+dpp_names_vague_zone(Expr *expr)
+{
+	foreach_node(FuncExpr, call, dpp_find_nodes((Node *) expr, T_FuncExpr))
+	{
+		const DppMonotonic *entry = dpp_monotonic_lookup(call->funcid);
+
+		if (entry == NULL || entry->clock < 0)
+			continue;
+
+		Const *zone = list_nth(call->args, entry->clock);
+		const char *name =
+			IsA(zone, Const) && !zone->constisnull ? TextDatumGetCString(zone->constvalue) : "";
+
+		if (strchr(name, '/') == NULL && pg_strcasecmp(name, "UTC") != 0 &&
+			pg_strcasecmp(name, "GMT") != 0)
+			return true;
+	}
+	return false;
 }
 
 /* The step's other arguments must be known, and not NULL. */

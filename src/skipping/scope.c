@@ -6,7 +6,9 @@
 
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_proc.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -29,7 +31,7 @@ dpp_scope_create(PlanState *parent)
 	return scope;
 }
 
-/* Forgets the values that depend on executor parameters or on the source's row. */
+/* Forgets the values that depend on executor parameters, on settings, or on the source's row. */
 void
 dpp_scope_reset(DppScope *scope)
 {
@@ -70,7 +72,8 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 	value->expr = copyObject(expr);
 	value->risk = dpp_expression_risk((Node *) expr);
 	value->params = dpp_exec_params((Node *) expr);
-	value->changes = value->params != NULL || dpp_find_nodes((Node *) expr, T_Var) != NIL;
+	value->changes = value->params != NULL || contain_mutable_functions((Node *) expr) ||
+					 dpp_find_nodes((Node *) expr, T_Var) != NIL;
 	get_typlenbyval(exprType((Node *) expr), &value->typlen, &value->typbyval);
 	scope->values = lappend(scope->values, value);
 	MemoryContextSwitchTo(old);
@@ -181,15 +184,21 @@ recognize_step(DppScope *scope, DppTerm *term)
 		dpp_expression_risk((Node *) call) > DPP_RISK_BUILTIN)
 		return;
 
+	/* Other stable functions look at the catalog, or at how the value is stored. */
+	if (dpp_monotonic_lookup(function) == NULL && func_volatile(function) != PROVOLATILE_IMMUTABLE)
+		return;
+
 	term->nargs = list_length(args);
 	for (int i = 0; i < term->nargs; i++)
 	{
 		if (!dpp_reads_row(list_nth(args, i)))
 			term->args[i] = dpp_scope_value(scope, list_nth(args, i));
-		else if (inner != NULL)
-			return;
-		else
+		else if (inner == NULL)
 			inner = list_nth(args, term->position = i);
+		else if (function == F_INT4PL || function == F_INT8PL || function == F_NUMERIC_ADD)
+			term->addend = dpp_scope_term(scope, list_nth(args, i));
+		else
+			return;
 	}
 
 	term->input_order = dpp_order_default(exprType(inner), exprCollation(inner));
@@ -200,7 +209,7 @@ recognize_step(DppScope *scope, DppTerm *term)
 		return;
 
 	term->inner = dpp_scope_term(scope, (Expr *) inner);
-	term->monotonic = dpp_monotonic_lookup(function);
+	term->monotonic = term->addend == NULL ? dpp_monotonic_lookup(function) : NULL;
 	term->collation = exprInputCollation((Node *) call);
 	fmgr_info(function, &term->function);
 	fmgr_info_set_expr((Node *) call, &term->function);

@@ -10,6 +10,10 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/test.h"
 
+/* Values that go one by one through a function: a test's go once, but each piece has its facts. */
+#define MAX_MAPPED_KEYS 16384
+#define MAX_MAPPED_FACTS 32
+
 DppTest *
 dpp_test_constant(bool value)
 {
@@ -140,7 +144,7 @@ dpp_test_project(DppTest *test, DppTerm *term, DppOrder *order)
 		case DPP_TEST_TRUE:
 			break;
 		case DPP_TEST_IN:
-			result = dpp_term_image(term, test->term, test->set);
+			result = dpp_term_image(term, test->term, test->set, MAX_MAPPED_KEYS);
 			break;
 		case DPP_TEST_AND:
 			foreach_ptr(DppTest, arg, test->args)
@@ -183,8 +187,10 @@ sets_compatible(DppTest *fact, DppTest *test)
 	if (is_function_of(fact->term, test->term) &&
 		!dpp_set_overlaps(fact->set, restate(test, fact->term, fact->set->order)))
 		return false;
-	return !is_function_of(test->term, fact->term) ||
-		   dpp_set_overlaps(test->set, dpp_test_project(fact, test->term, test->set->order));
+	DppSet *image =
+		dpp_term_image(test->term, fact->term, fact->set, Max(fact->set->count, MAX_MAPPED_FACTS));
+
+	return image == NULL || dpp_set_overlaps(test->set, dpp_set_convert(image, test->set->order));
 }
 
 /* Could a row of which the facts hold pass the test?  May leak into the current context. */
