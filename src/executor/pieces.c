@@ -17,8 +17,8 @@
  */
 #define BTREE_WORTH_COST 20.0
 
-void
-dpp_piece_load(DppConsumer *consumer, DppPiece *piece)
+static void
+load_piece(DppConsumer *consumer, DppPiece *piece)
 {
 	MemoryContext old = MemoryContextSwitchTo(consumer->family.scope->context);
 	int statistics = consumer->spec->statistics;
@@ -52,6 +52,15 @@ load_more_facts(DppConsumer *consumer, DppPiece *piece)
 		piece->has_indexes = true;
 	}
 	MemoryContextSwitchTo(old);
+}
+
+/* Loads the facts that are sure to be needed. */
+void
+dpp_piece_load(DppConsumer *consumer, DppPiece *piece)
+{
+	load_piece(consumer, piece);
+	if (!(consumer->spec->statistics & DPP_READ_BOUNDS))
+		load_more_facts(consumer, piece);
 }
 
 static DppConjunct *
@@ -89,7 +98,7 @@ dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count)
 			if (piece->excluded_by != NULL || conjunct->test->kind == DPP_TEST_TRUE)
 				continue;
 			if (!piece->is_loaded)
-				dpp_piece_load(consumer, piece);
+				load_piece(consumer, piece);
 			if (conjunct->so_far->kind == DPP_TEST_FALSE ||
 				!dpp_bounds_compatible(piece->bounds, conjunct->so_far, consumer->version))
 			{
@@ -143,7 +152,7 @@ DppRanked
 dpp_rank_piece(DppConsumer *consumer, DppPiece *piece, int position)
 {
 	if (!piece->is_loaded)
-		dpp_piece_load(consumer, piece);
+		load_piece(consumer, piece);
 	load_more_facts(consumer, piece);
 
 	List *facts = list_make2(dpp_bounds_facts(piece->bounds), piece->constraints);

@@ -141,7 +141,8 @@ can_spool(const Direction *direction)
 														  direction->target;
 	bool is_inner_loop = IsA(join->plan, NestLoop) && source == lsecond(join->children);
 
-	if (other->collect != NULL || join->plan->parallel_aware)
+	if (other->collect != NULL || join->plan->parallel_aware ||
+		dpp_traits(direction->planner, source)->is_volatile)
 		return false;
 
 	/* The rows that the stock server does not ask for may fail, or never end. */
@@ -226,7 +227,9 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 	if (filter->way != NULL)
 		dpp_decide(planner, candidate);
 	else
-		dpp_drop(planner, candidate, DPP_NO_WAY_TO_KEYS);
+		dpp_drop(planner, candidate,
+				 dpp_traits(planner, source)->is_volatile ? DPP_VOLATILE_SOURCE :
+															DPP_NO_WAY_TO_KEYS);
 }
 
 static bool
@@ -253,7 +256,10 @@ find_obstacle(const Direction *direction, bool targets_outer)
 		return DPP_VOLATILE_TARGET;
 
 	/* How much of any other source is read, and how often, depends on the target's rows. */
-	if (!direction->is_build && dpp_traits(planner, direction->source)->is_volatile)
+	bool is_outer_loop = IsA(join->plan, NestLoop) && !targets_outer;
+
+	if (!direction->is_build && !is_outer_loop &&
+		dpp_traits(planner, direction->source)->is_volatile)
 		return DPP_VOLATILE_SOURCE;
 	if (work < DPP_MIN_SAVING && !dpp_force && !dpp_traits(planner, target)->reads_cte)
 		return DPP_TOO_SMALL;

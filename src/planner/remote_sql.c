@@ -157,7 +157,7 @@ append_condition(StringInfo sql, const char *name, const Var *column, int param)
 						 param + 2, type, i);
 	appendStringInfo(
 		sql,
-		" OR %s %s CASE WHEN pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}') THEN '%s'::%s END)",
+		" OR %s %s CASE WHEN pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[]) THEN '%s'::%s END)",
 		value, portable->comparison, name, portable->alike, portable->limit, type);
 }
 
