@@ -45,6 +45,7 @@ SELECT pg_temp.try($$greatest(k, other) < 10$$);
 SELECT pg_temp.try($$least(k, other + 30) >= 20$$);
 SELECT pg_temp.try($$least(k, 35) = 15$$);
 SELECT pg_temp.try($$least(k, 35) > 35$$);
+SELECT pg_temp.try($$greatest(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, k, NULL, 18) + 0 = 25$$);
 
 -- Tests of truth, and three-valued logic.
 SELECT pg_temp.try($$(k = 15) IS TRUE$$);
@@ -161,3 +162,23 @@ SET client_min_messages = warning;
 DROP SCHEMA spellings CASCADE;
 DROP TABLE t, words;
 DROP SEQUENCE calls;
+
+-- Rewriting gives no function an argument, and no operator a call, that the query does not.
+CREATE TABLE single (k int) PARTITION BY LIST (greatest(k));
+CALL list_partitions('single', ARRAY[1, 2, 3]);
+INSERT INTO single SELECT i % 3 + 1 FROM generate_series(1, 300) i;
+ANALYZE single;
+BEGIN;
+CREATE FUNCTION noisy(n int) RETURNS int LANGUAGE plpgsql STABLE
+AS $$ BEGIN IF n < 0 THEN RAISE WARNING 'negative'; END IF; RETURN n; END $$;
+SELECT compare($$SELECT k FROM single WHERE noisy(coalesce(k, -1)) = 3$$, '');
+CREATE FUNCTION same(int, int) RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT AS 'BEGIN RETURN $1 = $2; END';
+CREATE OPERATOR === (leftarg = int, rightarg = int, function = same, commutator = ====);
+SELECT compare($$SELECT k FROM single WHERE (2 === k)::int = 1$$, '');
+CREATE TABLE clash AS SELECT 'a' COLLATE "C" AS a, 'b' COLLATE "POSIX" AS b;
+SELECT compare($$SELECT (SELECT count(*) FROM single WHERE CASE WHEN k < 0 THEN a < b ELSE k = 3 END) FROM clash$$, '');
+ROLLBACK;
+
+-- A partition key that is a GREATEST of one argument.
+SELECT compare($$SELECT k FROM single WHERE greatest(k) < 2$$, 'scanned');
+DROP TABLE single;

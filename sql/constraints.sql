@@ -57,5 +57,13 @@ ANALYZE zoned;
 SELECT compare($$SELECT k FROM zoned JOIN (VALUES ('m'), ('n')) v (zone) USING (zone)$$, 'scanned');
 SELECT compare($$SELECT k FROM zoned JOIN (VALUES ('y'), ('m')) v (zone) USING (zone)$$, 'scanned');
 
+-- A constraint is not used if it leaves out a function's default arguments.
+CREATE FUNCTION highest(digits text DEFAULT '5') RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN digits; END';
+ALTER TABLE zoned ADD CHECK (normalize(zone) <> '');
+ALTER TABLE ledger_1 ADD CHECK (id > highest());
+SELECT compare($$SELECT k FROM zoned JOIN (VALUES ('m'), ('n')) v (zone) USING (zone)$$, 'scanned');
+SELECT compare($$SELECT id FROM ledger WHERE id + 1 = 1005$$, 'scanned');
+
 DROP VIEW quarters;
 DROP TABLE ledger_1, ledger_2, ledger_3, ledger_4, ledger, zoned;
+DROP FUNCTION highest;

@@ -64,6 +64,13 @@ INSERT INTO growing VALUES ('2024-02-02');
 SELECT cardinality(rows_of('EXECUTE stale')), fact(plan, 'partitions'), fact(plan, 'producers')
 FROM plan_of('EXECUTE stale') plan;
 
+-- A loop that ends at its first match does not read its inner side beforehand.
+SELECT compare($$SELECT day FROM calendar c WHERE EXISTS (SELECT FROM large l WHERE l.day >= c.day - 1000 AND shop >= 0)$$,
+               'scanned producers');
+SELECT compare($$SELECT 1 AS one FROM sales s WHERE EXISTS (
+                     SELECT FROM (SELECT day FROM large UNION ALL SELECT day FROM sales) u WHERE u.day <= s.day) LIMIT 10$$,
+               'producers');
+
 -- A cheap statement is left as it is.
 SELECT compare('SELECT a.day FROM calendar a JOIN calendar b USING (day) WHERE b.month = 3', 'producers');
 

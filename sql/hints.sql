@@ -38,6 +38,20 @@ SET LOCAL enable_bitmapscan = off;
 SELECT compare($$SELECT id FROM sales_3 WHERE id::text = '5000' AND dpp.optional(id = 5000)$$, 'blocks');
 ROLLBACK;
 
+-- It serves as an index condition.
+BEGIN;
+CREATE INDEX ON sales (id);
+SET LOCAL pg_dpp.force = off;
+SELECT compare(query, ''), plan_of(query) @? '$.**."Index Cond"'
+FROM unnest(ARRAY[$$SELECT id FROM sales_3 WHERE id::text = '5000' AND dpp.optional(id BETWEEN 5000 AND 5001)$$,
+                  $$SELECT id FROM sales WHERE id::text = '5000' AND dpp.optional(id = (SELECT 5000))$$,
+                  $$SELECT id FROM shops h, LATERAL (SELECT id FROM sales WHERE id + 0 = h.shop * 700
+                                                     AND dpp.optional(id = h.shop * 700) OFFSET 0) s$$]) query;
+ROLLBACK;
+
+-- It may hold an aggregate that nothing else computes.
+SELECT compare($$SELECT shop, sum(amount) FROM sales GROUP BY shop HAVING dpp.optional(count(*) > 0) AND max(id) > 29277$$, '');
+
 -- Anywhere but in a top-level conjunct, it is its argument.
 SELECT dpp.optional(true), dpp.optional(false), dpp.optional(NULL) IS NULL;
 SELECT count(*) FILTER (WHERE dpp.optional(shop = 0)) FROM sales;

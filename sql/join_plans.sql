@@ -109,5 +109,34 @@ SELECT pg_temp.count_calls(:'in_source');
 SELECT pg_temp.count_calls($$SELECT id FROM sales WHERE day = '2024-05-05'
                              OR day IN (SELECT day FROM calendar WHERE nextval('calls') % 200 = 0)$$);
 
+-- A filter on one input would change how much of the other is read, or how often.
+SELECT pg_temp.count_calls($$SELECT n FROM sales_1 s, LATERAL (SELECT n FROM (SELECT nextval('calls') + s.id AS n OFFSET 0) v, shops
+                             WHERE shops.shop = s.shop AND region = 1 OFFSET 0) l WHERE id < 200$$);
+SELECT pg_temp.count_calls($$SELECT id FROM sales_1 s JOIN shops h ON nextval('calls') + id > h.shop AND h.shop + 1 + 1 + 1 + 1 = s.shop
+                             WHERE id < 200 AND h.shop = 15$$);
+SET join_collapse_limit = 1;
+\set no_match 'SELECT id FROM sales_1 JOIN calendar USING (day) JOIN (SELECT -shop FROM shops OFFSET 0) v (month) USING (month) WHERE nextval(''calls'') > id * 0'
+SELECT pg_temp.count_calls(:'no_match');
+SET enable_hashjoin = on;
+SET enable_nestloop = off;
+SELECT pg_temp.count_calls(:'no_match');
+SELECT pg_temp.count_calls($$SELECT id FROM sales_1 JOIN shops ON id = -1 - shops.shop WHERE nextval('calls') > id * 0$$);
+SELECT pg_temp.count_calls($$SELECT id FROM sales_1 JOIN (SELECT day FROM calendar WHERE month = 3) c USING (day)
+                             WHERE nextval('calls') > id * 0$$);
+RESET join_collapse_limit;
+
+-- A side of which the join needs only the first rows is not read to its end, where it may fail or never arrive.
+SET enable_nestloop = on;
+SELECT compare($$WITH RECURSIVE r (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM r)
+                 SELECT count(*) FROM tagged WHERE tag > 0 AND EXISTS (SELECT FROM r, shops WHERE n + shop >= tag AND shop = 5)$$, '');
+SELECT compare($$SELECT count(*) FROM tagged WHERE tag > 0 AND EXISTS (
+                     SELECT FROM (SELECT shop FROM shops UNION ALL SELECT month + 50 FROM calendar) u
+                     WHERE 200 / (62 - shop) > 0 AND shop + 100 >= tag)$$, '');
+SET enable_hashjoin = off;
+SET enable_nestloop = off;
+SET enable_mergejoin = on;
+SELECT compare($$SELECT count(*) FROM (SELECT shop, 100 / (39 - shop) AS z FROM (SELECT * FROM shops ORDER BY shop OFFSET 0) s) s
+                 JOIN tagged ON tag = shop WHERE z > 0$$, '');
+
 DROP TABLE periods, tagged;
 DROP SEQUENCE calls;

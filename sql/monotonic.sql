@@ -44,6 +44,8 @@ SELECT pg_temp.try('integers', $$k::numeric < 150.5$$);
 SELECT pg_temp.try('numerics', $$k::int = 250$$);
 -- 199.5 rounds to 200.
 SELECT pg_temp.try('numerics', $$k::int = 200$$);
+SELECT pg_temp.try('stamps', $$k::timestamp(0) = '2024-03-05'$$);
+SELECT pg_temp.try('instants', $$k::timestamptz(0) > '2024-12-05'$$);
 
 -- Arithmetic with a constant.
 SELECT pg_temp.try('integers', $$k + 1 = 300$$);
@@ -55,7 +57,20 @@ SELECT pg_temp.try('numerics', $$k * 1.5 BETWEEN 310 AND 440$$);
 SELECT pg_temp.try('dates', $$k - 10 = '2024-02-25'$$);
 SELECT pg_temp.try('stamps', $$k + interval '1 month' = '2024-04-15'$$);
 SELECT pg_temp.try('instants', $$k - interval '2 hours' < '2024-01-15'$$);
+SELECT pg_temp.try('numerics', $$k / 3 BETWEEN 70 AND 80$$);
+SELECT pg_temp.try('numerics', $$k / 3 = 200::numeric / 3$$);
+SELECT pg_temp.try('epochs', $$to_timestamp(k * 1000 / 1000.0) BETWEEN '2024-03-05' AND '2024-03-06'$$);
+SELECT pg_temp.try('stamps', $$floor(extract(epoch FROM k) / 86400) = 19787$$);
+SELECT pg_temp.try('stamps', $$k - timestamp '2024-01-01' < interval '7 days'$$);
+SELECT pg_temp.try('instants', $$timestamptz '2025-01-01' - k < interval '7 days'$$);
+-- A sum of two functions of the key.
+SELECT pg_temp.try('stamps', $$extract(year FROM k) * 100 + extract(month FROM k) = 202403$$);
+SELECT pg_temp.try('dates', $$extract(year FROM k)::int * 100 + extract(month FROM k)::int IN (202401, 202412)$$);
+SELECT pg_temp.try('integers', $$k + (1000 - k) = 1000$$);
 -- These keep no order.
+SELECT pg_temp.try('numerics', $$k / 'NaN' = 'NaN'$$);
+SELECT pg_temp.try('numerics', $$k / 'Infinity' = 0$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-IW') = '2024-01'$$);
 SELECT pg_temp.try('integers', $$k % 100 = 7$$);
 SELECT pg_temp.try('integers', $$k * 0 = 0$$);
 SELECT pg_temp.try('integers', $$k::text < '2'$$);
@@ -76,6 +91,11 @@ SELECT pg_temp.try('instants', $$extract(epoch FROM k) < 1705000000$$);
 SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-MM') = '2024-03'$$);
 SELECT pg_temp.try('dates', $$to_char(k, 'YYYYMMDD') >= '20241115'$$);
 SELECT pg_temp.try('stamps', $$to_char(k, 'YYYYMMDD')::int BETWEEN 20240305 AND 20240405$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-MM-DD"T"HH24') = '2024-03-05T04'$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'IYYY-IW') = '2025-01'$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY"Q"Q') = '2024Q2'$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYY-WW') = '2024-11'$$);
+SELECT pg_temp.try('stamps', $$to_char(k, 'YYYYDDD')::int = 2024070$$);
 
 -- Compositions, and values that arrive at run time.
 SELECT pg_temp.try('epochs', $$(to_timestamp(k) AT TIME ZONE 'Asia/Tokyo')::date + 1 = '2024-03-15'$$);
@@ -125,13 +145,41 @@ SELECT pg_temp.try('by_month', $$k > '2024-11-15'$$);
 SELECT pg_temp.try('by_date', $$k BETWEEN '2024-03-31 20:00' AND '2024-04-01'$$);
 SELECT pg_temp.try('by_hundred', $$k IN (5, 1105) OR k BETWEEN 250 AND 350$$);
 
+-- What a zone's abbreviation means depends on the session, so such a key is not used.
+CREATE TABLE by_abbreviation (k timestamptz) PARTITION BY RANGE ((k AT TIME ZONE 'IST'));
+CREATE TABLE by_zone (k timestamptz) PARTITION BY RANGE ((k AT TIME ZONE 'Asia/Jerusalem'));
+CALL range_partitions('by_abbreviation', months());
+CALL range_partitions('by_zone', months());
+INSERT INTO by_abbreviation TABLE instants;
+INSERT INTO by_zone TABLE instants;
+ANALYZE by_abbreviation, by_zone;
+SET timezone = 'Asia/Kolkata';
+SELECT pg_temp.try('by_abbreviation', $$k = '2024-01-31 20:00+00'$$);
+SELECT pg_temp.try('by_zone', $$k = '2024-01-31 20:00+00'$$);
+SET timezone = 'UTC';
+
+-- A listed value goes through any immutable built-in function, which may fail on it, but through no stable one.
+CREATE TABLE names (k text) PARTITION BY LIST (k);
+CALL list_partitions('names', ARRAY['a', 'b', '']);
+INSERT INTO names SELECT 'a' FROM generate_series(1, 100);
+ANALYZE names;
+SELECT pg_temp.try('names', $$upper(k) = 'A'$$);
+SELECT pg_temp.try('names', $$setweight('x:1', k::"char") = 'x:1A'$$);
+SELECT pg_temp.try('names', $$pg_column_size(k) = 2$$);
+SELECT pg_temp.try('names', $$has_schema_privilege(replace(k, 'a', 'public'), 'usage')::int = 1$$);
+
+-- It is not worth doing for each integer of a wide range.
+SELECT pg_temp.try('integers', $$abs(k) = 28$$);
+
 -- Bounds at the limits of a type raise no error.
 CREATE TABLE extremes (k date) PARTITION BY RANGE (k);
 CALL range_partitions('extremes', '{-infinity, 4000-01-01 BC, 2024-01-01, 2025-01-01, 5874897-12-31, infinity}'::date[]);
 INSERT INTO extremes TABLE dates;
 ANALYZE extremes;
 SELECT compare($$SELECT k FROM extremes WHERE k::timestamp = '2024-03-05'$$, '');
+SELECT compare($$SELECT k FROM extremes WHERE k::timestamp - '2024-03-05' = interval '0'$$, '');
 SELECT compare($$SELECT k FROM extremes WHERE k + 1 = '2024-03-05'$$, '');
 SELECT compare($$SELECT k FROM extremes WHERE to_char(k, 'YYYYMMDD')::int = 20240305$$, '');
 
 DROP TABLE dates, stamps, instants, integers, numerics, epochs, autumn, by_month, by_date, by_hundred, extremes;
+DROP TABLE by_abbreviation, by_zone, names;

@@ -48,6 +48,9 @@ ANALYZE hashed;
 SELECT count(DISTINCT tableoid) FROM hashed WHERE a IN (1, 2, 400);
 SELECT pg_temp.probe('hashed', 'a', '(1), (2), (400)');
 SELECT pg_temp.probe('hashed', 'a', '(1::bigint), (2), (400), (5000000000)');
+SELECT pg_temp.probe('(SELECT a::bigint FROM hashed)', 'a', '(1::bigint), (2), (400), (5000000000)');
+SELECT compare($$SELECT a FROM hashed WHERE a::bigint = 7$$);
+SELECT compare($$SELECT a FROM hashed WHERE a::bigint = 5000000000$$, '');
 
 -- Two levels, one of whose tables has its columns in another order.
 CREATE TABLE nested (a int, b text) PARTITION BY RANGE (a);

@@ -36,6 +36,28 @@ SET enable_hashagg = off;
 SELECT pg_temp.below('SELECT day, sum(amount) FROM sales GROUP BY day');
 RESET enable_hashagg;
 
+-- If something could fail on a part of a group, only partitions that hold whole groups are skipped.
+SELECT pg_temp.below('SELECT day, round(avg(amount), 2) FROM sales GROUP BY day');
+SELECT pg_temp.below('SELECT day, count(*) FILTER (WHERE shop::text LIKE ''1%'') FROM sales GROUP BY day');
+SELECT pg_temp.below('SELECT day FROM sales GROUP BY day HAVING 1 / (count(*) / 80) = 1');
+SELECT pg_temp.below('SELECT day, amount / sum(amount + 1) OVER (PARTITION BY day) AS part FROM refunds');
+SELECT pg_temp.below('SELECT * FROM (SELECT day, row_number() OVER (PARTITION BY day ORDER BY id) AS n FROM refunds) r WHERE n <= 3');
+SELECT pg_temp.below('SELECT day, 1 / (count(*) / 88) AS one FROM (TABLE sales UNION ALL TABLE refunds) u GROUP BY day');
+SELECT compare($$SELECT * FROM (SELECT shop, 1 / (count(*) / 732) AS one FROM sales GROUP BY shop) s JOIN shops USING (shop)
+                 WHERE region = 1$$, 'scanned rows');
+
+-- Nor may a filter make up NULLs on which something fails: an aggregate, a lateral call, another join condition.
+SET join_collapse_limit = 1;
+\set padded 'calendar a LEFT JOIN refunds r ON r.day = a.day AND shop = 1'
+SELECT pg_temp.below('SELECT a.day, length(json_object_agg(id, month)::text) FROM ' || :'padded' || ' GROUP BY a.day');
+SELECT compare(format('SELECT z FROM %s CROSS JOIN LATERAL generate_series(1, 2, coalesce(shop, 0)) z
+                       JOIN calendar c ON c.day = a.day WHERE c.holiday', :'padded'), '');
+SELECT compare(format('SELECT n FROM (SELECT a.day, count(id) AS n FROM %s GROUP BY a.day) s
+                       JOIN calendar c ON c.day = s.day AND c.month = 14 / n WHERE c.holiday', :'padded'), '');
+SELECT compare(format('SELECT id FROM %s JOIN calendar c ON c.day = a.day AND c.month = 7 / coalesce(shop, 0)
+                       WHERE c.holiday', :'padded'), '');
+RESET join_collapse_limit;
+
 -- Never on other columns, nor below a LIMIT.
 SELECT pg_temp.below('SELECT max(day) - 6 AS day, count(*) FROM refunds GROUP BY shop');
 SELECT pg_temp.below('SELECT DISTINCT ON (amount) day, id FROM refunds ORDER BY amount, id DESC');

@@ -27,6 +27,53 @@ SELECT compare($$SELECT m, (SELECT sum(n) FROM (SELECT day, count(*) AS n FROM s
                             JOIN calendar USING (day) WHERE month = m)
                  FROM (VALUES (2), (3), (4)) v (m)$$, '');
 
+-- Nor must a Memoize node whose cache key holds the outer query's parameter.
+CREATE TABLE visits (id int, shop int) PARTITION BY RANGE (shop);
+CALL range_partitions('visits', ARRAY[0, 4, 8, 12, 40]);
+INSERT INTO visits SELECT i / 40, i % 40 FROM generate_series(0, 7999) i;
+CREATE INDEX ON visits (id);
+CREATE TABLE repeats AS SELECT i % 3 AS n FROM generate_series(1, 300) i;
+ANALYZE visits, repeats;
+BEGIN;
+SET LOCAL join_collapse_limit = 1;
+SET LOCAL enable_nestloop = on;
+SELECT compare($$SELECT r, (SELECT count(*) FROM repeats JOIN visits ON id = n + r JOIN shops USING (shop) WHERE region = r)
+                 FROM generate_series(0, 3) r$$, 'Memoize');
+
+-- Stored rows that a filter or a threshold from above has thinned out give other keys in each run.
+SET LOCAL enable_nestloop = off;
+SELECT compare($$SELECT r, (SELECT count(c.day) FROM (SELECT shop, day FROM sales_1 UNION ALL SELECT shop, day FROM sales_2) s
+                            LEFT JOIN calendar c ON c.day = date '2024-01-01' + s.shop
+                            JOIN shops USING (shop) WHERE region = r)
+                 FROM generate_series(0, 2) r$$, '');
+SELECT compare($$SELECT r, x.* FROM (VALUES (-5), (2000)) v (r), LATERAL (
+                     SELECT r + n AS shop, 0 AS id FROM generate_series(1, 2) n UNION ALL
+                     SELECT s.shop, id FROM (SELECT shop FROM shops UNION ALL SELECT generate_series(50, 55)) s
+                     LEFT JOIN (SELECT * FROM visits WHERE id = 7) w ON w.shop BETWEEN s.shop AND s.shop + 0
+                     ORDER BY shop LIMIT 2) x$$, '');
+
+-- A hash table of several batches is built anew in each run, while the scan in the CTE goes on.
+CREATE TABLE digests AS SELECT i AS id, md5(i::text) AS digest FROM generate_series(1, 12000) i;
+CREATE TABLE some_digests AS SELECT * FROM digests WHERE id % 4 = 0;
+ANALYZE digests, some_digests;
+SET LOCAL work_mem = '64kB';
+SELECT compare($$WITH c AS MATERIALIZED (TABLE digests)
+                 SELECT n, (SELECT count(*) FROM (SELECT FROM c JOIN some_digests USING (digest) LIMIT n * 100) s)
+                 FROM generate_series(1, 6) n$$, 'rows');
+ROLLBACK;
+DROP TABLE visits, repeats;
+
+-- A statement that changes a setting is left alone.  If a function does it, each run reads the setting again.
+SET regress.day = '2024-01-01';
+\set today 'SELECT count(*) FROM sales WHERE day + 0 = current_setting(''regress.day'')::date'
+SELECT compare(:'today', 'scanned');
+SELECT compare(:'today' || $$ AND (SELECT set_config('regress.day', '2024-05-05', true)) IS NOT NULL$$, 'scanned');
+CREATE FUNCTION pg_temp.set_day(day date) RETURNS text LANGUAGE plpgsql
+AS $$ BEGIN RETURN set_config('regress.day', day::text, true); END $$;
+SELECT compare(format('SELECT d, (%s AND amount > -length(d)) FROM (SELECT %s AS d FROM calendar WHERE holiday OFFSET 0) c',
+                      :'today', setter), 'scanned')
+FROM unnest(ARRAY[$$set_config('regress.day', day::text, true)$$, 'pg_temp.set_day(day)']) setter;
+
 -- Each step of a recursion has new keys.
 SELECT compare($$WITH RECURSIVE r (day) AS (
                      SELECT date '2024-01-10'

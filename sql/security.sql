@@ -52,6 +52,33 @@ SELECT compare($$SELECT id FROM private_sales WHERE snoop(day) = '2024-07-04'$$,
 SELECT compare($$SELECT id FROM permitted_sales s JOIN calendar c ON c.day = snoop(s.day) WHERE holiday$$, 'scanned');
 SELECT compare($$SELECT s.id FROM sales s JOIN private_sales p ON s.day = snoop(p.day) AND s.id = p.id$$, '');
 
+-- Nor does it in a second run, which may have to do without a policy's subquery or a view's join.
+RESET ROLE;
+CREATE VIEW permitted_days WITH (security_barrier) AS
+SELECT day FROM calendar LEFT JOIN permits USING (day) WHERE who = current_user OR month < 0;
+GRANT SELECT ON permitted_days TO regress_dpp_reader;
+BEGIN;
+ALTER POLICY spring ON private_calendar USING (day = (SELECT current_setting('regress.day')::date));
+SET LOCAL regress.day = '2024-02-02';
+CREATE FUNCTION tell(day date) RETURNS date LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF day NOT IN ('2024-02-02', '2024-07-04') THEN
+        RAISE WARNING 'saw %', day;
+    END IF;
+    RETURN day;
+END $$;
+SET LOCAL ROLE regress_dpp_reader;
+SELECT compare(:'subplan' || '(SELECT tell(day) FROM private_calendar)', '');
+SELECT compare(:'subplan' || '(SELECT tell(day) FROM permitted_days)', '');
+SELECT compare(:'subplan' || '(SELECT day FROM permitted_days WHERE tell(day) = day)', '');
+SELECT compare(:'subplan' || '(SELECT day FROM private_calendar)', 'producers');
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_nestloop = off;
+SELECT compare($$SELECT id FROM sales s JOIN (TABLE private_calendar OFFSET 0) c ON s.day = tell(c.day)$$, '');
+SELECT compare($$SELECT id FROM sales s JOIN permitted_days p ON s.day = tell(p.day)$$, '');
+ROLLBACK;
+SET ROLE regress_dpp_reader;
+
 -- A cached plan follows the role.
 PREPARE visible AS SELECT id FROM sales JOIN private_calendar USING (day);
 SELECT cardinality(rows_of('EXECUTE visible')), fact(plan_of('EXECUTE visible'), 'scanned');
@@ -65,7 +92,7 @@ SET ROLE regress_dpp_reader;
 SELECT compare($$SELECT id FROM private_sales$$, 'scanned');
 RESET ROLE;
 
-DROP VIEW owners_calendar, invokers_calendar, permitted_sales;
+DROP VIEW owners_calendar, invokers_calendar, permitted_sales, permitted_days;
 DROP TABLE private_calendar, private_sales, permits;
 DROP FUNCTION snoop;
 DROP ROLE regress_dpp_reader;

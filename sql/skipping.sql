@@ -11,7 +11,7 @@ WITH (autovacuum_enabled = off);
 INSERT INTO events
 SELECT i, 'e' || 100000 + i, i + i % 2 * 1000000, i / 100 * 7919 % 1009, CASE WHEN i < 19500 THEN i END
 FROM generate_series(0, 19999) i;
-ANALYZE events;
+VACUUM ANALYZE events;
 
 CREATE FUNCTION pg_temp.probe(key text, keys text) RETURNS text LANGUAGE sql
 RETURN compare(format('WITH k (k) AS MATERIALIZED (VALUES %s) SELECT id FROM events JOIN k ON %s = k', keys, key),

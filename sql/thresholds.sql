@@ -70,11 +70,22 @@ SELECT compare($$SELECT max(day) FROM sales GROUP BY id / 10000$$);
 -- Block ranges are visited best first too.
 CREATE TABLE log AS SELECT i AS id, 'entry ' || 100000 + i AS entry FROM generate_series(1, 30000) i;
 CREATE INDEX ON log USING brin (id, entry) WITH (pages_per_range = 2);
-ANALYZE log;
+VACUUM ANALYZE log;
 SELECT compare($$SELECT id FROM log ORDER BY id DESC LIMIT 20$$, 'blocks');
 SELECT compare($$SELECT id FROM log ORDER BY id LIMIT 20$$, 'blocks');
 SELECT compare($$SELECT id FROM log ORDER BY entry DESC LIMIT 20$$, 'blocks');
 SELECT compare($$SELECT min(id), max(id) FROM log$$, 'blocks');
+
+SELECT compare($$SELECT max(id) AS id, max(entry) FROM log$$, 'blocks');
+SELECT compare($$SELECT min(id), max(entry) FROM log$$, '');
+
+-- A bitmap scan of such an index gives way to a scan that can do so.  Its condition still holds.
+SET enable_seqscan = off;
+SELECT compare($$SELECT id FROM log WHERE id < 15000 ORDER BY id DESC LIMIT 20$$, 'blocks Bitmap_Heap_Scan');
+SELECT compare($$SELECT min(id) FROM log WHERE id > (SELECT 15000) AND id % 7 = 0$$, 'blocks Bitmap_Heap_Scan');
+SELECT compare($$SELECT id FROM log WHERE id < 15000 ORDER BY id % 1000, id LIMIT 20$$, '');
+SELECT compare($$SELECT id FROM log WHERE id < 100 OR id > 29990 ORDER BY id DESC LIMIT 20$$, 'Bitmap_Heap_Scan');
+RESET enable_seqscan;
 
 -- Rows that no summary covers yet.
 INSERT INTO log SELECT -i, 'late' FROM generate_series(1, 1000) i;
@@ -90,5 +101,7 @@ FROM concat('SELECT id FROM sales ORDER BY day DESC, id LIMIT 20') query;
 SELECT compare(query, 'Gather'), fact(plan_of(query), 'partitions') <> 'pruned nothing'
 FROM concat('SELECT max(day) FROM sales') query;
 SELECT compare($$SELECT id FROM log ORDER BY id DESC LIMIT 20$$, 'blocks Gather_Merge');
+SET enable_seqscan = off;
+SELECT compare($$SELECT id FROM log WHERE id < 15000 ORDER BY id DESC LIMIT 20$$, 'Bitmap_Heap_Scan Gather_Merge');
 
 DROP TABLE scores, log;

@@ -45,6 +45,14 @@ SELECT compare($$WITH moved AS (UPDATE deliveries SET day = day + 10 RETURNING d
 SELECT compare($$SELECT id FROM stock JOIN calendar USING (day) WHERE holiday FOR UPDATE$$);
 SELECT compare($$SELECT id FROM stock JOIN calendar USING (day) WHERE holiday FOR SHARE OF stock SKIP LOCKED$$);
 
+-- A side that locks rows is read no further than the join needs.
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_nestloop = on;
+SELECT d.id FROM (SELECT * FROM deliveries FOR UPDATE SKIP LOCKED) d JOIN stock USING (day) LIMIT 1;
+SELECT id AS locked FROM deliveries WHERE xmax = pg_current_xact_id()::xid;
+ROLLBACK;
+
 -- A transaction sees its own changes, and not those that it has undone.
 BEGIN;
 INSERT INTO deliveries VALUES (1, '2024-09-09', 1);
