@@ -19,6 +19,7 @@
 #include "access/genam.h"
 #include "access/xact.h"
 #include "commands/explain.h"
+#include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
 #include "parser/parse_relation.h"
@@ -82,6 +83,7 @@
 #if PG_VERSION_NUM < 180000
 #define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
 	index_beginscan(heap, index, snapshot, nkeys, norderbys)
+#define ExecFindMatchingSubPlans(state, initial, rtis) ExecFindMatchingSubPlans(state, initial)
 #define ExecutorRun(query, direction, count) ExecutorRun(query, direction, count, true)
 #define dpp_range_table_relation(estate, rti) ExecGetRangeTableRelation(estate, rti)
 #define dpp_is_btree_operator(opno) (get_op_btree_interpretation(opno) != NIL)

@@ -108,6 +108,7 @@ typedef struct DppPiece
 	Cost cost;		 /* of scanning it once */
 	bool needs_lock; /* it is read sequentially, and has no predicate lock yet */
 	Cost cost_spent; /* while its indexes were not asked */
+	bool is_ignored; /* core has pruned it for this run */
 	bool is_loaded;
 	DppBounds *bounds;
 	DppTest *constraints;

@@ -118,6 +118,7 @@ typedef struct DppSite
 	Bitmapset *check_columns;
 	Bitmapset *btree_columns;
 	Bitmapset *brin_columns;
+	List *column_statistics; /* see estimates.c */
 
 	List *conjuncts;
 	bool reorder;
@@ -264,25 +265,33 @@ extern Expr *dpp_with_varno(Expr *expr, int from, int to);
 extern bool dpp_reads_only(Node *expr, int varno);
 
 /* site.c */
-extern void dpp_sites_find(DppPlanner *planner);
-extern void dpp_site_describe(DppPlanner *planner, DppSite *site);
-extern DppSite *dpp_whole_site(const DppNode *node);
-extern bool dpp_site_must_stay_bare(const DppSite *site);
-extern bool dpp_has_barriers(const DppPlanner *planner);
-extern bool dpp_has_policies(Oid relid);
 extern Scan *dpp_member_scan(const DppNode *member);
-extern Oid dpp_member_parent(DppPlanner *planner, const DppNode *member);
-extern Expr *dpp_scan_to_root(DppPlanner *planner, Scan *scan, Expr *expr);
-extern Expr *dpp_root_to_scan(DppPlanner *planner, Scan *scan, Expr *expr);
-extern Expr *dpp_member_to_root(DppPlanner *planner, DppNode *member, Expr *expr);
-extern Expr *dpp_scan_expression(Scan *scan, Expr *expr);
-extern List *dpp_scan_quals(Scan *scan);
-extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
 extern bool dpp_is_worth_replacing(const DppSite *site, const Plan *scan);
 extern void dpp_site_replace_bitmaps(DppSite *site);
+extern void dpp_sites_find(DppPlanner *planner);
+extern DppSite *dpp_whole_site(const DppNode *node);
+extern bool dpp_site_must_stay_bare(const DppSite *site);
+
+/* family.c */
+extern AppendRelInfo *dpp_parent_link(const DppPlanner *planner, Index rti);
+extern Index dpp_family_root(const DppPlanner *planner, Index rti);
+extern Oid dpp_table_oid(const DppPlanner *planner, Index rti);
+extern Oid dpp_member_parent(DppPlanner *planner, const DppNode *member);
+extern AttrNumber dpp_root_column(const DppPlanner *planner, Index rti, AttrNumber column);
+extern Expr *dpp_scan_to_root(DppPlanner *planner, Scan *scan, Expr *expr);
+extern Expr *dpp_root_to_scan(DppPlanner *planner, Scan *scan, Expr *expr);
+extern Expr *dpp_scan_expression(Scan *scan, Expr *expr);
+extern Expr *dpp_member_to_root(DppPlanner *planner, DppNode *member, Expr *expr);
+extern List *dpp_scan_quals(Scan *scan);
+extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
+
+/* describe.c */
+extern double dpp_relation_tuples(Oid relid, double *pages);
+extern void dpp_site_describe(DppPlanner *planner, DppSite *site);
 extern Bitmapset *dpp_site_bounded_columns(const DppSite *site, Expr *conjunct);
 extern int dpp_site_statistics(const DppSite *site, const Bitmapset *columns);
-extern double dpp_relation_tuples(Oid relid, double *pages);
+extern bool dpp_has_barriers(const DppPlanner *planner);
+extern bool dpp_has_policies(Oid relid);
 
 /* trace.c */
 extern void dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr,
@@ -310,7 +319,9 @@ extern double dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter,
 							 const DppTarget *target);
 extern Cost dpp_greatest_saving(const DppCandidate *candidate);
 extern Cost dpp_weigh(DppPlanner *planner, DppCandidate *candidate);
-extern double dpp_column_correlation(const DppSite *site, AttrNumber column);
+/* estimates.c */
+extern double dpp_column_correlation(DppSite *site, AttrNumber column);
+extern double dpp_distinct_values(DppSite *site, Expr *expr);
 extern double dpp_estimate_selectivity(Oid relid, Index varno, List *quals);
 
 /* decide.c */
@@ -342,7 +353,7 @@ extern bool dpp_can_send(DppSite *site, Expr *conjunct);
 
 /* report.c */
 extern DppReason dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct);
-extern char *dpp_brin_advice(const DppSite *site, Expr *conjunct);
+extern char *dpp_brin_advice(DppSite *site, Expr *conjunct);
 extern void dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *target,
 					   int id);
 

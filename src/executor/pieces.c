@@ -95,7 +95,8 @@ dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count)
 	{
 		for (DppPiece *piece = pieces; piece < pieces + count; piece++)
 		{
-			if (piece->excluded_by != NULL || conjunct->test->kind == DPP_TEST_TRUE)
+			if (piece->is_ignored || piece->excluded_by != NULL ||
+				conjunct->test->kind == DPP_TEST_TRUE)
 				continue;
 			if (!piece->is_loaded)
 				load_piece(consumer, piece);
@@ -113,7 +114,7 @@ dpp_pieces_exclude(DppConsumer *consumer, DppPiece *pieces, int count)
 					  ((DppConjunct *) llast(consumer->for_pieces))->so_far->kind != DPP_TEST_TRUE;
 	for (DppPiece *piece = pieces; piece < pieces + count; piece++)
 	{
-		if (piece->excluded_by == NULL && has_more_facts)
+		if (!piece->is_ignored && piece->excluded_by == NULL && has_more_facts)
 		{
 			piece->excluded_by = exclude_by_more_facts(consumer, piece);
 			found |= piece->excluded_by != NULL;

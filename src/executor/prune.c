@@ -22,6 +22,7 @@
 typedef struct Child
 {
 	PlanState *node;
+	int position;			   /* in the Append */
 	ExecProcNodeMtd unstarted; /* what ExecProcNode is until it is first called */
 	FdwRoutine *routine;	   /* its own, while an asynchronous child is switched off */
 	FdwRoutine *silenced;
@@ -91,6 +92,20 @@ child_states(PruneState *state, int *count)
 		return ((MergeAppendState *) *below)->mergeplans;
 	}
 	return below;
+}
+
+/* Core's own pruning by parameters, if it has any. */
+static PartitionPruneState *
+core_pruning(PruneState *state)
+{
+	PlanState *below = outerPlanState(state);
+	PartitionPruneState *pruning = NULL;
+
+	if (IsA(below, AppendState))
+		pruning = ((AppendState *) below)->as_prune_state;
+	else if (IsA(below, MergeAppendState))
+		pruning = ((MergeAppendState *) below)->ms_prune_state;
+	return pruning != NULL && pruning->do_exec_prune ? pruning : NULL;
 }
 
 /* A child is a scan, perhaps under a Sort or a Result. */
@@ -207,7 +222,7 @@ create_groups(PruneState *state)
 
 		ChildGroup *group = &state->groups[list_nth_int(spec->child_consumer, listed)];
 
-		group->children[group->count].node = children[i];
+		group->children[group->count] = (Child){children[i], i};
 		group->pieces[group->count++] = (DppPiece){
 			scan_of(children[i])->ss_currentRelation, list_nth_oid(spec->child_parent, listed),
 			children[i]->plan->total_cost, is_sequential(scan_of(children[i]))};
@@ -224,8 +239,7 @@ reorder_children(PruneState *state)
 	DppConsumer *consumer = group->consumer;
 
 	if (state->ngroups != 1 || consumer->ranking == 0 || group->count != append->as_nplans ||
-		append->as_nasyncplans > 0 ||
-		(append->as_prune_state != NULL && append->as_prune_state->do_exec_prune))
+		append->as_nasyncplans > 0 || core_pruning(state) != NULL)
 		return;
 
 	MemoryContext old = MemoryContextSwitchTo(consumer->scratch);
@@ -248,22 +262,34 @@ start_group(ChildGroup *group)
 	dpp_consumer_refresh(consumer);
 
 	/* If the tests are those of the whole last run, so is the verdict. */
-	bool is_same = consumer->version == old_version && consumer->version == group->version;
+	PartitionPruneState *pruning = core_pruning(group->state);
+	bool is_same =
+		consumer->version == old_version && consumer->version == group->version && pruning == NULL;
 
-	for (int i = 0; i < group->count; i++)
+	/* A run that core narrows to a few children must not cost a look at each of the others. */
+	Bitmapset *matching = pruning != NULL ? ExecFindMatchingSubPlans(pruning, false, NULL) : NULL;
+
+	for (int i = 0, next = bms_next_member(matching, -1); i < group->count; i++)
 	{
+		DppPiece *piece = &group->pieces[i];
+
+		while (next >= 0 && next < group->children[i].position)
+			next = bms_next_member(matching, next);
+		piece->is_ignored = pruning != NULL && next != group->children[i].position;
+		if (!is_same)
+			piece->excluded_by = NULL;
+		if (piece->is_ignored)
+			continue;
+		switch_on(&group->children[i]);
+
 		PlanState *scan = &scan_of(group->children[i].node)->ps;
 
-		switch_on(&group->children[i]);
-		if (is_same)
-			continue;
-		group->pieces[i].excluded_by = NULL;
-
 		/* Without a changed parameter, postgres_fdw would rewind its cursor for the old keys. */
-		if (consumer->spec->remote_columns != NIL && group->version != 0 &&
+		if (!is_same && consumer->spec->remote_columns != NIL && group->version != 0 &&
 			IsA(scan, ForeignScanState))
 			scan->chgParam = bms_add_member(scan->chgParam, group->state->spec.slot);
 	}
+	bms_free(matching);
 	if (!is_same)
 		dpp_pieces_exclude(consumer, group->pieces, group->count);
 	switch_off_excluded(group);

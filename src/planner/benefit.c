@@ -8,14 +8,9 @@
 
 #include <math.h>
 
-#include "access/htup_details.h"
-#include "catalog/pg_statistic.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
@@ -44,72 +39,6 @@
 #define USER_FUNCTION_COST 400
 #define SPOOL_COST 4
 
-typedef struct ColumnStatistics
-{
-	double distinct; /* zero if not known */
-	double correlation;
-} ColumnStatistics;
-
-static ColumnStatistics
-read_statistics(Oid relid, AttrNumber column, bool inherited)
-{
-	HeapTuple tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(column),
-									  BoolGetDatum(inherited));
-	ColumnStatistics statistics = {0};
-	AttStatsSlot slot;
-
-	if (!HeapTupleIsValid(tuple))
-		return statistics;
-	statistics.distinct = ((Form_pg_statistic) GETSTRUCT(tuple))->stadistinct;
-	if (get_attstatsslot(&slot, tuple, STATISTIC_KIND_CORRELATION, InvalidOid,
-						 ATTSTATSSLOT_NUMBERS))
-	{
-		statistics.correlation = fabs(slot.numbers[0]);
-		free_attstatsslot(&slot);
-	}
-	ReleaseSysCache(tuple);
-	return statistics;
-}
-
-static ColumnStatistics
-member_statistics(const DppSite *site, AttrNumber column)
-{
-	if (site->largest != site->relid)
-		column = get_attnum(site->largest, get_attname(site->relid, column, false));
-	return read_statistics(site->largest, column, false);
-}
-
-double
-dpp_column_correlation(const DppSite *site, AttrNumber column)
-{
-	return member_statistics(site, column).correlation;
-}
-
-/* Autovacuum never analyzes a partitioned table, so the largest member may have to stand in. */
-static double
-distinct_values(const DppSite *site, Expr *expr)
-{
-	Var *var = (Var *) dpp_strip_relabel(expr);
-
-	if (!IsA(var, Var) || site->tuples <= 0)
-		return 0;
-
-	double whole = site->largest != site->relid ?
-					   read_statistics(site->relid, var->varattno, true).distinct :
-					   0;
-	double member = member_statistics(site, var->varattno).distinct;
-
-	if (member < 0)
-		member *= -site->tuples;
-	else if (bms_is_member(var->varattno, site->key_columns))
-		member *= list_length(site->members);
-
-	/* Some members may have been pruned already. */
-	if (whole > 0 && bms_is_member(var->varattno, site->key_columns))
-		return member > 0 ? Min(whole, member) : whole;
-	return whole > 0 ? whole : whole < 0 ? -whole * site->tuples : member;
-}
-
 typedef struct KeyEstimate
 {
 	double keys;  /* how many arrive */
@@ -133,14 +62,14 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 		estimate.keys *= way->stop->node->workers;
 	if (target != NULL && !filter->is_formula &&
 		dpp_match_filter((Node *) target->original) != NULL)
-		wanted =
-			distinct_values(target->site, linitial(((ScalarArrayOpExpr *) target->original)->args));
+		wanted = dpp_distinct_values(target->site,
+									 linitial(((ScalarArrayOpExpr *) target->original)->args));
 
 	if (origin != NULL)
 	{
 		dpp_site_describe(planner, origin->site);
 		if (list_length(origin->columns) == 1 && !filter->is_formula)
-			offered = distinct_values(origin->site, linitial(origin->columns));
+			offered = dpp_distinct_values(origin->site, linitial(origin->columns));
 	}
 	if (origin == NULL || offered <= 0)
 	{
@@ -149,7 +78,7 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 		return estimate;
 	}
 
-	const DppSite *source = origin->site;
+	DppSite *source = origin->site;
 	double rows = estimate.keys;
 
 	/* A join above the source's scan may repeat its rows, but adds no key. */
@@ -378,35 +307,4 @@ dpp_weigh(DppPlanner *planner, DppCandidate *candidate)
 	foreach_ptr(DppFilterPlan, filter, candidate->filters)
 		candidate->cost += collecting_cost(filter);
 	return saving - candidate->cost;
-}
-
-/* The planner's own estimate, for conditions on a table that it saw only together with others. */
-double
-dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
-{
-	if (quals == NIL)
-		return 1;
-
-	PlannerInfo *root = makeNode(PlannerInfo);
-	RangeTblEntry *rte = makeNode(RangeTblEntry);
-
-	rte->rtekind = RTE_RELATION;
-	rte->relid = relid;
-	rte->relkind = get_rel_relkind(relid);
-	rte->rellockmode = AccessShareLock;
-	rte->inFromCl = true;
-
-	root->parse = makeNode(Query);
-	root->parse->commandType = CMD_SELECT;
-	root->parse->rtable = list_make1(rte);
-	dpp_add_permission_info(root->parse, rte);
-	root->glob = makeNode(PlannerGlobal);
-	root->query_level = 1;
-	root->planner_cxt = CurrentMemoryContext;
-	root->wt_param_id = -1;
-	setup_simple_rel_arrays(root);
-	build_simple_rel(root, 1, NULL);
-	return Max(clauselist_selectivity(root, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1),
-									  1, JOIN_INNER, NULL),
-			   1e-9);
 }

@@ -86,7 +86,8 @@ dpp_best_second_run(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan 
 	DppWay *best = NULL;
 	double best_score = 0;
 
-	foreach_ptr(DppStop, stop, filter->stops)
+	foreach_ptr(DppStop, stop,
+				dpp_exec_params((Node *) filter->payload) == NULL ? filter->stops : NIL)
 	{
 		if (limit >= 0 && stop->node->plan->total_cost > limit)
 			continue;

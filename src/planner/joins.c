@@ -76,7 +76,9 @@ way_through_source(const Direction *direction, const DppFilterPlan *filter, DppC
 	DppWay *way = palloc(sizeof(DppWay));
 	Plan *plan = direction->source->plan;
 
-	*way = (DppWay){mode, linitial(filter->stops), plan->extParam, 0, plan->plan_rows};
+	Bitmapset *params = bms_union(plan->extParam, dpp_exec_params((Node *) filter->payload));
+
+	*way = (DppWay){mode, linitial(filter->stops), params, 0, plan->plan_rows};
 	return way;
 }
 

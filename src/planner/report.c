@@ -67,7 +67,7 @@ dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct)
 
 /* The command for an index with which the conjunct could skip blocks, or NULL. */
 char *
-dpp_brin_advice(const DppSite *site, Expr *conjunct)
+dpp_brin_advice(DppSite *site, Expr *conjunct)
 {
 	Bitmapset *columns = dpp_columns_read((Node *) conjunct);
 	int column = -1;

@@ -236,9 +236,20 @@ has_no_params(const DppAtom *atom, void *unused)
 	return dpp_exec_params((Node *) atom->value) == NULL && !reads_source(atom->term);
 }
 
+/* A hash table is built anew, and its filters with it, when one of these changes. */
+static const Bitmapset *
+params_of_build(const Source *source)
+{
+	const DppNode *parent = source->node->parent;
+
+	return source->site == NULL && parent != NULL && IsA(parent->plan, Hash) ?
+			   parent->plan->extParam :
+			   NULL;
+}
+
 /* Is the clause "target = source"? */
 static bool
-parse_equality(Expr *clause, DppAtom *atom)
+parse_equality(const Source *source, Expr *clause, DppAtom *atom)
 {
 	if (!IsA(clause, OpExpr) || !dpp_reads_row((Node *) clause))
 		return false;
@@ -249,7 +260,8 @@ parse_equality(Expr *clause, DppAtom *atom)
 	clause = widened != NULL ? widened : commuted != NULL ? commuted : clause;
 	return dpp_atom_parse(clause, atom) && atom->kind == DPP_ATOM_COMPARE &&
 		   atom->strategy == BTEqualStrategyNumber && reads_source(atom->value) &&
-		   has_no_params(atom, NULL);
+		   !reads_source(atom->term) &&
+		   bms_is_subset(dpp_exec_params((Node *) atom->value), params_of_build(source));
 }
 
 static Expr *
@@ -308,7 +320,7 @@ dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *node, DppS
 
 	foreach_ptr(Expr, clause, clauses)
 	{
-		if (!parse_equality(clause, &atom))
+		if (!parse_equality(&source, clause, &atom))
 		{
 			others = lappend(others, clause);
 			continue;
