@@ -20,6 +20,13 @@ setup
 	INSERT INTO events SELECT n, n, n, n FROM generate_series(1, 3300) n;
 	CREATE INDEX ON events USING brin (brin_key) WITH (pages_per_range = 1);
 	CREATE INDEX ON events (btree_key);
+}
+
+# From PostgreSQL 16 on, a scan that a commit has overtaken skips only all-visible blocks.
+setup { VACUUM events; }
+
+setup
+{
 	INSERT INTO events SELECT n, n, n, n FROM generate_series(3301, 4000) n;
 	ANALYZE wanted, events;
 }
@@ -57,6 +64,8 @@ step w_delete	{ DELETE FROM events WHERE id IN (990, 3500) OR id BETWEEN 1001 AN
 step w_update	{ UPDATE events SET bare_key = -1 WHERE id BETWEEN 1001 AND 2000; }
 step w_vacuum	{ VACUUM (TRUNCATE off, INDEX_CLEANUP on) events; }
 step w_index	{ CREATE INDEX ON events USING brin (bare_key) WITH (pages_per_range = 1); CREATE INDEX ON events (bare_key); }
+step w_rekey	{ UPDATE events SET brin_key = -1 WHERE id IN (1500, 3500); }
+step w_reindex	{ REINDEX INDEX events_2_brin_key_idx; }
 step w_forget
 {
 	SELECT count(brin_desummarize_range(relid, block))
@@ -80,6 +89,11 @@ permutation r_begin w_delete w_vacuum r_btree r_rest r_skipped
 
 # An index built after an update in place knows nothing of the old keys.
 permutation r_begin w_update w_index r_bare r_rest r_skipped
+
+# Nor need a summary that is made or rebuilt after one.
+permutation r_begin w_rekey w_summarize r_brin r_rest r_skipped
+permutation r_begin w_rekey w_reindex r_brin r_rest r_skipped
+permutation r_begin r_brin r_first w_rekey w_vacuum r_rest r_skipped
 
 # A later snapshot finds the new rows, wherever they went.
 permutation w_insert w_summarize r_begin r_brin r_rest r_skipped

@@ -46,10 +46,13 @@ setup
 	SET pg_dpp.force = on;
 	SET enable_nestloop = off;
 	SET enable_mergejoin = off;
+	SET enable_hashjoin = on;
+	SET enable_seqscan = on;
 	SET enable_indexscan = off;
 	SET enable_bitmapscan = off;
 }
 step stock		{ SET pg_dpp.enabled = off; }
+step by_index	{ SET enable_hashjoin = off; SET enable_nestloop = on; SET enable_indexscan = on; SET enable_seqscan = off; }
 step r_begin	{ BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step r_blocks	{ SELECT count(id) FROM wanted LEFT JOIN by_blocks USING (key); }
 step r_ends		{ SELECT count(id) FROM wanted LEFT JOIN by_ends USING (key); }
@@ -62,6 +65,7 @@ session writer
 setup			{ BEGIN ISOLATION LEVEL SERIALIZABLE; DO 'BEGIN PERFORM FROM verdicts; END'; }
 step w_blocks	{ UPDATE by_blocks SET key = 5000 WHERE id = 1; }
 step w_ends		{ INSERT INTO by_ends VALUES (1, 5000); }
+step w_other	{ INSERT INTO by_ends VALUES (1, 500); }
 step w_empty	{ INSERT INTO by_ends VALUES (0, 5000); }
 step w_move		{ UPDATE by_bounds SET key = 5000 WHERE key = 1; }
 step w_want		{ INSERT INTO wanted VALUES (1); }
@@ -82,6 +86,13 @@ permutation w_blocks r_begin r_blocks r_skipped r_verdict w_commit r_commit
 permutation w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation w_empty r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation w_move r_begin r_bounds r_skipped r_verdict w_commit r_commit
+
+# A skipped index scan conflicts with a write of its key, and not with every write.
+permutation by_index r_begin r_ends r_skipped w_ends r_verdict w_commit r_commit
+permutation by_index r_begin r_ends r_skipped w_empty r_verdict w_commit r_commit
+permutation by_index w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
+permutation stock by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
+permutation by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
 
 # Without the verdict there is no cycle, and both commit.
 permutation r_begin r_ends r_skipped w_ends w_commit r_commit
