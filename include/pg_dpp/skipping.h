@@ -36,6 +36,9 @@ extern DppBounds *dpp_bounds_load(DppFamily *family, Oid partition, Oid parent);
 extern bool dpp_bounds_compatible(DppBounds *bounds, DppTest *test, uint64 version);
 extern DppTest *dpp_bounds_facts(const DppBounds *bounds);
 
+/* snapshot.c */
+extern bool dpp_snapshot_is_overtaken(Snapshot snapshot);
+
 /* constraints.c */
 extern DppTerm *dpp_family_column(DppFamily *family, Relation member, AttrNumber column);
 extern DppTest *dpp_constraint_facts(DppFamily *family, Relation member);

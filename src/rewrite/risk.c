@@ -159,7 +159,10 @@ risk_walker(Node *node, void *arg)
 			check_functions_in_node(node, note_function_risk, &risk);
 			break;
 		case T_MinMaxExpr:
-			risk = has_open_type(node, NULL) ? DPP_RISK_USER : DPP_RISK_NONE;
+			if (has_open_type(node, NULL))
+				risk = DPP_RISK_USER;
+			else if (lacks_collation(node))
+				risk = DPP_RISK_BUILTIN;
 			break;
 		case T_ArrayExpr:
 			risk = ((ArrayExpr *) node)->multidims ? DPP_RISK_BUILTIN : DPP_RISK_NONE;

@@ -13,7 +13,6 @@
 #include "access/brin_internal.h"
 #include "access/brin_tuple.h"
 #include "access/skey.h"
-#include "access/transam.h"
 #include "access/tupmacs.h"
 #include "access/visibilitymap.h"
 #include "catalog/pg_am.h"
@@ -28,9 +27,6 @@
 
 /* A Bloom summary is asked once for each key, and would let through one of many keys anyway. */
 #define MAX_BLOOM_KEYS 64
-
-/* Of more running transactions than this, one is taken to have committed. */
-#define MAX_WATCHED_TRANSACTIONS 8
 
 /* The stored form of a minmax-multi summary, which brin_minmax_multi.c keeps to itself. */
 typedef struct StoredRanges
@@ -61,7 +57,7 @@ struct DppBrin
 	List *columns;
 	Relation heap;
 	Snapshot snapshot;
-	bool is_overtaken; /* a transaction that the snapshot does not see may have committed */
+	bool is_overtaken;
 	Buffer visibility_map;
 
 	/* The range that was read last. */
@@ -235,23 +231,6 @@ dpp_brin_range_end(const DppBrin *brin, BlockNumber block)
 	return (BlockNumber) Min(end, InvalidBlockNumber);
 }
 
-static bool
-is_overtaken(Snapshot snapshot)
-{
-	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
-	int count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
-	FullTransactionId latest =
-		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
-
-	if (count > MAX_WATCHED_TRANSACTIONS ||
-		!TransactionIdPrecedes(XidFromFullTransactionId(latest), snapshot->xmax))
-		return true;
-	for (int i = 0; i < count; i++)
-		if (TransactionIdDidCommit(running[i]))
-			return true;
-	return false;
-}
-
 /*
  * Summarizing and REINDEX leave out a row version that a committed HOT update
  * has replaced, though an older snapshot still sees it.  So once there may be
@@ -284,7 +263,7 @@ dpp_brin_read(DppBrin *brin, BlockNumber block)
 	}
 	brin->is_summarized = tuple != NULL && !BrinTupleIsPlaceholder(tuple);
 	if (DPP_BRIN_ALLOWS_HOT && !brin->is_overtaken)
-		brin->is_overtaken = is_overtaken(brin->snapshot);
+		brin->is_overtaken = dpp_snapshot_is_overtaken(brin->snapshot);
 
 	foreach_ptr(Column, column, brin->is_summarized ? brin->columns : NIL)
 	{

@@ -70,7 +70,7 @@ read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 
 	DppBound low = find_end(scan, order, upwards, DPP_NO_HIGH);
 	DppBound high = find_end(scan, order, -upwards, DPP_NO_HIGH);
-	bool has_null = (IsolationUsesXactSnapshot() ||
+	bool has_null = (dpp_snapshot_is_overtaken(snapshot) ||
 					 !dpp_column_is_not_null(RelationGetDescr(member),
 											 index->rd_index->indkey.values[0] - 1)) &&
 					find_entry(scan, SK_SEARCHNULL, ForwardScanDirection);

@@ -61,13 +61,10 @@ check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 						  dpp_test_constant(true);
 }
 
-/* A transaction's snapshot may see rows that were gone when a constraint was validated. */
+/* Did another transaction validate the constraint before the snapshot was taken? */
 static bool
-holds_for_snapshot(DppFamily *family, Relation member, const char *name)
+is_older_than(Snapshot snapshot, Relation member, const char *name)
 {
-	if (!IsolationUsesXactSnapshot())
-		return true;
-
 	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
 	ScanKeyData key;
 	bool holds = false;
@@ -75,15 +72,17 @@ holds_for_snapshot(DppFamily *family, Relation member, const char *name)
 	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(RelationGetRelid(member)));
 
-	SysScanDesc scan = systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true,
-										  family->scope->parent->state->es_snapshot, 1, &key);
+	SysScanDesc scan =
+		systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true, snapshot, 1, &key);
 
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
 	{
 		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(tuple);
 
 		/* One of that name may have been replaced since. */
-		holds |= form->convalidated && strcmp(NameStr(form->conname), name) == 0 &&
+		holds |= form->convalidated &&
+				 !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)) &&
+				 strcmp(NameStr(form->conname), name) == 0 &&
 				 form->oid == get_relation_constraint_oid(RelationGetRelid(member), name, true);
 	}
 	systable_endscan(scan);
@@ -96,6 +95,8 @@ DppTest *
 dpp_constraint_facts(DppFamily *family, Relation member)
 {
 	TupleDesc desc = RelationGetDescr(member);
+	Snapshot snapshot = family->scope->parent->state->es_snapshot;
+	bool is_overtaken = dpp_snapshot_is_overtaken(snapshot);
 	List *facts = NIL;
 
 	if (desc->constr == NULL)
@@ -103,10 +104,10 @@ dpp_constraint_facts(DppFamily *family, Relation member)
 
 	for (int i = 0; i < desc->constr->num_check; i++)
 		if (desc->constr->check[i].ccvalid &&
-			holds_for_snapshot(family, member, desc->constr->check[i].ccname))
+			(!is_overtaken || is_older_than(snapshot, member, desc->constr->check[i].ccname)))
 			facts = lappend(facts, check_facts(family, member, &desc->constr->check[i]));
 
-	for (int i = 0; i < desc->natts && !IsolationUsesXactSnapshot(); i++)
+	for (int i = 0; i < desc->natts && !is_overtaken; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 		DppTerm *term = dpp_column_is_not_null(desc, i) && !attribute->attisdropped ?
