@@ -13,4 +13,6 @@ INSERT INTO shards VALUES (:shard, :'log');
 SELECT :shard = 1 AS is_first \gset
 \if :is_first
 CREATE FOREIGN TABLE remote_stores (store int, region text) SERVER shard1 OPTIONS (table_name 'stores');
+CREATE SERVER latin FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'host', port '5432', dbname 'latin');
+CREATE USER MAPPING FOR postgres SERVER latin;
 \endif

@@ -2,6 +2,10 @@
 SELECT fetches_little(size || ' keys', 'SELECT * FROM sales JOIN segments USING (customer) WHERE segment = ' || size, size)
 FROM unnest(ARRAY[10, 1000, 10000]) size;
 
+CREATE TEMP TABLE most AS SELECT generate_series(0, 849) AS product;
+ANALYZE most;
+SELECT test.is('keys that most rows would pass are not sent', logged('SELECT * FROM sales JOIN most USING (product)', '= ANY'), '{0,0,0}');
+
 SET pg_dpp.force = on;
 SET enable_mergejoin = off;
 SET enable_nestloop = off;

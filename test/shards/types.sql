@@ -1,0 +1,55 @@
+-- Keys of other types than integer, and columns that are not declared as the shard has them.
+SET pg_dpp.force = on;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SET timezone = 'Europe/Berlin';
+
+CREATE DOMAIN item_id AS int;
+CREATE FOREIGN TABLE items (id item_id, name text, code char(12), made timestamp, price numeric)
+    SERVER shard1;
+CREATE FOREIGN TABLE split_items (id int) SERVER shard1;
+CREATE FOREIGN TABLE mistyped (id bigint, code text, made timestamptz, price numeric(10, 2), address text,
+                               weight numeric, is_even text)
+    SERVER shard1 OPTIONS (table_name 'items');
+CREATE TEMP TABLE two_items AS SELECT * FROM items WHERE id IN (4, 12007);
+CREATE TEMP TABLE two_mistyped AS SELECT * FROM mistyped WHERE id IN (4, 12007);
+ANALYZE items, split_items, mistyped, two_items, two_mistyped;
+
+-- The names and codes are not ASCII.
+SELECT fetches_little('keys in ' || key, format('SELECT i.* FROM items i JOIN two_items USING (%I)', key), 2)
+FROM unnest('{id, name, code, made, price}'::text[]) key;
+
+SELECT test.same('another remote type in ' || key, format('SELECT m.* FROM mistyped m JOIN two_mistyped USING (%I)', key))
+FROM unnest('{code, made, price, address, weight, is_even}'::text[]) key;
+SELECT fetches_little('another width of integer', 'SELECT m.* FROM mistyped m JOIN two_mistyped USING (id)', 2);
+
+-- A shard whose encoding cannot hold one of the keys.
+CREATE FOREIGN TABLE latin_words (word text) SERVER latin OPTIONS (table_name 'words');
+CREATE TEMP TABLE words AS SELECT unnest(ARRAY['clé 1', '東京']) AS word;
+ANALYZE latin_words, words;
+SELECT test.is('a key outside the shard''s encoding: one row is fetched', sum(scanned::numeric), 1)
+FROM jsonb_path_query(test.plan('SELECT * FROM latin_words JOIN words USING (word)'),
+                      'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
+SELECT test.same('a key outside the shard''s encoding', 'SELECT * FROM latin_words JOIN words USING (word)');
+
+-- The shard's own plans, as its counters of scans show them.
+CREATE FOREIGN TABLE shard_scans (relname name, seq_scan bigint, idx_scan bigint)
+    SERVER shard1 OPTIONS (schema_name 'pg_catalog', table_name 'pg_stat_xact_user_tables');
+CREATE FUNCTION pg_temp.scans_on_shard(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    before shard_scans[] := array_agg(s) FROM shard_scans s;
+BEGIN
+    PERFORM test.result(query);
+    RETURN string_agg(relname || CASE WHEN a.seq_scan = b.seq_scan THEN ' by index' ELSE '' END, ', ' ORDER BY relname)
+    FROM shard_scans a JOIN unnest(before) b USING (relname) WHERE a::text <> b::text;
+END $$;
+
+CREATE TEMP TABLE ascii_names AS SELECT 'none' AS name;
+ANALYZE ascii_names;
+SELECT test.is(name, pg_temp.scans_on_shard(query), scans)
+FROM (VALUES ('the shard uses its index for integers', 'SELECT i.* FROM items i JOIN two_items USING (id)', 'items by index'),
+             ('the shard uses its index for text', 'SELECT * FROM items JOIN ascii_names USING (name)', 'items by index'),
+             ('the shard prunes its partitions by intervals',
+              'SELECT i.* FROM two_items t LEFT JOIN split_items i ON i.id BETWEEN t.id AND t.id + 3', 'split_items_0, split_items_6'),
+             ('the shard prunes its partitions', 'SELECT * FROM split_items JOIN two_items USING (id)', 'split_items_0, split_items_6'))
+     v (name, query, scans);
