@@ -177,6 +177,7 @@ CREATE OPERATOR === (leftarg = int, rightarg = int, function = same, commutator 
 SELECT compare($$SELECT k FROM single WHERE (2 === k)::int = 1$$, '');
 CREATE TABLE clash AS SELECT 'a' COLLATE "C" AS a, 'b' COLLATE "POSIX" AS b;
 SELECT compare($$SELECT (SELECT count(*) FROM single WHERE CASE WHEN k < 0 THEN a < b ELSE k = 3 END) FROM clash$$, '');
+SELECT compare($$SELECT (SELECT count(*) FROM single WHERE CASE WHEN k < 0 THEN least(a, b) = '' ELSE k = 3 END) FROM clash$$, '');
 ROLLBACK;
 
 -- A partition key that is a GREATEST of one argument.

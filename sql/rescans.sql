@@ -18,6 +18,10 @@ SELECT compare($$SELECT m, id FROM (VALUES (2), (11)) v (m),
 SELECT compare($$SELECT n, (SELECT sum(amount) FROM sales JOIN calendar USING (day) WHERE holiday AND amount > n)
                  FROM (VALUES (100), (500), (900)) v (n)$$, 'partitions scanned');
 
+-- The server's own pruning leaves other partitions in each run, and the filter prunes among those.
+SELECT compare($$SELECT d, (SELECT sum(amount) FROM sales s JOIN calendar USING (day) WHERE holiday AND s.day >= d)
+                 FROM (VALUES (date '2024-11-01'), ('2024-01-01'), ('2030-01-01'), ('2024-06-01')) v (d)$$, 'scanned');
+
 -- Each run is abandoned after its first row.
 SELECT compare($$SELECT m, (SELECT month FROM sales JOIN calendar USING (day) WHERE month = m LIMIT 1)
                  FROM (VALUES (12), (1), (6)) v (m)$$, 'scanned');
