@@ -123,6 +123,7 @@ typedef struct DppSite
 	List *conjuncts;
 	bool reorder;
 	Cost saving;
+	double removed_share; /* of its rows, by all conjuncts together */
 } DppSite;
 
 /* A place in a join's source side that sees every key, and perhaps more. */
@@ -182,6 +183,7 @@ typedef struct DppTarget
 	DppReason reason;
 	int uses;
 	Cost saving;
+	double removed_share;
 } DppTarget;
 
 typedef struct DppCandidate

@@ -68,6 +68,7 @@ typedef struct DppPruneSpec
 	List *consumers;
 	int slot;			  /* through which its scans find it */
 	bool reorder;		  /* the order of its rows does not matter */
+	bool skips_jit;		  /* its children are too small to repay compiling each one's expressions */
 	List *child_ids;	  /* plan node ids of the children that may be switched off, */
 	List *child_consumer; /* each one's position in "consumers", */
 	List *child_parent;	  /* and the table of which it is a partition */

@@ -352,7 +352,12 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 {
 	PruneState *state = (PruneState *) node;
 
+	int jit_flags = estate->es_jit_flags;
+
+	if (state->spec.skips_jit)
+		estate->es_jit_flags = 0;
 	dpp_begin_child(node, eflags);
+	estate->es_jit_flags = jit_flags;
 	node->ss.ps.ExecProcNode = dpp_is_rechecking(node) ? exec_recheck : exec_prune;
 	if (dpp_is_rechecking(node))
 		return;

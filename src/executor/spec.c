@@ -63,14 +63,14 @@ dpp_prune_spec_pack(const DppPruneSpec *spec)
 
 	foreach_ptr(DppConsumerSpec, consumer, spec->consumers)
 		consumers = lappend(consumers, pack_consumer(consumer));
-	return list_make5(list_make2_int(spec->slot, spec->reorder), consumers, spec->child_ids,
-					  spec->child_consumer, spec->child_parent);
+	return list_make5(list_make3_int(spec->slot, spec->reorder, spec->skips_jit), consumers,
+					  spec->child_ids, spec->child_consumer, spec->child_parent);
 }
 
 DppPruneSpec
 dpp_prune_spec_unpack(List *list)
 {
-	DppPruneSpec spec = {NIL,		   INTEGER(list, 0), INTEGER(list, 1),
+	DppPruneSpec spec = {NIL,		   INTEGER(list, 0), INTEGER(list, 1), INTEGER(list, 2),
 						 lthird(list), lfourth(list),	 list_nth(list, 4)};
 
 	foreach_ptr(List, consumer, (List *) lsecond(list))

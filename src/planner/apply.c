@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "jit/jit.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -15,6 +16,9 @@
 /* A producer gives up after this many times the rows whose work its filters could save. */
 #define BUDGET_FACTOR 2
 #define MIN_BUDGET_ROWS 10000
+
+/* Each partition's expressions are compiled separately, so each must earn this much of the limit. */
+#define JIT_SHARE_PER_CHILD 0.1
 
 /* Puts a node that returns its child's rows in the child's place. */
 static CustomScan *
@@ -131,6 +135,16 @@ can_reorder_children(DppNode *node)
 	return !append->plan.parallel_aware;
 }
 
+static Cost
+cost_left(const DppNode *node)
+{
+	Cost cost = node->plan->total_cost;
+
+	foreach_ptr(DppSite, site, node->sites)
+		cost -= site->cost * site->removed_share;
+	return Max(cost, 0) * node->loops;
+}
+
 static void
 add_consumers(DppPlanner *planner, DppNode *node)
 {
@@ -178,6 +192,8 @@ add_consumers(DppPlanner *planner, DppNode *node)
 		prune.child_parent = lappend_oid(prune.child_parent, child->partition_of);
 	}
 	prune.reorder = can_reorder_children(node);
+	prune.skips_jit =
+		cost_left(node) / list_length(prune.child_ids) < JIT_SHARE_PER_CHILD * jit_above_cost;
 
 	CustomScan *wrapper =
 		wrap(planner, node->link, &dpp_prune_methods, dpp_prune_spec_pack(&prune));
@@ -216,7 +232,7 @@ add_producer(DppPlanner *planner, DppNode *node)
 	DppCollectSpec *spec = node->collect;
 
 	if (spec->mode == DPP_COLLECT_STREAM)
-		spec->is_partial = node->parent->plan->parallel_aware;
+		spec->is_partial = node->parent != NULL && node->parent->plan->parallel_aware;
 	else if (spec->mode == DPP_COLLECT_SPOOL && IsA(node->plan, Material) &&
 			 node->plan->initPlan == NIL)
 	{

@@ -204,8 +204,9 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	if (target->uses & DPP_USE_ROWS)
 		removed = (1 - estimate.share) * site->sequential_rows / site->rows;
 
+	target->removed_share = Max(skipped, removed);
 	target->saving = runs * skipped * site->cost +
-					 Max(skipped, removed) * (target->path.work * site->top->share +
+					 target->removed_share * (target->path.work * site->top->share +
 											  runs * site->rows * cpu_tuple_cost);
 	if (estimate.share >= USELESS_PASS_SHARE)
 		target->saving = 0;

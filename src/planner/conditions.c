@@ -215,7 +215,7 @@ derive_conjunct(DppPlanner *planner, DppSite *site, Expr *qual)
 	{
 		add_conjunct(planner, site, DPP_FROM_REWRITER, DPP_USE_PIECES, conjunct, qual);
 		if (statistics & (DPP_READ_BOUNDS | DPP_READ_CONSTRAINTS))
-			site->saving = Max(site->saving, site->cost / 2);
+			site->removed_share += (1 - site->removed_share) / 2;
 		report(planner, site, DPP_FROM_REWRITER, qual, conjunct, DPP_USE_PIECES);
 	}
 	else if (planner->is_explaining && conjunct == NULL &&
@@ -280,6 +280,27 @@ subquery_column(Expr *node, void *params)
 	return node;
 }
 
+/*
+ * A second run has the keys before the scan starts.  If it could run only a
+ * part of the subquery, a hashed one is reused: the first row makes it run.
+ */
+static bool
+find_way(const Subqueries *subqueries, const SubPlan *subplan, DppFilterPlan *filter)
+{
+	DppPlanner *planner = subqueries->planner;
+	DppNode *source = planner->subplans[subplan->plan_id];
+	DppWay *way = dpp_best_second_run(planner, NULL, filter, NULL);
+	bool is_whole = way != NULL && way->rows <= 2 * source->plan->plan_rows;
+
+	if (is_whole || !subplan->useHashTable ||
+		(subqueries->site->top->is_rescanned && source->plan->extParam != NULL))
+		return way != NULL;
+	filter->way = palloc(sizeof(DppWay));
+	*filter->way = (DppWay){DPP_COLLECT_STREAM, linitial(filter->stops), source->plan->extParam, 0,
+							source->plan->plan_rows};
+	return true;
+}
+
 /* Returns what must be true for the subquery to be, or else the subquery itself. */
 static Expr *
 filter_for_subquery(Expr *node, void *arg)
@@ -303,7 +324,7 @@ filter_for_subquery(Expr *node, void *arg)
 	{
 		if (dpp_is_tuple_match(filter->match) ||
 			dpp_site_statistics(subqueries->site, dpp_columns_read((Node *) filter->match)) == 0 ||
-			dpp_best_second_run(planner, NULL, filter, NULL) == NULL)
+			!find_way(subqueries, subplan, filter))
 			continue;
 		subqueries->filters = lappend(subqueries->filters, filter);
 		return filter->match;

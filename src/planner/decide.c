@@ -286,6 +286,7 @@ add_conjunct(DppCandidate *candidate, DppTarget *target, int id)
 	site->conjuncts = lappend(site->conjuncts, spec);
 	site->reorder |= spec->ranking != 0 && (spec->uses & DPP_USE_PIECES);
 	site->saving = Max(site->saving, target->saving);
+	site->removed_share += (1 - site->removed_share) * target->removed_share;
 }
 
 static void

@@ -23,7 +23,7 @@ static set_rel_pathlist_hook_type previous_pathlist;
 static Query *explained_query;
 static List **explained_decisions;
 
-/* Core chose by the cost of reading everything. */
+/* Core chose by the cost of reading everything, but a row that is removed meets no expression. */
 static void
 reconsider_jit(DppPlanner *planner)
 {
@@ -31,7 +31,7 @@ reconsider_jit(DppPlanner *planner)
 	Cost cost = stmt->planTree->total_cost;
 
 	foreach_ptr(DppSite, site, planner->sites)
-		cost -= site->saving;
+		cost -= Max(site->saving, site->cost * site->removed_share);
 	cost = Max(cost, 0);
 	if (cost < jit_above_cost)
 		stmt->jitFlags = PGJIT_NONE;
