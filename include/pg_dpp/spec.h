@@ -103,7 +103,7 @@ typedef struct DppOutputSpec
 	int ranking;
 } DppOutputSpec;
 
-/* A second run waits until a consumer asks, unless its filters must be sent to workers. */
+/* Without this a second run waits until a consumer asks, and a spool until its join does. */
 #define DPP_AT_ONCE (-1)
 
 typedef struct DppCollectSpec
@@ -113,7 +113,7 @@ typedef struct DppCollectSpec
 	bool is_partial; /* the participants of a parallel plan see different rows */
 	bool keeps_rows; /* a spool that stands for a Materialize */
 	int budget;		 /* of a second run, in rows; zero for none */
-	int delay;		 /* of a second run: buffers to be read before it may start, or DPP_AT_ONCE */
+	int delay;		 /* buffers to be read before a second run may start, or DPP_AT_ONCE */
 	Expr *limit;	 /* of a threshold; NULL for one row */
 	Expr *offset;
 } DppCollectSpec;

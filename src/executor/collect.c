@@ -340,7 +340,8 @@ dpp_collect_run(PlanState *node)
 
 	if (node->chgParam != NULL)
 		ExecReScan(node);
-	if (state->spec.mode == DPP_COLLECT_SPOOL && state->store == NULL)
+	if (state->spec.mode == DPP_COLLECT_SPOOL && state->spec.delay == DPP_AT_ONCE &&
+		state->store == NULL)
 	{
 		if (node->instrument != NULL)
 			InstrStartNode(node->instrument);

@@ -157,7 +157,8 @@ producer_outputs(DppCandidate *candidate, DppFilterPlan *filter, Cost saving, Li
 			node->collect = palloc0(sizeof(DppCollectSpec));
 		node->collect->mode = way->mode;
 		node->collect_saving += saving;
-		candidate->owner->has_spool |= way->mode == DPP_COLLECT_SPOOL;
+		node->collect->delay = way->delay;
+		candidate->owner->has_spool |= way->mode == DPP_COLLECT_SPOOL && way->delay == DPP_AT_ONCE;
 		return &node->collect->outputs;
 	}
 

@@ -191,21 +191,38 @@ keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPl
 		target->path.work = expected_work;
 }
 
+/* A source that can fail is not started where the stock server might never start it. */
+static DppWay *
+spool_way(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
+{
+	DppNode *source = direction->source;
+	const Plan *join = direction->join->plan;
+
+	if (((DppStop *) linitial(filter->stops))->site != NULL || !can_spool(direction))
+		return NULL;
+
+	DppWay *spool = filter->way = way_through_source(direction, filter, DPP_COLLECT_SPOOL);
+
+	/* Rows that a Limit would have spared must now be made. */
+	if (source->collect == NULL)
+		spool->cost = (source->plan->total_cost - source->plan->startup_cost) *
+					  (ends_at_first_match(direction) ? 1 : 1 - source->share);
+	if (dpp_traits(direction->planner, source)->risk == DPP_RISK_NONE ||
+		(source->plan == outerPlan(join) && !IsA(join, HashJoin)))
+	{
+		spool->delay = DPP_AT_ONCE;
+		return spool;
+	}
+	dpp_weigh(direction->planner, candidate);
+	return IsA(join, NestLoop) && can_arrive_late(candidate) ? spool : NULL;
+}
+
 static void
 run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
 {
 	DppPlanner *planner = direction->planner;
 	DppNode *source = direction->source;
-	DppWay *spool = NULL;
-
-	if (((DppStop *) linitial(filter->stops))->site == NULL && can_spool(direction))
-		spool = way_through_source(direction, filter, DPP_COLLECT_SPOOL);
-
-	/* Rows that a Limit would have spared must now be made. */
-	if (spool != NULL && source->collect == NULL)
-		spool->cost = (source->plan->total_cost - source->plan->startup_cost) *
-					  (ends_at_first_match(direction) ? 1 : 1 - source->share);
-
+	DppWay *spool = spool_way(direction, candidate, filter);
 	bool is_stored_anyway =
 		source->collect != NULL || ((IsA(source->plan, Sort) || IsA(source->plan, Material)) &&
 									dpp_traits(planner, source)->risk == DPP_RISK_NONE);

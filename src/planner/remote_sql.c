@@ -41,7 +41,6 @@ static const PortableType portable_types[] = {
 	{BPCHAROID, ">=", "", "bpchar"},
 	{UUIDOID, ">=", "00000000000000000000000000000000", "uuid"},
 	{BYTEAOID, ">=", "", "bytea"},
-	{BOOLOID, ">=", "false", "bool"},
 };
 
 static const PortableType *
