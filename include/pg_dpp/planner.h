@@ -56,6 +56,7 @@ typedef struct DppTraits
 	bool is_volatile;
 	bool may_differ; /* between two runs with the same parameters */
 	bool is_partial;
+	bool reads_table;
 	bool reads_cte; /* whose cost is not in the node's */
 } DppTraits;
 

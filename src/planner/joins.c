@@ -133,6 +133,15 @@ ends_at_first_match(const Direction *direction)
 			direction->join->share < 1);
 }
 
+/* A list or a series that the query spells out does not depend on what the tables hold. */
+static bool
+may_fail(const Direction *direction)
+{
+	const DppTraits *traits = dpp_traits(direction->planner, direction->source);
+
+	return traits->risk > (traits->reads_table ? DPP_RISK_NONE : DPP_RISK_BUILTIN);
+}
+
 /* Only one side can run first, and a Parallel Hash needs the keys of every participant. */
 static bool
 can_spool(const Direction *direction)
@@ -150,7 +159,7 @@ can_spool(const Direction *direction)
 	/* The rows that the stock server does not ask for may fail, or never end. */
 	if (source->may_stop_early && !IsA(source->plan, Sort) &&
 		!(IsA(source->plan, Agg) && ((Agg *) source->plan)->aggstrategy == AGG_PLAIN) &&
-		dpp_traits(direction->planner, source)->risk != DPP_RISK_NONE)
+		may_fail(direction))
 		return false;
 	return !is_inner_loop || (IsA(source->plan, Material) && !direction->is_parameterized);
 }
@@ -191,7 +200,7 @@ keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPl
 		target->path.work = expected_work;
 }
 
-/* A source that can fail is not started where the stock server might never start it. */
+/* A source that can fail on some data is not started where the stock server might never start it. */
 static DppWay *
 spool_way(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
 {
@@ -207,8 +216,7 @@ spool_way(const Direction *direction, DppCandidate *candidate, DppFilterPlan *fi
 	if (source->collect == NULL)
 		spool->cost = (source->plan->total_cost - source->plan->startup_cost) *
 					  (ends_at_first_match(direction) ? 1 : 1 - source->share);
-	if (dpp_traits(direction->planner, source)->risk == DPP_RISK_NONE ||
-		(source->plan == outerPlan(join) && !IsA(join, HashJoin)))
+	if (!may_fail(direction) || (source->plan == outerPlan(join) && !IsA(join, HashJoin)))
 	{
 		spool->delay = DPP_AT_ONCE;
 		return spool;

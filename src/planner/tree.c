@@ -257,6 +257,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->is_volatile |= more->is_volatile;
 	traits->may_differ |= more->may_differ;
 	traits->is_partial |= more->is_partial;
+	traits->reads_table |= more->reads_table;
 	traits->reads_cte |= more->reads_cte;
 }
 
@@ -295,6 +296,8 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 	if (IsA(plan, LockRows) || IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet))
 		traits->risk = Max(traits->risk, DPP_RISK_USER);
 	add_subplan_traits(planner, traits, plan->initPlan);
+	traits->reads_table |= node->children == NIL && !IsA(plan, FunctionScan) &&
+						   !IsA(plan, ValuesScan) && !IsA(plan, Result) && !IsA(plan, CteScan);
 	traits->reads_cte |= IsA(plan, CteScan);
 	if (IsA(plan, CteScan))
 		add_traits(traits, dpp_traits(planner, planner->subplans[((CteScan *) plan)->ctePlanId]));
