@@ -135,8 +135,8 @@ SELECT compare($$SELECT count(*) FROM tagged WHERE tag > 0 AND EXISTS (
 SET enable_hashjoin = off;
 SET enable_nestloop = off;
 SET enable_mergejoin = on;
-SELECT compare($$SELECT count(*) FROM (SELECT shop, 100 / (39 - shop) AS z FROM (SELECT * FROM shops ORDER BY shop OFFSET 0) s) s
-                 JOIN tagged ON tag = shop WHERE z > 0$$, '');
+SELECT compare($$SELECT sum(z) FROM (SELECT shop, 100 / (39 - shop) AS z FROM (SELECT * FROM shops ORDER BY shop OFFSET 0) s) s
+                 JOIN (SELECT * FROM tagged WHERE tag < 3) t ON tag = shop WHERE z > 0$$, '');
 
 DROP TABLE periods, tagged;
 DROP SEQUENCE calls;

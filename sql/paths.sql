@@ -48,13 +48,13 @@ SELECT compare($$SELECT * FROM (SELECT shop, 1 / (count(*) / 732) AS one FROM sa
 
 -- Nor may a filter make up NULLs on which something fails: an aggregate, a lateral call, another join condition.
 SET join_collapse_limit = 1;
-\set padded 'calendar a LEFT JOIN refunds r ON r.day = a.day AND shop = 1'
-SELECT pg_temp.below('SELECT a.day, length(json_object_agg(id, month)::text) FROM ' || :'padded' || ' GROUP BY a.day');
+\set padded 'unnest((months())[1:12]) a (day) LEFT JOIN refunds r ON r.day = a.day AND shop = 1'
+SELECT pg_temp.below('SELECT a.day, length(json_object_agg(id, 0)::text) FROM ' || :'padded' || ' GROUP BY a.day');
 SELECT compare(format('SELECT z FROM %s CROSS JOIN LATERAL generate_series(1, 2, coalesce(shop, 0)) z
                        JOIN calendar c ON c.day = a.day WHERE c.holiday', :'padded'), '');
 SELECT compare(format('SELECT n FROM (SELECT a.day, count(id) AS n FROM %s GROUP BY a.day) s
-                       JOIN calendar c ON c.day = s.day AND c.month = 14 / n WHERE c.holiday', :'padded'), '');
-SELECT compare(format('SELECT id FROM %s JOIN calendar c ON c.day = a.day AND c.month = 7 / coalesce(shop, 0)
+                       JOIN calendar c ON c.day = s.day AND c.month = 2 / n WHERE c.holiday', :'padded'), '');
+SELECT compare(format('SELECT id FROM %s JOIN calendar c ON c.day = a.day AND c.month = 1 / coalesce(shop, 0)
                        WHERE c.holiday', :'padded'), '');
 RESET join_collapse_limit;
 

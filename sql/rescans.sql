@@ -22,6 +22,10 @@ SELECT compare($$SELECT n, (SELECT sum(amount) FROM sales JOIN calendar USING (d
 SELECT compare($$SELECT d, (SELECT sum(amount) FROM sales s JOIN calendar USING (day) WHERE holiday AND s.day >= d)
                  FROM (VALUES (date '2024-11-01'), ('2024-01-01'), ('2030-01-01'), ('2024-06-01')) v (d)$$, 'scanned');
 
+-- The hash table's keys are computed from the outer query's value.
+SELECT compare($$SELECT n, (SELECT sum(amount) FROM sales s JOIN calendar c ON s.day = c.day + n WHERE holiday)
+                 FROM (VALUES (1), (40), (NULL), (1)) v (n)$$, 'scanned');
+
 -- Each run is abandoned after its first row.
 SELECT compare($$SELECT m, (SELECT month FROM sales JOIN calendar USING (day) WHERE month = m LIMIT 1)
                  FROM (VALUES (12), (1), (6)) v (m)$$, 'scanned');
