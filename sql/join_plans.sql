@@ -85,6 +85,10 @@ SELECT compare($$SELECT id FROM sales s WHERE day IN (SELECT first FROM periods)
 SELECT compare($$SELECT id FROM sales WHERE amount = 5 OR day IN (SELECT day FROM calendar WHERE holiday)$$,
                'partitions SubPlan');
 
+-- No second run can repeat this one, so the keys come from its hash table, after the first row.
+SELECT compare($$SELECT id FROM sales WHERE day = '2024-05-05' OR day IN (SELECT max(day) FROM calendar GROUP BY month / 7)$$,
+               'scanned producers');
+
 -- A second run sees the statement's snapshot, and not what the statement has changed.
 SELECT compare($$WITH cleared AS (UPDATE calendar SET holiday = false RETURNING day)
                  SELECT id FROM sales WHERE (SELECT count(*) FROM cleared) > 0

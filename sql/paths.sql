@@ -48,14 +48,20 @@ SELECT compare($$SELECT * FROM (SELECT shop, 1 / (count(*) / 732) AS one FROM sa
 
 -- Nor may a filter make up NULLs on which something fails: an aggregate, a lateral call, another join condition.
 SET join_collapse_limit = 1;
-\set padded 'unnest((months())[1:12]) a (day) LEFT JOIN refunds r ON r.day = a.day AND shop = 1'
-SELECT pg_temp.below('SELECT a.day, length(json_object_agg(id, 0)::text) FROM ' || :'padded' || ' GROUP BY a.day');
-SELECT compare(format('SELECT z FROM %s CROSS JOIN LATERAL generate_series(1, 2, coalesce(shop, 0)) z
-                       JOIN calendar c ON c.day = a.day WHERE c.holiday', :'padded'), '');
-SELECT compare(format('SELECT n FROM (SELECT a.day, count(id) AS n FROM %s GROUP BY a.day) s
-                       JOIN calendar c ON c.day = s.day AND c.month = 2 / n WHERE c.holiday', :'padded'), '');
-SELECT compare(format('SELECT id FROM %s JOIN calendar c ON c.day = a.day AND c.month = 1 / coalesce(shop, 0)
-                       WHERE c.holiday', :'padded'), '');
+CREATE TABLE parts (id int, k int, x int) PARTITION BY RANGE (k);
+CALL range_partitions('parts', ARRAY[0, 10, 20, 30, 40]);
+INSERT INTO parts SELECT i, i % 40, i % 7 + 1 FROM generate_series(0, 3999) i;
+CREATE TABLE kinds AS SELECT k, k / 10 AS g, k % 3 AS y FROM generate_series(0, 39) k;
+ANALYZE parts, kinds;
+SELECT compare($$SELECT length(j::text) FROM (SELECT p.k, json_object_agg(id, a) AS j FROM generate_series(0, 39) a
+                 LEFT JOIN parts p ON p.k = a GROUP BY p.k) s JOIN kinds USING (k) WHERE g = 1$$, '');
+SELECT compare($$SELECT count(*) FROM generate_series(0, 39) a LEFT JOIN parts p ON p.k = a AND id < 40
+                 CROSS JOIN LATERAL generate_series(1, 10, coalesce(x, 0)) z JOIN kinds d ON d.k = a WHERE g = 1$$, '');
+SELECT compare($$SELECT count(*) FROM (SELECT a, count(id) AS n FROM generate_series(0, 39) a LEFT JOIN parts ON k = a GROUP BY a) s
+                 JOIN kinds ON k = a AND y = 200 / n WHERE g = 1$$, '');
+SELECT compare($$SELECT count(*) FROM generate_series(0, 39) a LEFT JOIN parts p ON p.k = a
+                 JOIN kinds d ON d.k = a AND y = 2 / coalesce(x, 0) WHERE g = 1$$, '');
+DROP TABLE parts, kinds;
 RESET join_collapse_limit;
 
 -- Never on other columns, nor below a LIMIT.
