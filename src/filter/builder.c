@@ -18,6 +18,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "pg_dpp/compat.h"
 #include "pg_dpp/filter.h"
 
 /* Up to this many keys stay apart: enough for a remote query, and quick to sort. */
@@ -33,6 +34,7 @@
 #define SET_ENTRIES_PER_KEY 8
 #define BLOOM_KEYS_PER_WORD 4
 #define INITIAL_CAPACITY 32
+#define PREFETCH_CODES 64
 
 struct DppBuilder
 {
@@ -288,6 +290,21 @@ table_insert(DppFilterKind kind, uint64 *words, uint64 nwords, int64 min, int64 
 	return true;
 }
 
+/* Inserts all buffered codes.  In a large Bloom filter each of them would miss the cache. */
+static void
+insert_codes(const DppBuilder *builder, DppFilterKind kind, uint64 *words, uint64 nwords, int64 min)
+{
+	const int64 *codes = builder->codes;
+	int count = builder->ncodes;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (kind == DPP_FILTER_BLOOM && i + PREFETCH_CODES < count)
+			dpp_prefetch(&words[dpp_code_word(dpp_code_mix(codes[i + PREFETCH_CODES]), nwords)]);
+		table_insert(kind, words, nwords, min, codes[i]);
+	}
+}
+
 static void
 clear_set(uint64 *words, uint64 nwords, int64 min)
 {
@@ -358,9 +375,8 @@ fold_codes(DppBuilder *builder)
 {
 	add_codes_as_intervals(builder);
 	widen_folded_table(builder, false);
-	for (int i = 0; i < builder->ncodes; i++)
-		table_insert(builder->folded_kind, builder->folded, builder->nfolded, builder->folded_min,
-					 builder->codes[i]);
+	insert_codes(builder, builder->folded_kind, builder->folded, builder->nfolded,
+				 builder->folded_min);
 	builder->ncodes = 0;
 }
 
@@ -490,8 +506,7 @@ finish_buffered(DppBuilder *builder)
 
 	if (kind == DPP_FILTER_SET)
 		clear_set(filter->words, nwords, builder->min);
-	for (int i = 0; i < builder->ncodes; i++)
-		table_insert(kind, filter->words, nwords, builder->min, builder->codes[i]);
+	insert_codes(builder, kind, filter->words, nwords, builder->min);
 	return filter;
 }
 
@@ -526,8 +541,7 @@ finish_dense(DppBuilder *builder)
 	uint64 nwords = bitmap_words(builder);
 	uint64 *words = palloc0(sizeof(uint64) * nwords);
 
-	for (int i = 0; i < builder->ncodes; i++)
-		table_insert(DPP_FILTER_BITMAP, words, nwords, builder->min, builder->codes[i]);
+	insert_codes(builder, DPP_FILTER_BITMAP, words, nwords, builder->min);
 	if (!(builder->uses & DPP_USE_PIECES) || !add_runs_as_intervals(builder, words, nwords))
 		add_codes_as_intervals(builder);
 	MemoryContextSwitchTo(old);
