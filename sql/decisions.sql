@@ -74,6 +74,15 @@ SELECT compare($$SELECT 1 AS one FROM sales s WHERE EXISTS (
 -- A cheap statement is left as it is.
 SELECT compare('SELECT a.day FROM calendar a JOIN calendar b USING (day) WHERE b.month = 3', 'producers');
 
+-- Small hash partitions are not worth looking at, unless the keys are few enough to miss some.
+CREATE TABLE small_parts (day date) PARTITION BY HASH (day);
+CALL hash_partitions('small_parts', 64);
+INSERT INTO small_parts SELECT date '2024-01-01' + i % 3000 FROM generate_series(1, 24000) i;
+CREATE TABLE many_days AS SELECT date '2024-01-01' + i AS day, i FROM generate_series(0, 2999) i;
+ANALYZE small_parts, many_days;
+SELECT compare('SELECT count(*) FROM small_parts JOIN many_days USING (day) WHERE i < 1000', 'producers');
+SELECT compare('SELECT count(*) FROM small_parts JOIN many_days USING (day) WHERE i < 5', 'partitions producers');
+
 -- Without statistics, a join still prunes.
 CREATE TABLE fresh (LIKE sales) PARTITION BY RANGE (day);
 CALL range_partitions('fresh', months());
@@ -81,4 +90,4 @@ INSERT INTO fresh TABLE sales;
 CREATE TABLE fresh_calendar AS TABLE calendar;
 SELECT compare('SELECT count(*) FROM fresh JOIN fresh_calendar USING (day) WHERE month = 3');
 
-DROP TABLE large, long_calendar, growing, fresh, fresh_calendar;
+DROP TABLE large, long_calendar, growing, small_parts, many_days, fresh, fresh_calendar;

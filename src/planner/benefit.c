@@ -29,6 +29,9 @@
 /* Keys that look useless may still be clustered.  Finding out may cost this share of a scan. */
 #define BET_SHARE 0.05
 
+/* Loading one partition's bounds, in a process that has not planned the query. */
+#define BOUNDS_COST 0.5
+
 /* A column with this correlation follows the physical order. */
 #define HIGH_CORRELATION 0.8
 
@@ -144,6 +147,16 @@ partitions_hold_whole_groups(const DppTarget *target)
 		   equal(dpp_strip_relabel(atom.term), linitial(site->key_exprs));
 }
 
+/* Clustered keys still hit every hash partition, so there the bet must repay loading the bounds. */
+static bool
+is_worth_a_bet(const DppSite *site, KeyEstimate estimate)
+{
+	if (site->is_hashed && list_length(site->key_exprs) == 1 &&
+		BET_SHARE * site->cost < BOUNDS_COST * list_length(site->members))
+		return false;
+	return estimate.is_restricted || estimate.share < USELESS_PASS_SHARE;
+}
+
 /* How often the target's scan runs for each time that the filter is made. */
 static double
 runs_per_filter(const DppCandidate *candidate, const DppSite *site)
@@ -210,8 +223,7 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 											  runs * site->rows * cpu_tuple_cost);
 	if (estimate.share >= USELESS_PASS_SHARE)
 		target->saving = 0;
-	if ((statistics != 0 || is_remote) &&
-		(estimate.is_restricted || estimate.share < USELESS_PASS_SHARE))
+	if ((statistics != 0 || is_remote) && is_worth_a_bet(site, estimate))
 		target->saving = Max(target->saving, runs * BET_SHARE * site->cost);
 
 	if ((target->saving < DPP_MIN_SAVING || planner->is_trivial) && !dpp_force)
