@@ -14,6 +14,22 @@ SELECT compare($$SELECT m, (SELECT sum(amount) FROM sales JOIN calendar USING (d
 SELECT compare($$SELECT m, id FROM (VALUES (2), (11)) v (m),
                  LATERAL (SELECT id FROM sales JOIN calendar USING (day) WHERE month = m OFFSET 0) s$$);
 
+-- A small partition that one run has read is not started again by the runs that skip it.
+CREATE TABLE tiny (k int) PARTITION BY HASH (k);
+CALL hash_partitions('tiny', 20);
+INSERT INTO tiny SELECT i FROM generate_series(1, 8000) i;
+CREATE TABLE steps AS SELECT 0 AS step;
+ANALYZE tiny, steps;
+\set query 'SELECT n, (SELECT sum(k) FROM tiny JOIN steps ON k = n + step) FROM generate_series(1, 100) n'
+BEGIN;
+SET LOCAL pg_dpp.force = off;
+SELECT sum(pg_stat_get_xact_numscans(relid)) AS scans FROM pg_partition_tree('tiny') \gset
+SELECT cardinality(rows_of(:'query'));
+SELECT sum(pg_stat_get_xact_numscans(relid)) - :scans <= 200 FROM pg_partition_tree('tiny');
+SELECT compare(:'query');
+COMMIT;
+DROP TABLE tiny, steps;
+
 -- Only the probe side changes, so the hash table and its filter are kept.
 SELECT compare($$SELECT n, (SELECT sum(amount) FROM sales JOIN calendar USING (day) WHERE holiday AND amount > n)
                  FROM (VALUES (100), (500), (900)) v (n)$$, 'partitions scanned');

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "executor/execAsync.h"
 #include "executor/execPartition.h"
 #include "foreign/fdwapi.h"
@@ -123,6 +124,21 @@ is_sequential(const ScanState *scan)
 	return IsA(scan, SeqScanState) || IsA(scan, CustomScanState);
 }
 
+/*
+ * An Append rescans all its children, and a sequential scan that has once begun
+ * then asks the kernel for its table's size.  A closed one begins anew if it runs.
+ */
+static void
+close_scan(ScanState *scan)
+{
+	if (!IsA(scan, SeqScanState) || scan->ps.plan->parallel_aware ||
+		scan->ss_currentScanDesc == NULL)
+		return;
+	ExecClearTuple(scan->ss_ScanTupleSlot);
+	table_endscan(scan->ss_currentScanDesc);
+	scan->ss_currentScanDesc = NULL;
+}
+
 static void
 switch_off(ChildGroup *group, int i)
 {
@@ -144,6 +160,8 @@ switch_off(ChildGroup *group, int i)
 		child->silenced->ForeignAsyncRequest = request_no_row;
 		scan->fdwroutine = child->silenced;
 	}
+	if (!group->state->is_running)
+		close_scan(scan_of(child->node));
 	child->node->ExecProcNode = return_no_row;
 	if (!has_started)
 	{
