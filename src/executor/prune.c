@@ -37,6 +37,8 @@ typedef struct ChildGroup
 	int count;
 	Child *children;
 	DppPiece *pieces;
+	int from;		/* core's pruning leaves this run no child before this one, */
+	int to;			/* and none from this one on */
 	uint64 version; /* of the tests at the start of the last run */
 	int ignore;		/* this many more changes */
 	int futile_changes;
@@ -183,7 +185,7 @@ switch_on(Child *child)
 static void
 switch_off_excluded(ChildGroup *group)
 {
-	for (int i = 0; i < group->count; i++)
+	for (int i = group->from; i < group->to; i++)
 		if (group->pieces[i].excluded_by != NULL && !dpp_is_switched_off(group->children[i].node))
 			switch_off(group, i);
 }
@@ -195,7 +197,7 @@ tests_changed(void *arg)
 
 	if (!group->state->is_running || group->ignore-- > 0)
 		return;
-	if (dpp_pieces_exclude(group->consumer, group->pieces, group->count))
+	if (dpp_pieces_exclude(group->consumer, group->pieces + group->from, group->to - group->from))
 	{
 		switch_off_excluded(group);
 		group->ignore = group->futile_changes = 0;
@@ -271,6 +273,24 @@ reorder_children(PruneState *state)
 	MemoryContextSwitchTo(old);
 }
 
+/* How many of a group's children lie before a position in the Append. */
+static int
+children_before(const ChildGroup *group, int position)
+{
+	int low = 0;
+
+	for (int high = group->count; low < high;)
+	{
+		int middle = (low + high) / 2;
+
+		if (group->children[middle].position < position)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 static void
 start_group(ChildGroup *group)
 {
@@ -286,8 +306,12 @@ start_group(ChildGroup *group)
 
 	/* A run that core narrows to a few children must not cost a look at each of the others. */
 	Bitmapset *matching = pruning != NULL ? ExecFindMatchingSubPlans(pruning, false, NULL) : NULL;
+	int next = bms_next_member(matching, -1);
 
-	for (int i = 0, next = bms_next_member(matching, -1); i < group->count; i++)
+	group->from = children_before(group, next);
+	group->to =
+		pruning != NULL ? children_before(group, bms_prev_member(matching, -1) + 1) : group->count;
+	for (int i = group->from; i < group->to; i++)
 	{
 		DppPiece *piece = &group->pieces[i];
 
@@ -309,7 +333,7 @@ start_group(ChildGroup *group)
 	}
 	bms_free(matching);
 	if (!is_same)
-		dpp_pieces_exclude(consumer, group->pieces, group->count);
+		dpp_pieces_exclude(consumer, group->pieces + group->from, group->to - group->from);
 	switch_off_excluded(group);
 	group->version = consumer->version;
 	group->ignore = group->futile_changes = 0;
