@@ -109,3 +109,17 @@ SET enable_nestloop = off;
 SELECT compare(:'disputed', 'scanned index');
 
 DROP TABLE orders, disputes;
+
+-- A cursor still sees a row that its own transaction has updated, and left out of a new summary.
+CREATE TABLE resummarized (k int) WITH (fillfactor = 50);
+INSERT INTO resummarized SELECT generate_series(1, 20000);
+CREATE INDEX resummarized_k ON resummarized USING brin (k) WITH (pages_per_range = 1);
+CREATE TABLE first_key AS SELECT 1 AS k;
+ANALYZE resummarized, first_key;
+BEGIN;
+DECLARE earlier NO SCROLL CURSOR FOR SELECT count(*) FROM resummarized JOIN first_key USING (k);
+UPDATE resummarized SET k = 2 WHERE k + 0 = 1;
+REINDEX INDEX resummarized_k;
+FETCH earlier;
+COMMIT;
+DROP TABLE resummarized, first_key;

@@ -7,16 +7,21 @@
  * values are routed to the partitions that would hold them.
  *
  * Partitions are found by OID among those of the moment, since one may have
- * been attached or detached after planning.  One that is gone has no facts.
+ * been attached or detached after planning.  One that is gone has no facts,
+ * nor has one whose bounds are newer than the rows that the query sees.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/hash.h"
 #include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -130,6 +135,57 @@ index_datums(Level *level)
 	}
 }
 
+/* The partitions that were attached before the snapshot was taken, and still are, in OID order. */
+static List *
+partitions_older_than(Snapshot snapshot, Oid parent)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	List *oids = NIL;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(parent));
+
+	SysScanDesc scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
+
+	/* The transaction's snapshot shows its own changes, however late they were made. */
+	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+		if (systable_recheck_tuple(scan, tuple) &&
+			!(IsolationUsesXactSnapshot() &&
+			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))))
+			oids = lappend_oid(oids, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	list_sort(oids, list_oid_cmp);
+	return oids;
+}
+
+static int
+compare_oid_cells(const void *first, const void *second)
+{
+	return list_oid_cmp(first, second);
+}
+
+/* Rows were deleted to make way for a newer partition, from it or from the default one. */
+static void
+forget_newer_partitions(Level *level, Snapshot snapshot)
+{
+	List *older = partitions_older_than(snapshot, level->relid);
+
+	for (int i = 0; i < level->nparts; i++)
+	{
+		ListCell wanted = {.oid_value = level->oids[i]};
+
+		if (older != NIL && bsearch(&wanted, list_head(older), list_length(older), sizeof(ListCell),
+									compare_oid_cells) != NULL)
+			continue;
+		level->oids[i] = InvalidOid;
+		if (partition_bound_has_default(level->info))
+			level->oids[level->info->default_index] = InvalidOid;
+	}
+	list_free(older);
+}
+
 static Level *
 load_level(DppFamily *family, Oid relid)
 {
@@ -146,6 +202,7 @@ load_level(DppFamily *family, Oid relid)
 		describe_key(family, relation, level))
 	{
 		PartitionDesc desc = RelationGetPartitionDesc(relation, false);
+		Snapshot snapshot = family->scope->parent->state->es_snapshot;
 
 		level->ncolumns = level->key->partnatts;
 		level->nparts = desc->nparts;
@@ -156,6 +213,8 @@ load_level(DppFamily *family, Oid relid)
 			memcpy(level->oids, desc->oids, sizeof(Oid) * desc->nparts);
 			level->info = partition_bounds_copy(desc->boundinfo, RelationGetPartitionKey(relation));
 			index_datums(level);
+			if (dpp_snapshot_is_overtaken(snapshot))
+				forget_newer_partitions(level, snapshot);
 		}
 	}
 	table_close(relation, NoLock);

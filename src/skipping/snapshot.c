@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "access/xact.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/skipping.h"
@@ -15,7 +16,7 @@
 /* Of more running transactions than this, one is taken to have committed. */
 #define MAX_WATCHED_TRANSACTIONS 8
 
-/* May a transaction that the snapshot does not see have committed by now? */
+/* May a transaction or a command that the snapshot does not see have finished by now? */
 bool
 dpp_snapshot_is_overtaken(Snapshot snapshot)
 {
@@ -24,7 +25,7 @@ dpp_snapshot_is_overtaken(Snapshot snapshot)
 	FullTransactionId latest =
 		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
 
-	if (count > MAX_WATCHED_TRANSACTIONS ||
+	if (count > MAX_WATCHED_TRANSACTIONS || snapshot->curcid < GetCurrentCommandId(false) ||
 		!TransactionIdPrecedes(XidFromFullTransactionId(latest), snapshot->xmax))
 		return true;
 	for (int i = 0; i < count; i++)

@@ -1,0 +1,51 @@
+# Partition bounds say nothing about the rows of a snapshot that is older than they are.
+#
+# The writer deletes the rows that are in a new partition's way.  The reader must
+# still find them, and still skips the partitions that have not changed.
+
+setup
+{
+	CREATE EXTENSION pg_dpp;
+	CREATE TABLE items (key int) PARTITION BY RANGE (key);
+	CREATE TABLE items_1 PARTITION OF items FOR VALUES FROM (0) TO (100);
+	CREATE TABLE items_2 PARTITION OF items FOR VALUES FROM (100) TO (200);
+	CREATE TABLE items_rest PARTITION OF items DEFAULT;
+	INSERT INTO items SELECT generate_series(0, 299);
+	ANALYZE items;
+}
+
+teardown
+{
+	DROP TABLE items;
+	DROP EXTENSION pg_dpp;
+}
+
+session reader
+setup
+{
+	DO 'BEGIN PERFORM dpp.stats_reset(); END';
+	SET pg_dpp.force = on;
+}
+step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
+step r_150		{ SELECT key FROM items WHERE key + 0 = 150; }
+step r_250		{ SELECT key FROM items WHERE key + 0 = 250; }
+step r_skipped	{ COMMIT; SELECT partitions_skipped FROM dpp.stats; }
+
+session writer
+step w_split
+{
+	DELETE FROM items_rest;
+	CREATE TABLE items_3 PARTITION OF items FOR VALUES FROM (200) TO (300);
+}
+step w_narrow
+{
+	ALTER TABLE items DETACH PARTITION items_2;
+	DELETE FROM items_2 WHERE key >= 150;
+	ALTER TABLE items ATTACH PARTITION items_2 FOR VALUES FROM (100) TO (150);
+}
+
+permutation r_begin w_split r_250 r_skipped
+permutation r_begin w_narrow r_150 r_skipped
+
+# A later snapshot may rely on them.
+permutation w_split r_begin r_250 r_skipped
