@@ -89,3 +89,30 @@ SET enable_mergejoin = on;
 SELECT compare(:'shared' || 'holiday', 'scanned Merge_Join');
 
 DROP TABLE visits;
+
+-- SELECT INTO runs a Parallel Hash Join outside parallel mode, where it may probe before it builds.
+CREATE TABLE probed AS SELECT i % 1000 AS k FROM generate_series(1, 40000) i;
+CREATE TABLE built AS SELECT i AS k, i / 100 AS g FROM generate_series(-10000, 9999) i;
+ANALYZE probed, built;
+RESET enable_hashjoin;
+RESET enable_nestloop;
+SET max_parallel_workers = 0;
+SET pg_dpp.force = off;
+DO $$
+DECLARE
+    counts bigint[];
+BEGIN
+    SELECT array_agg((SELECT count(*) FROM probed JOIN built USING (k) WHERE g = (SELECT n))) INTO counts
+    FROM unnest(ARRAY[50, 50, 1, 2]) n;
+    RAISE NOTICE '%', counts;
+END $$;
+DROP TABLE probed, built;
+RESET max_parallel_workers;
+SET pg_dpp.force = on;
+
+-- A user's function is tried within a statement that both writes and is parallel.
+CREATE FUNCTION same_day(date) RETURNS date STABLE PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE TABLE counted AS SELECT count(*) FROM sales WHERE day + 1 = same_day('2024-03-05');
+SELECT count = (SELECT count(*) FROM sales WHERE day = '2024-03-04') FROM counted;
+DROP TABLE counted;
+DROP FUNCTION same_day;

@@ -82,12 +82,14 @@ way_through_source(const Direction *direction, const DppFilterPlan *filter, DppC
 	return way;
 }
 
-/* As in ExecHashJoin(): it may look for a first probe row, to spare the build if there is none. */
+/*
+ * As in ExecHashJoin(): it may look for a first probe row, to spare the build if
+ * there is none.  So may a Parallel Hash Join that runs outside parallel mode.
+ */
 static bool
 may_probe_first(const DppNode *join)
 {
-	return !join->plan->parallel_aware &&
-		   !dpp_join_preserves(((Join *) join->plan)->jointype, INNER_VAR) &&
+	return !dpp_join_preserves(((Join *) join->plan)->jointype, INNER_VAR) &&
 		   outerPlan(join->plan)->startup_cost < innerPlan(join->plan)->total_cost;
 }
 

@@ -268,7 +268,12 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 	PG_TRY();
 	{
 		work(arg);
-		ReleaseCurrentSubTransaction();
+
+		/* A commit would end the command of a parallel CREATE TABLE AS.  Nothing was written. */
+		if (IsInParallelMode())
+			RollbackAndReleaseCurrentSubTransaction();
+		else
+			ReleaseCurrentSubTransaction();
 	}
 	PG_CATCH();
 	{
