@@ -85,3 +85,10 @@ SELECT * FROM dpp.explain(:'delete', true);
 RESET ROLE;
 DROP TABLE secret_days;
 DROP ROLE regress_dpp_caller;
+
+-- An outer column prints as a parameter.  A field of an outer record does not print.
+SELECT condition ~ '\$[0-9]' AS has_parameter
+FROM dpp.explain('SELECT (SELECT count(*) FROM sales s WHERE s.day + 1 = c.day) FROM calendar c');
+SELECT decision, condition IS NULL AS is_null
+FROM dpp.explain($$WITH c AS MATERIALIZED (SELECT ROW(day, month) AS r FROM calendar)
+                   SELECT (SELECT count(*) FROM sales WHERE day + 1 = (r).f1) FROM c$$);

@@ -67,10 +67,23 @@ analyze_statement(const char *text)
 	return queries;
 }
 
-/* Without a plan node around it, a subquery's result prints as a plain parameter. */
+/* Returns NULL for a record, whose fields have no names without the node that makes it. */
+static Expr *
+plain_parameter(Expr *node, void *filters)
+{
+	Param *param = copyObject((Param *) node);
+
+	if (!list_member(filters, param))
+		param->paramkind = PARAM_EXTERN;
+	return param->paramtype != RECORDOID ? (Expr *) param : NULL;
+}
+
+/* Without a plan node around it, a subquery's result or an outer column prints as a parameter. */
 static Datum
 condition_text(PlannedStmt *stmt, Expr *expr, bool *isnull)
 {
+	if (expr != NULL)
+		expr = dpp_replace_nodes(expr, T_Param, plain_parameter, dpp_match_filters(expr));
 	*isnull = expr == NULL || dpp_find_nodes((Node *) expr, T_SubPlan) != NIL;
 	if (*isnull)
 		return (Datum) 0;
