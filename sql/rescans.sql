@@ -165,3 +165,22 @@ DECLARE plain CURSOR FOR SELECT id FROM sales WHERE day + 1 = '2024-03-05' AND s
 FETCH plain;
 DELETE FROM sales WHERE CURRENT OF plain RETURNING id;
 ROLLBACK;
+
+-- Stored keys pass below a hash table that is kept, so no parameter may thin those keys.
+CREATE TABLE low_keys AS SELECT generate_series(1, 50) AS k;
+CREATE TABLE high_keys AS SELECT generate_series(51, 100) AS k;
+CREATE TABLE grouped AS SELECT i % 100 AS k, i % 100 / 10 AS g FROM generate_series(1, 20000) i;
+CREATE TABLE wide_keys AS SELECT generate_series(1, 500)::bigint AS k;
+ANALYZE low_keys, high_keys, grouped, wide_keys;
+RESET enable_nestloop;
+SELECT compare($$SELECT n, (SELECT count(*) FROM (TABLE low_keys UNION ALL TABLE high_keys) b
+                            WHERE EXISTS (SELECT FROM grouped a JOIN wide_keys w ON a.k = w.k
+                                          WHERE a.k BETWEEN b.k AND b.k AND a.g = n))
+                 FROM generate_series(1, 3) n$$, 'producers');
+
+-- A branch of a UNION ALL has its own correlated subquery.
+SET enable_nestloop = off;
+SELECT compare($$SELECT n, (SELECT count(*) FROM low_keys JOIN (SELECT k FROM grouped WHERE g = (SELECT n)
+                                                                UNION ALL SELECT k FROM grouped WHERE g = 99) s USING (k))
+                 FROM generate_series(1, 3) n$$, 'producers');
+DROP TABLE low_keys, high_keys, grouped, wide_keys;

@@ -75,6 +75,7 @@ typedef struct DppNode
 	bool needs_marks;	 /* a merge join marks and restores it */
 	bool may_stop_early; /* its last rows may never be asked for */
 	bool is_thinned;	 /* a filter from above removes some of its rows */
+	bool must_repeat;	 /* its keys filter rows that are kept from one run to the next */
 	double loops;
 	double share;			/* of its rows that are likely to be fetched */
 	double workers;			/* among which partial rows are divided */

@@ -253,6 +253,17 @@ could_replay_rows(DppPlanner *planner, const DppCandidate *candidate, const DppP
 	return false;
 }
 
+/* The same hazard from the other end: an earlier filter relies on the rows that this one would thin. */
+static bool
+thins_repeating_source(const DppCandidate *candidate, const DppSite *site)
+{
+	for (DppNode *node = site->top; node != NULL && node != candidate->owner;
+		 node = dpp_node_above(node))
+		if (node->must_repeat)
+			return true;
+	return false;
+}
+
 /* Only a type's own comparisons run on rows and bounds that a policy or a view hides. */
 static bool
 could_leak(const DppPlanner *planner, Expr *conjunct)
@@ -306,7 +317,8 @@ dpp_weigh(DppPlanner *planner, DppCandidate *candidate)
 		target->saving = 0;
 		target->reason = target->path.obstacle;
 		if (target->reason == DPP_NO_OBSTACLE &&
-			could_replay_rows(planner, candidate, &target->path))
+			(could_replay_rows(planner, candidate, &target->path) ||
+			 thins_repeating_source(candidate, target->site)))
 			target->reason = DPP_ROWS_ARE_KEPT;
 		if (target->reason == DPP_NO_OBSTACLE && could_leak(planner, target->conjunct))
 			target->reason = DPP_NOT_LEAKPROOF;

@@ -259,12 +259,14 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 }
 
 static void
-add_conjunct(DppCandidate *candidate, DppTarget *target, int id)
+add_conjunct(DppPlanner *planner, DppCandidate *candidate, DppTarget *target, int id)
 {
 	DppSite *site = target->site;
 	DppConjunctSpec *spec = palloc0(sizeof(DppConjunctSpec));
 	BooleanTest *test = (BooleanTest *) target->conjunct;
 	bool is_unchanged = IsA(test, BooleanTest) && equal(test->arg, target->original);
+	bool is_replayed =
+		target->path.is_kept && (candidate->owner->is_rescanned || planner->may_rewind);
 
 	*spec = (DppConjunctSpec){id,	candidate->origin, target->uses, 0, target->conjunct,
 							  NULL, candidate->source};
@@ -273,6 +275,8 @@ add_conjunct(DppCandidate *candidate, DppTarget *target, int id)
 	foreach_ptr(DppFilterPlan, filter, candidate->filters)
 	{
 		ship_filter(filter, site);
+		filter->way->stop->node->must_repeat |=
+			is_replayed && filter->way->mode != DPP_COLLECT_SECOND_RUN;
 		spec->ranking |= candidate->may_reorder ? filter->ranking : 0;
 	}
 	for (DppNode *node = site->top; node != NULL; node = dpp_node_above(node))
@@ -360,7 +364,7 @@ dpp_decide(DppPlanner *planner, DppCandidate *candidate)
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{
 		if (target->reason == DPP_NO_OBSTACLE)
-			add_conjunct(candidate, target, id);
+			add_conjunct(planner, candidate, target, id);
 		dpp_report(planner, candidate, target, target->reason == DPP_NO_OBSTACLE ? id : 0);
 	}
 	return true;

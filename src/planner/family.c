@@ -150,17 +150,34 @@ dpp_scan_quals(Scan *scan)
 	return (List *) dpp_scan_expression(scan, (Expr *) list_concat_copy(quals, scan->plan.qual));
 }
 
+/* A member's own subqueries learn of new parameters only after a consumer above it has started. */
+static Bitmapset *
+params_set_below_top(const DppSite *site)
+{
+	Bitmapset *params = NULL;
+
+	for (Plan *plan = site->example->plan; plan != NULL && site->example != site->top;
+		 plan = plan->lefttree)
+		foreach_node(SubPlan, subplan, plan->initPlan)
+			foreach_int(param, subplan->setParam)
+				params = bms_add_member(params, param);
+	return params;
+}
+
+/* The members' conditions that can be evaluated at the site's top, on its root. */
 List *
 dpp_site_quals(DppPlanner *planner, DppSite *site)
 {
 	Scan *scan = dpp_member_scan(site->example);
+	Bitmapset *unset = params_set_below_top(site);
 	List *quals = NIL;
 
 	foreach_ptr(Expr, qual, dpp_scan_quals(scan))
 	{
 		Expr *translated = dpp_scan_to_root(planner, scan, qual);
 
-		if (translated != NULL)
+		if (translated != NULL &&
+			(unset == NULL || !bms_overlap(dpp_exec_params((Node *) qual), unset)))
 			quals = lappend(quals, translated);
 	}
 	return quals;
