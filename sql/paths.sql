@@ -107,3 +107,19 @@ SELECT n, (SELECT count(*) FROM having_key(plan, 'Filters')) BETWEEN 1 AND 2 * n
 FROM unnest(ARRAY[5, 10, 20]) n, plan_of(pg_temp.chain(n), 'COSTS OFF') plan;
 
 DROP TABLE refunds, seasons, link;
+
+-- The keys of a second fact come from the first one's dimension, though its column is narrower.
+CREATE TABLE first_fact (k bigint) PARTITION BY RANGE (k);
+CREATE TABLE second_fact (k bigint) PARTITION BY RANGE (k);
+CALL range_partitions('first_fact', ARRAY[0, 100, 200, 300, 400]);
+CALL range_partitions('second_fact', ARRAY[0, 100, 200, 300, 400]);
+INSERT INTO first_fact SELECT i % 400 FROM generate_series(1, 28000) i;
+INSERT INTO second_fact SELECT i % 200 * 2 FROM generate_series(1, 28000) i;
+CREATE TABLE narrow_keys AS SELECT i AS k, i / 2 AS pair FROM generate_series(0, 399) i;
+ANALYZE first_fact, second_fact, narrow_keys;
+RESET ALL;
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT compare($$SELECT f.k FROM first_fact f JOIN narrow_keys n ON n.k = f.k
+                 WHERE pair = 70 AND NOT EXISTS (SELECT FROM second_fact s WHERE s.k = f.k)$$);
+DROP TABLE first_fact, second_fact, narrow_keys;

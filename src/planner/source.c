@@ -8,9 +8,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_operator.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
@@ -62,7 +65,17 @@ are_plain_values(List *columns)
 		   dpp_find_nodes((Node *) columns, T_GroupingFunc) == NIL;
 }
 
-/* A column of the join's other side that has the very same value, or NULL. */
+/* Does the operator equate a column with a narrower integer? */
+static bool
+equals_narrower_integer(Oid opno, const Var *wide, const Var *narrow)
+{
+	return (wide->vartype == INT8OID || wide->vartype == INT4OID) &&
+		   (narrow->vartype == INT4OID || narrow->vartype == INT2OID) &&
+		   wide->vartype != narrow->vartype &&
+		   get_op_opfamily_strategy(opno, INTEGER_BTREE_FAM_OID) == BTEqualStrategyNumber;
+}
+
+/* A column of the join's other side that has the very same value once it is cast, or NULL. */
 static Var *
 identical_column(Plan *join, Var *column)
 {
@@ -75,8 +88,11 @@ identical_column(Plan *join, Var *column)
 			int strategy;
 
 			if (!IsA(mine, Var) || !IsA(theirs, Var) || mine->varno != column->varno ||
-				mine->varattno != column->varattno || theirs->varno == mine->varno ||
-				theirs->vartype != mine->vartype)
+				mine->varattno != column->varattno || theirs->varno == mine->varno)
+				continue;
+			if (equals_narrower_integer(clause->opno, mine, theirs))
+				return theirs;
+			if (theirs->vartype != mine->vartype)
 				continue;
 
 			DppOrder *order =
@@ -121,9 +137,13 @@ stops_below(DppPlanner *planner, DppNode *node, List *columns)
 						is_essential_side(plan, INNER_VAR) ?
 					identical_column(plan, linitial(columns)) :
 					NULL;
+	Node *cast = twin == NULL ? NULL :
+								coerce_to_target_type(NULL, (Node *) twin, twin->vartype,
+													  exprType(linitial(columns)), -1,
+													  COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
 
-	return twin != NULL ?
-			   list_concat(stops, stops_in_side(planner, node, twin->varno, list_make1(twin))) :
+	return cast != NULL ?
+			   list_concat(stops, stops_in_side(planner, node, twin->varno, list_make1(cast))) :
 			   stops;
 }
 
