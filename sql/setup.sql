@@ -141,6 +141,11 @@ BEGIN
         RETURN coalesce('keys: ' || string_agg(mode, ' and ' ORDER BY mode), 'no producer')
         FROM having_key(plan, 'Filters') n,
              concat(n ->> 'Mode', CASE WHEN n -> 'Gave Up' = 'true' THEN ' that gave up' END) mode;
+    WHEN 'workers' THEN
+        RETURN format('%s of %s Gathers spared their workers',
+                      (SELECT count(*) FROM having_key(plan, 'Workers Spared') n
+                       WHERE n -> 'Workers Spared' = 'true' AND n #> '{Plans, 0, Workers Launched}' = '0'),
+                      (SELECT count(*) FROM having_key(plan, 'Workers Planned')));
     ELSE -- a type of plan node, with underscores for spaces
         RETURN CASE WHEN count(*) > 0 THEN 'with ' ELSE 'WITHOUT ' END || replace(name, '_', ' ')
         FROM having_key(plan, 'Node Type') n

@@ -250,6 +250,7 @@ extern int dpp_batch_filter(DppBatch *batch, DppConsumer *consumer);
 
 /* prune.c */
 extern DppConsumer *dpp_prune_consumer(PlanState *prune, int position);
+extern Cost dpp_prune_cost_left(PlanState *prune);
 extern bool dpp_is_switched_off(const PlanState *node);
 
 /* collect.c */

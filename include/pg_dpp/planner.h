@@ -89,7 +89,8 @@ typedef struct DppNode
 	List *second_runs; /* each a DppWay */
 	bool has_spool;
 	bool builds_first;
-	int consumer; /* of a member: its position in the DppPrune, plus one */
+	int leader_limit; /* of a Gather; see DppRunFirstSpec */
+	int consumer;	  /* of a member: its position in the DppPrune, plus one */
 	Oid partition_of;
 } DppNode;
 
@@ -264,6 +265,7 @@ extern DppRisk dpp_own_risk(Plan *plan);
 extern List *dpp_join_clauses(Plan *plan);
 extern DppNode *dpp_node_above(const DppNode *node);
 extern bool dpp_is_join(const Plan *plan);
+extern bool dpp_is_gather(const Plan *plan);
 extern Expr *dpp_through_targetlist(Expr *expr, List *targetlist);
 extern Expr *dpp_with_varno(Expr *expr, int from, int to);
 extern bool dpp_reads_only(Node *expr, int varno);
@@ -323,6 +325,7 @@ extern double dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter,
 							 const DppTarget *target);
 extern Cost dpp_greatest_saving(const DppCandidate *candidate);
 extern Cost dpp_weigh(DppPlanner *planner, DppCandidate *candidate);
+
 /* estimates.c */
 extern double dpp_column_correlation(DppSite *site, AttrNumber column);
 extern double dpp_distinct_values(DppSite *site, Expr *expr);
@@ -346,6 +349,9 @@ extern void dpp_plan_conditions(DppPlanner *planner, DppSite *site);
 extern void dpp_plan_required(DppPlanner *planner, DppSite *site);
 extern bool dpp_atom_is_discreet(const DppAtom *atom, void *planner);
 extern List *dpp_required_conjuncts(DppPlanner *planner, List *quals);
+
+/* workers.c */
+extern bool dpp_decide_before_workers(DppPlanner *planner, DppCandidate *candidate, DppNode *build);
 
 /* apply.c */
 extern void dpp_apply(DppPlanner *planner);

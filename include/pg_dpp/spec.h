@@ -118,6 +118,15 @@ typedef struct DppCollectSpec
 	Expr *offset;
 } DppCollectSpec;
 
+typedef struct DppRunFirstSpec
+{
+	/*
+	 * If not zero, the child is a Gather.  It gets no workers if the partitions
+	 * that are left at the bottom of its outer side cost no more than this.
+	 */
+	int leader_limit;
+} DppRunFirstSpec;
+
 extern const CustomScanMethods dpp_collect_methods;
 extern const CustomScanMethods dpp_run_first_methods;
 extern const CustomScanMethods dpp_prune_methods;
@@ -130,5 +139,7 @@ extern List *dpp_scan_spec_pack(const DppScanSpec *spec);
 extern DppScanSpec dpp_scan_spec_unpack(List *list);
 extern List *dpp_collect_spec_pack(const DppCollectSpec *spec);
 extern DppCollectSpec dpp_collect_spec_unpack(List *list);
+extern List *dpp_run_first_spec_pack(const DppRunFirstSpec *spec);
+extern DppRunFirstSpec dpp_run_first_spec_unpack(List *list);
 
 #endif /* DPP_SPEC_H */

@@ -365,6 +365,28 @@ refresh(PruneState *state)
 	MemoryContextSwitchTo(old);
 }
 
+/* What the children cost that pass the filters known so far.  The node must not have started. */
+Cost
+dpp_prune_cost_left(PlanState *prune)
+{
+	PruneState *state = (PruneState *) prune;
+	MemoryContext old = MemoryContextSwitchTo(prune->state->es_query_cxt);
+	Cost cost = 0;
+
+	Assert(!state->is_running);
+	if (state->groups == NULL)
+		create_groups(state);
+	for (ChildGroup *group = state->groups; group < state->groups + state->ngroups; group++)
+	{
+		dpp_consumer_refresh(group->consumer);
+		dpp_pieces_exclude(group->consumer, group->pieces, group->count);
+		for (int i = 0; i < group->count; i++)
+			cost += group->pieces[i].excluded_by == NULL ? group->pieces[i].cost : 0;
+	}
+	MemoryContextSwitchTo(old);
+	return cost;
+}
+
 static TupleTableSlot *
 exec_prune(PlanState *node)
 {

@@ -3,7 +3,8 @@
  *	  DppRunFirst: making filters before the plan that needs them starts.
  *
  * Its producers are second runs, which are its custom plans, and at most one
- * spool, which is an input of the join below it.
+ * spool, which is an input of the join below it.  Above a Gather it may then
+ * find that too little is left for workers; see planner/workers.c.
  */
 #include "postgres.h"
 
@@ -12,18 +13,51 @@
 typedef struct RunFirstState
 {
 	CustomScanState css;
+	DppRunFirstSpec spec;
 	bool is_running;
+	bool spared_workers;
 } RunFirstState;
+
+static inline bool
+is_custom(const PlanState *node, const CustomScanMethods *methods)
+{
+	return node != NULL && IsA(node, CustomScanState) &&
+		   ((CustomScan *) node->plan)->methods == methods;
+}
 
 static void
 run_spool(PlanState *node)
 {
-	if (node != NULL && IsA(node, CustomScanState) &&
-		((CustomScan *) node->plan)->methods == &dpp_collect_methods)
+	if (is_custom(node, &dpp_collect_methods))
 		dpp_collect_run(node);
 }
 
-static pg_noinline void
+static bool
+needs_no_workers(const RunFirstState *state)
+{
+	PlanState *node = outerPlanState(state);
+
+	if (state->spec.leader_limit == 0 || !node->state->es_use_parallel_mode)
+		return false;
+	while (node != NULL && !is_custom(node, &dpp_prune_methods))
+		node = outerPlanState(node);
+	return node != NULL && dpp_prune_cost_left(node) <= state->spec.leader_limit;
+}
+
+/* A Gather asks for workers only in its first call. */
+static TupleTableSlot *
+start_without_workers(PlanState *gather)
+{
+	gather->state->es_use_parallel_mode = false;
+
+	TupleTableSlot *row = ExecProcNode(gather);
+
+	gather->state->es_use_parallel_mode = true;
+	return row;
+}
+
+/* Returns the child's first row. */
+static pg_noinline TupleTableSlot *
 start(RunFirstState *state)
 {
 	PlanState *child = outerPlanState(state);
@@ -38,13 +72,15 @@ start(RunFirstState *state)
 	run_spool(outerPlanState(child));
 	run_spool(innerPlanState(child));
 	state->is_running = true;
+	state->spared_workers = needs_no_workers(state);
+	return state->spared_workers ? start_without_workers(child) : ExecProcNode(child);
 }
 
 static TupleTableSlot *
 exec_run_first(PlanState *node)
 {
 	if (unlikely(!((RunFirstState *) node)->is_running))
-		start((RunFirstState *) node);
+		return start((RunFirstState *) node);
 	return ExecProcNode(outerPlanState(node));
 }
 
@@ -80,6 +116,15 @@ end_run_first(CustomScanState *node)
 	ExecEndNode(outerPlanState(node));
 }
 
+static void
+explain_run_first(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	RunFirstState *state = (RunFirstState *) node;
+
+	if (es->analyze && (state->spared_workers || es->format != EXPLAIN_FORMAT_TEXT))
+		ExplainPropertyBool("Workers Spared", state->spared_workers, es);
+}
+
 static Node *
 create_run_first_state(CustomScan *plan)
 {
@@ -88,10 +133,12 @@ create_run_first_state(CustomScan *plan)
 		.BeginCustomScan = begin_run_first,
 		.EndCustomScan = end_run_first,
 		.ReScanCustomScan = rescan_run_first,
+		.ExplainCustomScan = explain_run_first,
 	};
 	RunFirstState *state = (RunFirstState *) newNode(sizeof(RunFirstState), T_CustomScanState);
 
 	state->css.methods = &methods;
+	state->spec = dpp_run_first_spec_unpack(plan->custom_private);
 	return (Node *) state;
 }
 

@@ -129,3 +129,15 @@ dpp_collect_spec_unpack(List *list)
 	}
 	return spec;
 }
+
+List *
+dpp_run_first_spec_pack(const DppRunFirstSpec *spec)
+{
+	return list_make1(list_make1_int(spec->leader_limit));
+}
+
+DppRunFirstSpec
+dpp_run_first_spec_unpack(List *list)
+{
+	return (DppRunFirstSpec){INTEGER(list, 0)};
+}

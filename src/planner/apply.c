@@ -214,7 +214,9 @@ budget(Cost saving)
 static void
 add_run_first(DppPlanner *planner, DppNode *node)
 {
-	CustomScan *wrapper = wrap(planner, node->link, &dpp_run_first_methods, NIL);
+	DppRunFirstSpec own = {node->leader_limit};
+	CustomScan *wrapper =
+		wrap(planner, node->link, &dpp_run_first_methods, dpp_run_first_spec_pack(&own));
 
 	foreach_ptr(DppWay, run, node->second_runs)
 	{
@@ -273,7 +275,7 @@ dpp_apply(DppPlanner *planner)
 		if (node->builds_first)
 			make_build_first(node->plan);
 		add_consumers(planner, node);
-		if (node->second_runs != NIL || node->has_spool)
+		if (node->second_runs != NIL || node->has_spool || node->leader_limit > 0)
 			add_run_first(planner, node);
 		if (node->collect != NULL)
 			add_producer(planner, node);

@@ -245,7 +245,7 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 	{
 		Plan *plan = node->plan;
 
-		if (IsA(plan, Gather) || IsA(plan, GatherMerge))
+		if (dpp_is_gather(plan))
 		{
 			Bitmapset **params = IsA(plan, Gather) ? &((Gather *) plan)->initParam :
 													 &((GatherMerge *) plan)->initParam;

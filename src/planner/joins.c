@@ -336,10 +336,10 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 								 !direction.is_build && !direction.is_parameterized);
 		if (candidate->targets == NIL)
 			continue;
-		if (direction.is_build)
-			reuse_build(&direction, candidate, filter);
-		else
+		if (!direction.is_build)
 			run_source_first(&direction, candidate, filter);
+		else if (!dpp_decide_before_workers(planner, candidate, direction.source))
+			reuse_build(&direction, candidate, filter);
 	}
 }
 

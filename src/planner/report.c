@@ -138,10 +138,14 @@ dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *
 	else if (way != NULL)
 	{
 		decision->decision = way->mode == DPP_COLLECT_SECOND_RUN ? "duplicated" : "reused";
-		reason =
-			way->delay > 0 ?
-				"The other side runs a second time if the join gets far more rows than estimated." :
-				ways[way->mode];
+		if (way->delay > 0)
+			reason =
+				"The other side runs a second time if the join gets far more rows than estimated.";
+		else if (candidate->owner->leader_limit > 0)
+			reason =
+				"The other side runs a second time, so that no workers start if few partitions are left.";
+		else
+			reason = ways[way->mode];
 	}
 
 	bool could_skip =

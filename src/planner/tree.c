@@ -20,6 +20,12 @@ dpp_is_join(const Plan *plan)
 	return IsA(plan, HashJoin) || IsA(plan, MergeJoin) || IsA(plan, NestLoop);
 }
 
+bool
+dpp_is_gather(const Plan *plan)
+{
+	return IsA(plan, Gather) || IsA(plan, GatherMerge);
+}
+
 /* A CTE with one reader counts as lying below it. */
 DppNode *
 dpp_node_above(const DppNode *node)
@@ -101,7 +107,7 @@ inherit(DppNode *child, const DppNode *node, bool is_inner)
 {
 	Plan *plan = node->plan;
 	bool is_transparent = IsA(plan, Append) || IsA(plan, Result) || IsA(plan, SubqueryScan);
-	bool is_gather = IsA(plan, Gather) || IsA(plan, GatherMerge);
+	bool is_gather = dpp_is_gather(plan);
 
 	child->is_rescanned = node->is_rescanned;
 	child->is_parallel = node->is_parallel || is_gather;
@@ -310,8 +316,7 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 			(child->plan->parallel_aware && !traits->is_partial))
 			add_traits(traits, dpp_traits(planner, child));
 
-	traits->is_partial = (traits->is_partial || plan->parallel_aware) && !IsA(plan, Gather) &&
-						 !IsA(plan, GatherMerge);
+	traits->is_partial = (traits->is_partial || plan->parallel_aware) && !dpp_is_gather(plan);
 
 	/* These may pick other rows, or compute other values, when rows come in another order. */
 	traits->may_differ |= traits->is_volatile || IsA(plan, Limit) || IsA(plan, SampleScan) ||

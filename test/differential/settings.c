@@ -12,7 +12,7 @@
 /* clang-format off */
 #define PARALLEL \
 	SET("max_parallel_workers_per_gather = {1|2}") \
-	SET("parallel_setup_cost = 0") \
+	SET("parallel_setup_cost = {0|0|1|10}") \
 	SET("parallel_tuple_cost = {0|0.01}") \
 	SET("min_parallel_table_scan_size = 0") \
 	SET("min_parallel_index_scan_size = 0") \

@@ -1,0 +1,60 @@
+-- A parallel plan starts no workers if few partitions are left.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 30;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+
+-- Sixty partitions, of five hours each.
+CREATE TABLE readings (hour int, value int) PARTITION BY RANGE (hour);
+SELECT ARRAY(SELECT generate_series(0, 300, 5)) AS bounds \gset
+CALL range_partitions('readings', :'bounds'::int[]);
+INSERT INTO readings SELECT i % 300, i FROM generate_series(1, 30000) i;
+CREATE TABLE hours (hour int PRIMARY KEY, shift int, hundredth int);
+INSERT INTO hours SELECT i, i / 3, i % 100 FROM generate_series(0, 299) i;
+CREATE TABLE repeated_hours AS SELECT * FROM hours;
+ANALYZE readings, hours, repeated_hours;
+\set total 'SELECT count(*), sum(value) FROM readings JOIN hours USING (hour) WHERE '
+\set facts 'partitions producers workers'
+
+SELECT compare(:'total' || 'shift = 5', :'facts');
+SELECT compare(:'total' || 'shift = 500', :'facts');
+SELECT compare($$SELECT hour, value FROM readings JOIN hours USING (hour) WHERE shift = 5 ORDER BY value$$,
+               'Gather_Merge ' || :'facts');
+SELECT decision, reason FROM dpp.explain(:'total' || 'shift = 5') WHERE decision <> 'dropped';
+
+-- As few keys, in too many partitions.
+SELECT compare(:'total' || 'hundredth = 5', :'facts');
+
+-- Too many keys to hope for that.
+SELECT compare(:'total' || 'shift < 50', :'facts');
+
+-- The work need not shrink with the partitions: the join may multiply rows, or a function be slow.
+SELECT compare('SELECT count(*) FROM readings JOIN repeated_hours USING (hour) WHERE shift = 5', :'facts');
+CREATE FUNCTION same(int) RETURNS int IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+SELECT compare('SELECT sum(same(value)) FROM readings JOIN hours USING (hour) WHERE shift = 5', :'facts');
+
+-- A leader that takes no part still works when it is alone.
+SET parallel_leader_participation = off;
+SELECT compare(:'total' || 'shift = 5', :'facts');
+RESET parallel_leader_participation;
+
+-- Another Gather of the statement keeps its workers.
+SELECT compare(format('SELECT (%s) + (%s)', 'SELECT sum(value) FROM readings JOIN hours USING (hour) WHERE shift = 5',
+                      'SELECT sum(value) FROM readings'), 'workers');
+
+-- Each execution of a generic plan decides for itself.
+SET plan_cache_mode = force_generic_plan;
+PREPARE total(int, int) AS :total shift BETWEEN $1 AND $2;
+SELECT fact(plan_of('EXECUTE total(5, 5)'), 'workers'), fact(plan_of('EXECUTE total(5, 50)'), 'workers');
+EXECUTE total(5, 5);
+EXECUTE total(5, 50);
+SELECT count(*), sum(value) FROM readings WHERE hour / 3 = 5;
+SELECT count(*), sum(value) FROM readings WHERE hour / 3 BETWEEN 5 AND 50;
+
+DROP TABLE readings, hours, repeated_hours;
+DROP FUNCTION same;
