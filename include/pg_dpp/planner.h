@@ -263,6 +263,7 @@ extern void dpp_tree_build(DppPlanner *planner);
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern DppRisk dpp_own_risk(Plan *plan);
 extern List *dpp_join_clauses(Plan *plan);
+extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 extern DppNode *dpp_node_above(const DppNode *node);
 extern bool dpp_is_join(const Plan *plan);
 extern bool dpp_is_gather(const Plan *plan);

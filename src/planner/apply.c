@@ -39,9 +39,7 @@ wrap(DppPlanner *planner, Plan **link, const CustomScanMethods *methods, List *p
 	plan->allParam = bms_copy(child->allParam);
 
 	/* The new node may read their results before its child has been rescanned. */
-	foreach_node(SubPlan, subplan, child->initPlan)
-		foreach_int(param, subplan->setParam)
-			child->extParam = bms_add_member(bms_copy(child->extParam), param);
+	child->extParam = bms_union(child->extParam, dpp_init_plan_params(child));
 	child->initPlan = NIL;
 
 	/* An INSERT checks that a dropped column gets a constant. */

@@ -158,9 +158,7 @@ params_set_below_top(const DppSite *site)
 
 	for (Plan *plan = site->example->plan; plan != NULL && site->example != site->top;
 		 plan = plan->lefttree)
-		foreach_node(SubPlan, subplan, plan->initPlan)
-			foreach_int(param, subplan->setParam)
-				params = bms_add_member(params, param);
+		params = bms_join(params, dpp_init_plan_params(plan));
 	return params;
 }
 

@@ -166,17 +166,6 @@ can_spool(const Direction *direction)
 	return !is_inner_loop || (IsA(source->plan, Material) && !direction->is_parameterized);
 }
 
-static Bitmapset *
-params_set_at(const Plan *plan)
-{
-	Bitmapset *params = bms_copy(plan->extParam);
-
-	foreach_node(SubPlan, subplan, plan->initPlan)
-		foreach_int(param, subplan->setParam)
-			params = bms_add_member(params, param);
-	return params;
-}
-
 /*
  * A nested loop is chosen for few outer rows, and that estimate is often far too
  * low.  So a second run that would pay if all of the scan's rows came through
@@ -240,8 +229,9 @@ run_source_first(const Direction *direction, DppCandidate *candidate, DppFilterP
 	filter->way = spool;
 	if (spool == NULL || !is_stored_anyway || !dpp_pays(planner, candidate))
 	{
-		DppWay *second_run =
-			dpp_best_second_run(planner, candidate, filter, params_set_at(direction->join->plan));
+		const Plan *join = direction->join->plan;
+		Bitmapset *available = bms_union(join->extParam, dpp_init_plan_params(join));
+		DppWay *second_run = dpp_best_second_run(planner, candidate, filter, available);
 
 		if (second_run == NULL || !dpp_pays(planner, candidate))
 		{

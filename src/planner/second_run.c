@@ -37,9 +37,7 @@ reads_outer_row(const Copier *copier, const Bitmapset *params)
 	Bitmapset *unset = bms_difference(params, copier->available);
 
 	foreach_ptr(DppNode, node, copier->planner->nodes)
-		foreach_node(SubPlan, subplan, node->plan->initPlan)
-			foreach_int(param, subplan->setParam)
-				unset = bms_del_member(unset, param);
+		unset = bms_del_members(unset, dpp_init_plan_params(node->plan));
 	return !bms_is_empty(unset);
 }
 

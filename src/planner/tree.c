@@ -46,6 +46,18 @@ dpp_join_clauses(Plan *plan)
 	return list_concat_copy(keys, ((Join *) plan)->joinqual);
 }
 
+/* The parameters that a node's InitPlans set. */
+Bitmapset *
+dpp_init_plan_params(const Plan *plan)
+{
+	Bitmapset *params = NULL;
+
+	foreach_node(SubPlan, subplan, plan->initPlan)
+		foreach_int(param, subplan->setParam)
+			params = bms_add_member(params, param);
+	return params;
+}
+
 static List *
 child_links(Plan *plan)
 {
