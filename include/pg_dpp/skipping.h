@@ -38,6 +38,8 @@ extern DppTest *dpp_bounds_facts(const DppBounds *bounds);
 
 /* snapshot.c */
 extern bool dpp_snapshot_is_overtaken(Snapshot snapshot);
+extern List *dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id,
+										 AttrNumber column, Oid relid);
 
 /* constraints.c */
 extern DppTerm *dpp_family_column(DppFamily *family, Relation member, AttrNumber column);

@@ -12,16 +12,13 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/hash.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -139,23 +136,13 @@ index_datums(Level *level)
 static List *
 partitions_older_than(Snapshot snapshot, Oid parent)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
-	ScanKeyData key;
+	List *rows = dpp_catalog_rows_older_than(snapshot, InheritsRelationId, InheritsParentIndexId,
+											 Anum_pg_inherits_inhparent, parent);
 	List *oids = NIL;
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(parent));
-
-	SysScanDesc scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
-
-	/* The transaction's snapshot shows its own changes, however late they were made. */
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-		if (systable_recheck_tuple(scan, tuple) &&
-			!(IsolationUsesXactSnapshot() &&
-			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))))
-			oids = lappend_oid(oids, ((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid);
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	foreach_ptr(HeapTupleData, row, rows)
+		oids = lappend_oid(oids, ((Form_pg_inherits) GETSTRUCT(row))->inhrelid);
+	list_free_deep(rows);
 	list_sort(oids, list_oid_cmp);
 	return oids;
 }

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/pg_constraint.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -61,32 +59,22 @@ check_facts(DppFamily *family, Relation member, const ConstrCheck *check)
 						  dpp_test_constant(true);
 }
 
-/* Did another transaction validate the constraint before the snapshot was taken? */
+/* Was the constraint validated before the snapshot was taken? */
 static bool
 is_older_than(Snapshot snapshot, Relation member, const char *name)
 {
-	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
-	ScanKeyData key;
+	List *rows =
+		dpp_catalog_rows_older_than(snapshot, ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+									Anum_pg_constraint_conrelid, RelationGetRelid(member));
 	bool holds = false;
 
-	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(member)));
-
-	SysScanDesc scan =
-		systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true, snapshot, 1, &key);
-
-	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+	foreach_ptr(HeapTupleData, row, rows)
 	{
-		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(tuple);
+		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(row);
 
-		/* One of that name may have been replaced since. */
-		holds |= form->convalidated &&
-				 !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)) &&
-				 strcmp(NameStr(form->conname), name) == 0 &&
-				 form->oid == get_relation_constraint_oid(RelationGetRelid(member), name, true);
+		holds |= form->convalidated && strcmp(NameStr(form->conname), name) == 0;
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
+	list_free_deep(rows);
 	return holds;
 }
 

@@ -7,8 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "utils/fmgroids.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/skipping.h"
@@ -32,4 +36,31 @@ dpp_snapshot_is_overtaken(Snapshot snapshot)
 		if (TransactionIdDidCommit(running[i]))
 			return true;
 	return false;
+}
+
+/*
+ * The rows of a catalog that have held since before the snapshot was taken, and
+ * have "relid" in the column by which the index starts.
+ */
+List *
+dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id, AttrNumber column,
+							Oid relid)
+{
+	Relation catalog = table_open(catalog_id, AccessShareLock);
+	ScanKeyData key;
+	List *rows = NIL;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+
+	SysScanDesc scan = systable_beginscan(catalog, index_id, true, snapshot, 1, &key);
+
+	/* The transaction's snapshot shows its own changes, however late they were made. */
+	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+		if (systable_recheck_tuple(scan, tuple) &&
+			!(IsolationUsesXactSnapshot() &&
+			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))))
+			rows = lappend(rows, heap_copytuple(tuple));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return rows;
 }
