@@ -17,7 +17,10 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/test.h"
 
-/* The scope lives in the current memory context. */
+/*
+ * The scope lives in the current memory context.  It resets the node's
+ * per-tuple memory, so it may be used only between the node's rows.
+ */
 DppScope *
 dpp_scope_create(PlanState *parent)
 {
@@ -27,7 +30,7 @@ dpp_scope_create(PlanState *parent)
 	scope->run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp values", ALLOCSET_SMALL_SIZES);
 	scope->parent = parent;
-	scope->econtext = CreateExprContext(parent->state);
+	scope->econtext = parent->ps_ExprContext;
 	return scope;
 }
 
