@@ -20,22 +20,29 @@
 /* Of more running transactions than this, one is taken to have committed. */
 #define MAX_WATCHED_TRANSACTIONS 8
 
-/* May a transaction or a command that the snapshot does not see have finished by now? */
-bool
-dpp_snapshot_is_overtaken(Snapshot snapshot)
+/* May a transaction that the snapshot does not see have committed by now? */
+static bool
+misses_commits(Snapshot snapshot)
 {
 	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
 	int count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
 	FullTransactionId latest =
 		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
 
-	if (count > MAX_WATCHED_TRANSACTIONS || snapshot->curcid < GetCurrentCommandId(false) ||
+	if (count > MAX_WATCHED_TRANSACTIONS ||
 		!TransactionIdPrecedes(XidFromFullTransactionId(latest), snapshot->xmax))
 		return true;
 	for (int i = 0; i < count; i++)
 		if (TransactionIdDidCommit(running[i]))
 			return true;
 	return false;
+}
+
+/* May a transaction or a command that the snapshot does not see have finished by now? */
+bool
+dpp_snapshot_is_overtaken(Snapshot snapshot)
+{
+	return snapshot->curcid < GetCurrentCommandId(false) || misses_commits(snapshot);
 }
 
 /*
@@ -54,10 +61,16 @@ dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id, Att
 
 	SysScanDesc scan = systable_beginscan(catalog, index_id, true, snapshot, 1, &key);
 
-	/* The transaction's snapshot shows its own changes, however late they were made. */
+	/*
+	 * A snapshot that serves several commands, of a transaction or of a rule,
+	 * shows their changes however late they were made.  Those may rest on
+	 * commits that it does not show.
+	 */
+	bool doubts_own = misses_commits(snapshot);
+
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
 		if (systable_recheck_tuple(scan, tuple) &&
-			!(IsolationUsesXactSnapshot() &&
+			!(doubts_own &&
 			  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data))))
 			rows = lappend(rows, heap_copytuple(tuple));
 	systable_endscan(scan);
