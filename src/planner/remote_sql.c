@@ -141,9 +141,7 @@ append_condition(StringInfo sql, const char *name, const Var *column, int param)
 	int32 typmod = column->vartypmod;
 	Oid base = getBaseTypeAndTypmod(column->vartype, &typmod);
 	const char *type = format_type_with_typemod(base, -1);
-	const char *value =
-		psprintf("%s::%s", name,
-				 OidIsValid(column->varcollid) ? type : format_type_with_typemod(base, typmod));
+	const char *value = psprintf("%s::%s", name, format_type_with_typemod(base, typmod));
 
 	appendStringInfo(sql, "($%d::%s[] IS NULL AND $%d::%s IS NULL OR %s = ANY ($%d)", param, type,
 					 param + 1, format_type_with_typemod(parameter_type(column, 1), -1), value,

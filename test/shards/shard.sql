@@ -14,7 +14,8 @@ SELECT n AS store, (ARRAY['north', 'south', 'west'])[n / 10 + 1] AS region FROM 
 -- Keys of many types.  The rows are there twice: with indexes, and in ten partitions.
 CREATE TABLE items AS
 SELECT n AS id, 'clé ' || n AS name, ('clé ' || n)::char(12) AS code, timestamp '2024-01-01' + n * interval '1 hour' AS made,
-       n / 1000.0 + 0.0004 AS price, ('10.0.0.' || n % 250)::inet AS address, n / 3.0::float8 AS weight, n % 2 = 0 AS is_even
+       n / 1000.0 + 0.0004 AS price, ('10.0.0.' || n % 250)::inet AS address, n / 3.0::float8 AS weight, n % 2 = 0 AS is_even,
+       rpad(n::text, 10) AS padded
 FROM generate_series(0, 19999) n;
 CREATE INDEX ON items (id);
 CREATE INDEX ON items (name);

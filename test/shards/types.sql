@@ -9,7 +9,7 @@ CREATE FOREIGN TABLE items (id item_id, name text, code char(12), made timestamp
     SERVER shard1;
 CREATE FOREIGN TABLE split_items (id int) SERVER shard1;
 CREATE FOREIGN TABLE mistyped (id bigint, code text, made timestamptz, price numeric(10, 2), address text,
-                               weight numeric, is_even text)
+                               weight numeric, is_even text, padded varchar(6))
     SERVER shard1 OPTIONS (table_name 'items');
 CREATE TEMP TABLE two_items AS SELECT * FROM items WHERE id IN (4, 12007);
 CREATE TEMP TABLE two_mistyped AS SELECT * FROM mistyped WHERE id IN (4, 12007);
@@ -20,7 +20,7 @@ SELECT fetches_little('keys in ' || key, format('SELECT i.* FROM items i JOIN tw
 FROM unnest('{id, name, code, made, price}'::text[]) key;
 
 SELECT test.same('another remote type in ' || key, format('SELECT m.* FROM mistyped m JOIN two_mistyped USING (%I)', key))
-FROM unnest('{code, made, price, address, weight, is_even}'::text[]) key;
+FROM unnest('{code, made, price, address, weight, is_even, padded}'::text[]) key;
 SELECT fetches_little('another width of integer', 'SELECT m.* FROM mistyped m JOIN two_mistyped USING (id)', 2);
 
 -- A shard whose encoding cannot hold one of the keys.
