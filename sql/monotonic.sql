@@ -183,3 +183,11 @@ SELECT compare($$SELECT k FROM extremes WHERE to_char(k, 'YYYYMMDD')::int = 2024
 
 DROP TABLE dates, stamps, instants, integers, numerics, epochs, autumn, by_month, by_date, by_hundred, extremes;
 DROP TABLE by_abbreviation, by_zone, names;
+
+-- A date beyond all timestamps fails to convert while the query is planned.  That leaves nothing behind.
+CREATE TABLE instants (t timestamp) PARTITION BY RANGE (t);
+CALL range_partitions('instants', months());
+INSERT INTO instants SELECT day FROM calendar;
+SELECT compare($$SELECT t FROM instants WHERE t = '5874897-12-31'::date OR t::date = '2024-03-05'$$, 'scanned');
+SELECT count(*) FROM instants WHERE t = '5874897-12-31'::date OR t::date = '2024-03-05';
+DROP TABLE instants;

@@ -36,6 +36,7 @@ evaluate_constant(void *arg)
 	*node = eval_const_expressions(NULL, *node);
 }
 
+/* The planner pins a function's catalog entry while it calls it, so a failure needs a rollback. */
 static Node *
 fold_constants(Node *node)
 {
@@ -43,7 +44,7 @@ fold_constants(Node *node)
 
 	if (risk <= DPP_RISK_BUILTIN && dpp_find_nodes(node, T_Param) == NIL &&
 		dpp_find_nodes(node, T_Var) == NIL)
-		dpp_try(risk, evaluate_constant, (void *) &node);
+		dpp_try(risk == DPP_RISK_NONE ? risk : DPP_RISK_USER, evaluate_constant, (void *) &node);
 	return node;
 }
 
