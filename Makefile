@@ -18,7 +18,7 @@ sources = $(patsubst $(srcdir)/%,%,$(sort $(wildcard $(addprefix $(srcdir)/,$(1)
 EXTENSION = pg_dpp
 MODULE_big = pg_dpp
 PGFILEDESC = "pg_dpp - run-time filters for partition pruning and row filtering"
-OBJS := $(patsubst %.c,%.o,$(call sources,src/*.c src/*/*.c))
+OBJS := $(patsubst %.c,%.o,$(call sources,src/*.c src/*/*.c src/*/*/*.c))
 DATA := $(call sources,src/pg_dpp--*.sql)
 
 PG_CPPFLAGS = -I$(srcdir)/include
@@ -45,7 +45,8 @@ vpath %.c $(srcdir)
 vpath %.control $(srcdir)
 
 OBJECT_DIRS := $(sort $(dir $(OBJS)))
-$(OBJS) $(OBJS:.o=.bc): $(wildcard $(srcdir)/include/pg_dpp/*.h) | $(OBJECT_DIRS)
+OWN_HEADERS := $(wildcard $(srcdir)/include/pg_dpp/*.h $(srcdir)/include/pg_dpp/*/*.h)
+$(OBJS) $(OBJS:.o=.bc): $(OWN_HEADERS) | $(OBJECT_DIRS)
 $(OBJECT_DIRS):
 	$(MKDIR_P) $@
 

@@ -10,6 +10,8 @@
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 
+#include "pg_dpp/executor/prune.h"
+#include "pg_dpp/executor/scan.h"
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
 

@@ -3,13 +3,13 @@
  *	  Adding filters to a finished plan.
  *
  * The plan is first mirrored by a tree of DppNodes, and its scans are grouped
- * into "sites", one for each family under an Append.  Every producer then
+ * into "sites", one for each hierarchy under an Append.  Every producer then
  * offers "candidates".  A candidate is traced down to the sites that it may
  * filter, its "targets", and is weighed for each "way" to get its keys.  Only
  * when all are decided is the plan itself changed.
  *
  * On its way down, an expression reads the output of the node at hand through
- * OUTER_VARs.  At a site it reads the columns of the family's root.
+ * OUTER_VARs.  At a site it reads the columns of the hierarchy's root.
  */
 #ifndef DPP_PLANNER_H
 #define DPP_PLANNER_H
@@ -18,9 +18,9 @@
 #include "nodes/plannodes.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/filter.h"
-#include "pg_dpp/rewrite.h"
-#include "pg_dpp/spec.h"
+#include "pg_dpp/consumer.h"
+#include "pg_dpp/executor/collect.h"
+#include "pg_dpp/executor/scan.h"
 
 /* Less than this, about a tenth of a millisecond, does not repay setting a filter up. */
 #define DPP_MIN_SAVING 20.0
@@ -90,7 +90,7 @@ typedef struct DppNode
 	bool has_spool;
 	bool builds_first;
 	int leader_limit; /* of a Gather; see DppRunFirstSpec */
-	int consumer;	  /* of a member: its position in the DppPrune, plus one */
+	int sieve;		  /* of a member: its position in the DppPrune, plus one */
 	Oid partition_of;
 } DppNode;
 
@@ -109,19 +109,8 @@ typedef struct DppSite
 	bool has_sorts;
 
 	/* Filled in by dpp_site_describe(). */
-	bool is_described;
-	double tuples;
-	double pages;
-	Oid largest; /* member */
+	DppTable *table;
 	List *links;
-	List *key_exprs;
-	bool has_composite_key;
-	bool is_hashed;
-	Bitmapset *key_columns; /* also those inside key expressions */
-	Bitmapset *check_columns;
-	Bitmapset *btree_columns;
-	Bitmapset *brin_columns;
-	List *column_statistics; /* see estimates.c */
 
 	List *conjuncts;
 	bool reorder;
@@ -166,7 +155,7 @@ typedef struct DppFilterPlan
 } DppFilterPlan;
 
 /* What a candidate has passed on its way down. */
-typedef struct DppPath
+typedef struct DppRoute
 {
 	DppReason obstacle;
 	Cost work;			   /* done on each row that the filter would remove */
@@ -175,12 +164,12 @@ typedef struct DppPath
 	Bitmapset *renewed_by; /* unless one of these parameters changes */
 	bool crosses_gather;
 	bool needs_whole_groups; /* something above could fail on a part of a group */
-} DppPath;
+} DppRoute;
 
 typedef struct DppTarget
 {
 	DppSite *site;
-	DppPath path;
+	DppRoute route;
 	Expr *original;
 	Expr *conjunct;
 	DppReason reason;
@@ -210,7 +199,7 @@ typedef struct DppCteRequest
 	DppNode *reader;
 	DppCandidate *candidate;
 	Expr *expr;
-	DppPath path;
+	DppRoute route;
 } DppCteRequest;
 
 /* A row of dpp.explain(). */
@@ -244,6 +233,8 @@ typedef struct DppPlanner
 	List *cte_requests;
 	int last_candidate;
 	int last_id;
+	int last_filter;
+	int first_param;
 	int last_node_id;
 	List *decisions;
 } DppPlanner;
@@ -267,9 +258,6 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 extern DppNode *dpp_node_above(const DppNode *node);
 extern bool dpp_is_join(const Plan *plan);
 extern bool dpp_is_gather(const Plan *plan);
-extern Expr *dpp_through_targetlist(Expr *expr, List *targetlist);
-extern Expr *dpp_with_varno(Expr *expr, int from, int to);
-extern bool dpp_reads_only(Node *expr, int varno);
 
 /* site.c */
 extern Scan *dpp_member_scan(const DppNode *member);
@@ -279,9 +267,9 @@ extern void dpp_sites_find(DppPlanner *planner);
 extern DppSite *dpp_whole_site(const DppNode *node);
 extern bool dpp_site_must_stay_bare(const DppSite *site);
 
-/* family.c */
+/* hierarchy.c */
 extern AppendRelInfo *dpp_parent_link(const DppPlanner *planner, Index rti);
-extern Index dpp_family_root(const DppPlanner *planner, Index rti);
+extern Index dpp_hierarchy_root(const DppPlanner *planner, Index rti);
 extern Oid dpp_table_oid(const DppPlanner *planner, Index rti);
 extern Oid dpp_member_parent(DppPlanner *planner, const DppNode *member);
 extern AttrNumber dpp_root_column(const DppPlanner *planner, Index rti, AttrNumber column);
@@ -293,20 +281,19 @@ extern List *dpp_scan_quals(Scan *scan);
 extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
 
 /* describe.c */
-extern double dpp_relation_tuples(Oid relid, double *pages);
 extern void dpp_site_describe(DppPlanner *planner, DppSite *site);
-extern Bitmapset *dpp_site_bounded_columns(const DppSite *site, Expr *conjunct);
-extern int dpp_site_statistics(const DppSite *site, const Bitmapset *columns);
+extern DppConsumerSet dpp_site_consumers(const DppSite *site, const Bitmapset *columns);
+extern Bitmapset *dpp_block_columns(const DppSite *site);
 extern bool dpp_has_barriers(const DppPlanner *planner);
 extern bool dpp_has_policies(Oid relid);
 
 /* trace.c */
 extern void dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr,
-					  DppPath path);
+					  DppRoute route);
 extern void dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr,
-						   DppPath path);
-extern bool dpp_path_may_fail(DppPlanner *planner, const DppCandidate *candidate,
-							  const DppNode *node, const DppPath *path);
+						   DppRoute route);
+extern bool dpp_route_may_fail(DppPlanner *planner, const DppCandidate *candidate,
+							   const DppNode *node, const DppRoute *route);
 extern bool dpp_join_preserves(JoinType type, int varno);
 
 /* source.c */
@@ -326,11 +313,6 @@ extern double dpp_pass_share(DppPlanner *planner, const DppFilterPlan *filter,
 							 const DppTarget *target);
 extern Cost dpp_greatest_saving(const DppCandidate *candidate);
 extern Cost dpp_weigh(DppPlanner *planner, DppCandidate *candidate);
-
-/* estimates.c */
-extern double dpp_column_correlation(DppSite *site, AttrNumber column);
-extern double dpp_distinct_values(DppSite *site, Expr *expr);
-extern double dpp_estimate_selectivity(Oid relid, Index varno, List *quals);
 
 /* decide.c */
 extern DppCandidate *dpp_candidate_create(DppOrigin origin, DppNode *owner, List *filters,

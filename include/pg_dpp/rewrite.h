@@ -16,6 +16,7 @@
 #include "access/tupdesc.h"
 #include "nodes/primnodes.h"
 
+#include "pg_dpp/match.h"
 #include "pg_dpp/valueset.h"
 
 #define DPP_SOURCE_VAR INNER_VAR
@@ -76,6 +77,9 @@ extern Expr *dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *n
 							   void *arg);
 extern AttrNumber dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to);
 extern Expr *dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno);
+extern Expr *dpp_through_targetlist(Expr *expr, List *targetlist);
+extern Expr *dpp_with_varno(Expr *expr, int from, int to);
+extern bool dpp_reads_only(Node *expr, int varno);
 extern Expr *dpp_make_test(Expr *arg, BoolTestType outcome);
 extern Expr *dpp_make_comparison(Oid opno, Expr *left, Expr *right, Oid collation);
 extern char *dpp_deparse(Expr *expr, List *context, bool qualify);
@@ -83,10 +87,6 @@ extern char *dpp_deparse(Expr *expr, List *context, bool qualify);
 /* atom.c */
 extern bool dpp_atom_parse(Expr *expr, DppAtom *atom);
 extern List *dpp_atoms(Expr *conjunct);
-extern Expr *dpp_make_match(Expr *key, Oid equality, Oid collation, int id);
-extern Param *dpp_match_filter(Node *node);
-extern bool dpp_is_tuple_match(Expr *match);
-extern List *dpp_match_filters(Expr *expr);
 
 /* rules.c, conditionals.c, comparisons.c */
 extern const DppRule dpp_rules[];

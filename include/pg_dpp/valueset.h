@@ -18,7 +18,7 @@
 
 typedef struct DppOrder
 {
-	Oid family;		/* B-tree family; invalid if values are merely sorted by their bytes */
+	Oid opfamily;	/* B-tree family; invalid if values are merely sorted by their bytes */
 	Oid input_type; /* the type under which the family knows these values */
 	Oid type;
 	Oid collation;
@@ -72,7 +72,7 @@ typedef struct DppSet
 	((bound).edge != DPP_MINUS_INFINITY && (bound).edge != DPP_PLUS_INFINITY)
 
 /* order.c */
-extern DppOrder *dpp_order_in_family(Oid family, Oid input_type, Oid type, Oid collation);
+extern DppOrder *dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation);
 extern DppOrder *dpp_order_default(Oid type, Oid collation);
 extern DppOrder *dpp_order_by_bytes(Oid type, Oid collation, Oid equality);
 extern DppOrder *dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy);
@@ -113,7 +113,7 @@ dpp_order_compare(DppOrder *order, Datum a, Datum b)
 {
 	if (order->is_integer)
 		return (DatumGetInt64(a) > DatumGetInt64(b)) - (DatumGetInt64(a) < DatumGetInt64(b));
-	if (!OidIsValid(order->family))
+	if (!OidIsValid(order->opfamily))
 		return dpp_order_compare_bytes(order, a, b);
 	return order->sort.comparator(a, b, &order->sort);
 }

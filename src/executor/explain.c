@@ -11,7 +11,9 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "pg_dpp/executor.h"
+#include "pg_dpp/executor/tally.h"
+#include "pg_dpp/filter.h"
+#include "pg_dpp/rewrite.h"
 
 /* A partition's index goes by the name of the index that the user made. */
 static const char *
@@ -78,7 +80,7 @@ explain_counters_as_text(const uint64 *row, uint64 runs, ExplainState *es)
 }
 
 void
-dpp_explain_conjuncts(DppConsumerNode *node, List *ancestors, ExplainState *es)
+dpp_explain_conjuncts(DppSieveNode *node, List *ancestors, ExplainState *es)
 {
 	DppTally *tally = &node->tally;
 

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "pg_dpp/executor.h"
+#include "pg_dpp/executor/node.h"
 
 bool
 dpp_is_rechecking(const CustomScanState *node)
@@ -32,25 +32,25 @@ dpp_rescan_child(PlanState *child)
 }
 
 void
-dpp_slot_set(PlanState *node, int slot, const void *pointer)
+dpp_param_set(PlanState *node, int param, const void *pointer)
 {
-	ParamExecData *param = &node->state->es_param_exec_vals[slot];
+	ParamExecData *data = &node->state->es_param_exec_vals[param];
 
-	param->value = PointerGetDatum(pointer);
-	param->isnull = pointer == NULL;
+	data->value = PointerGetDatum(pointer);
+	data->isnull = pointer == NULL;
 }
 
 void *
-dpp_slot_get(PlanState *node, int slot)
+dpp_param_get(PlanState *node, int param)
 {
-	return DatumGetPointer(node->state->es_param_exec_vals[slot].value);
+	return DatumGetPointer(node->state->es_param_exec_vals[param].value);
 }
 
 void
-dpp_filter_publish(PlanState *node, int slot, DppFilter *filter)
+dpp_filter_publish(PlanState *node, int param, DppFilter *filter)
 {
 	static uint32 last_serial;
 
 	filter->serial = ++last_serial;
-	dpp_slot_set(node, slot, filter);
+	dpp_param_set(node, param, filter);
 }

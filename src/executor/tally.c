@@ -10,7 +10,9 @@
 #include "access/parallel.h"
 #include "nodes/nodeFuncs.h"
 
-#include "pg_dpp/executor.h"
+#include "pg_dpp/executor/prune.h"
+#include "pg_dpp/executor/scan.h"
+#include "pg_dpp/executor/tally.h"
 #include "pg_dpp/settings.h"
 
 static inline int
@@ -35,16 +37,16 @@ find_row(const DppTally *tally, int id)
 }
 
 void
-dpp_tally_init(DppTally *tally, List *consumer_specs)
+dpp_tally_init(DppTally *tally, List *sieve_specs)
 {
-	foreach_ptr(DppConsumerSpec, consumer, consumer_specs)
+	foreach_ptr(DppSieveSpec, sieve, sieve_specs)
 	{
-		tally->roots = bms_add_member(tally->roots, (int) consumer->root);
-		foreach_ptr(DppConjunctSpec, conjunct, consumer->conjuncts)
+		tally->roots = bms_add_member(tally->roots, (int) sieve->root);
+		foreach_ptr(DppConjunctSpec, conjunct, sieve->conjuncts)
 			if (find_row(tally, conjunct->id) == 0)
 				tally->conjuncts = lappend(tally->conjuncts, conjunct);
 	}
-	if (consumer_specs != NIL)
+	if (sieve_specs != NIL)
 		tally->rows = palloc0(sizeof(uint64) * tally_length(tally));
 }
 
@@ -128,12 +130,12 @@ find_consumer_nodes(PlanState *node, void *arg)
 
 	if (IsA(node, CustomScanState) && (((CustomScan *) node->plan)->methods == &dpp_prune_methods ||
 									   ((CustomScan *) node->plan)->methods == &dpp_scan_methods))
-		if (((DppConsumerNode *) node)->tally.rows != NULL)
+		if (((DppSieveNode *) node)->tally.rows != NULL)
 			*found = list_append_unique_ptr(*found, node);
 	return planstate_tree_walker(node, find_consumer_nodes, arg);
 }
 
-/* Sums one conjunct's counters over the scans of one family. */
+/* Sums one conjunct's counters over the scans of one hierarchy. */
 void
 dpp_tally_sum(PlanState *top, Index root, int id, DppCounters sum)
 {
@@ -141,7 +143,7 @@ dpp_tally_sum(PlanState *top, Index root, int id, DppCounters sum)
 
 	memset(sum, 0, sizeof(DppCounters));
 	find_consumer_nodes(top, (void *) &nodes);
-	foreach_ptr(DppConsumerNode, node, nodes)
+	foreach_ptr(DppSieveNode, node, nodes)
 	{
 		if (find_row(&node->tally, id) == 0 || !bms_is_member((int) root, node->tally.roots))
 			continue;

@@ -79,25 +79,25 @@ dpp_order_by_bytes(Oid type, Oid collation, Oid equality)
 
 /* Returns NULL if the family cannot order the type. */
 DppOrder *
-dpp_order_in_family(Oid family, Oid input_type, Oid type, Oid collation)
+dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 {
-	if (family == TEXT_PATTERN_BTREE_FAM_OID)
+	if (opfamily == TEXT_PATTERN_BTREE_FAM_OID)
 	{
-		family = TEXT_BTREE_FAM_OID;
+		opfamily = TEXT_BTREE_FAM_OID;
 		collation = C_COLLATION_OID;
 	}
 
 	DppOrder *order = new_order(type, collation);
 	TypeCacheEntry *entry = lookup_type_cache(order->type, TYPECACHE_BTREE_OPFAMILY);
-	Oid less = get_opfamily_member(family, input_type, input_type, BTLessStrategyNumber);
+	Oid less = get_opfamily_member(opfamily, input_type, input_type, BTLessStrategyNumber);
 
 	if (!OidIsValid(less) || (OidIsValid(entry->typcollation) && !OidIsValid(collation)))
 		return NULL;
 
-	order->family = family;
+	order->opfamily = opfamily;
 	order->input_type = input_type;
-	order->equality = get_opfamily_member(family, input_type, input_type, BTEqualStrategyNumber);
-	if (family == entry->btree_opf && input_type == entry->btree_opintype)
+	order->equality = get_opfamily_member(opfamily, input_type, input_type, BTEqualStrategyNumber);
+	if (opfamily == entry->btree_opf && input_type == entry->btree_opintype)
 	{
 		order->is_integer = is_among(input_type, integer_types, lengthof(integer_types));
 		order->image_equal = order->is_integer || (is_among(input_type, image_equal_types,
@@ -131,7 +131,7 @@ dpp_order_default(Oid type, Oid collation)
 
 	if (!OidIsValid(entry->cmp_proc) || base == RECORDOID || base == RECORDARRAYOID)
 		return NULL;
-	return dpp_order_in_family(entry->btree_opf, entry->btree_opintype, base, collation);
+	return dpp_order_in_opfamily(entry->btree_opf, entry->btree_opintype, base, collation);
 }
 
 static DppOrder *
@@ -150,12 +150,12 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 	if (order != NULL && (order->input_type == left || (dpp_type_is_plain_integer(left) &&
 														dpp_type_is_plain_integer(order->type))))
 	{
-		*strategy = get_op_opfamily_strategy(opno, order->family);
+		*strategy = get_op_opfamily_strategy(opno, order->opfamily);
 		if (*strategy != InvalidStrategy)
 			return order;
 
 		*strategy = DPP_NOT_EQUAL;
-		if (get_op_opfamily_strategy(get_negator(opno), order->family) == BTEqualStrategyNumber)
+		if (get_op_opfamily_strategy(get_negator(opno), order->opfamily) == BTEqualStrategyNumber)
 			return order;
 	}
 
@@ -209,9 +209,9 @@ dpp_order_same(const DppOrder *a, const DppOrder *b)
 {
 	if (a == b)
 		return true;
-	if (a->family != b->family || a->collation != b->collation)
+	if (a->opfamily != b->opfamily || a->collation != b->collation)
 		return false;
-	return a->equality == b->equality || a->family == INTEGER_BTREE_FAM_OID;
+	return a->equality == b->equality || a->opfamily == INTEGER_BTREE_FAM_OID;
 }
 
 /* Do the order and the given equality agree on which values are equal? */

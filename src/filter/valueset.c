@@ -110,7 +110,7 @@ dpp_intervals_coalesce(DppOrder *order, DppInterval *intervals, int count, int t
 {
 	if (count <= target)
 		return count;
-	if (!OidIsValid(order->family))
+	if (!OidIsValid(order->opfamily))
 	{
 		/* Equal values need not lie together in the order of their bytes. */
 		intervals[0] = (DppInterval){DPP_NO_LOW, DPP_NO_HIGH};
@@ -215,7 +215,7 @@ dpp_set_intersect(const DppSet *a, const DppSet *b)
 
 	/* Values with different bytes may still be equal, so none can be ruled out. */
 	if (dpp_set_has_all_values(a) || dpp_set_has_all_values(b) ||
-		(!OidIsValid(order->family) && b->count > 0))
+		(!OidIsValid(order->opfamily) && b->count > 0))
 	{
 		*result = dpp_set_has_all_values(a) ? *b : *a;
 		result->has_null = has_null;
@@ -271,7 +271,7 @@ dpp_set_union(List *sets)
 DppSet *
 dpp_set_complement(const DppSet *set, bool has_null)
 {
-	if (!OidIsValid(set->order->family))
+	if (!OidIsValid(set->order->opfamily))
 		return dpp_set_all(set->order, has_null);
 
 	DppInterval *gaps = palloc(sizeof(DppInterval) * (set->count + 1));
@@ -313,7 +313,7 @@ dpp_set_overlaps(const DppSet *a, const DppSet *b)
 {
 	if (a->has_null && b->has_null)
 		return true;
-	if (!OidIsValid(a->order->family))
+	if (!OidIsValid(a->order->opfamily))
 		return a->count > 0 && b->count > 0;
 
 	const DppSet *smaller = a->count <= b->count ? a : b;

@@ -10,6 +10,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
+#include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
 
@@ -74,29 +75,29 @@ dpp_make_scan(const Scan *original, const DppScanSpec *spec)
 	node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	node->custom_relids = bms_make_singleton((int) original->scanrelid);
 	node->methods = &dpp_scan_methods;
-	node->custom_private = dpp_scan_spec_pack(spec);
+	node->custom_private = dpp_spec_pack(&dpp_scan_spec, spec);
 	return node;
 }
 
-static DppConsumerSpec *
-make_consumer(DppPlanner *planner, DppSite *site, bool *needs_scans)
+static DppSieveSpec *
+make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 {
-	DppConsumerSpec *spec = palloc(sizeof(DppConsumerSpec));
+	DppSieveSpec *spec = palloc(sizeof(DppSieveSpec));
 
-	*spec = (DppConsumerSpec){site->root, 0, site->conjuncts, site->links,
-							  dpp_send_to_remotes(planner, site)};
+	*spec =
+		(DppSieveSpec){site->root,		planner->first_param, 0,
+					   site->conjuncts, site->links,		  dpp_send_to_remotes(planner, site)};
 	*needs_scans = false;
 	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
 	{
 		if (conjunct->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
-			spec->statistics |=
-				dpp_site_statistics(site, dpp_columns_read((Node *) conjunct->expr));
+			spec->consumers |= dpp_site_consumers(site, dpp_columns_read((Node *) conjunct->expr));
 
 		/* A DppScan notices in mid-partition that a subquery's result has become known. */
 		*needs_scans |=
 			(conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
 	}
-	*needs_scans |= spec->statistics & DPP_READ_BRIN;
+	*needs_scans |= spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
 	return spec;
 }
 
@@ -112,7 +113,7 @@ replace_scan(DppNode *member, DppScanSpec *spec)
 	scan->scan.plan.qual = dpp_scan_quals((Scan *) member->plan);
 
 	/* Only such a node gets shared memory, which it needs for its counters. */
-	scan->scan.plan.parallel_aware |= spec->consumer != NULL && member->is_parallel;
+	scan->scan.plan.parallel_aware |= spec->sieve != NULL && member->is_parallel;
 	*member->link = &scan->scan.plan;
 }
 
@@ -144,9 +145,9 @@ cost_left(const DppNode *node)
 }
 
 static void
-add_consumers(DppPlanner *planner, DppNode *node)
+add_sieves(DppPlanner *planner, DppNode *node)
 {
-	DppPruneSpec prune = {.slot = -1};
+	DppPruneSpec prune = {.param = -1};
 
 	foreach_ptr(DppSite, site, node->sites)
 	{
@@ -154,39 +155,38 @@ add_consumers(DppPlanner *planner, DppNode *node)
 			continue;
 
 		bool needs_scans;
-		DppConsumerSpec *consumer = make_consumer(planner, site, &needs_scans);
-		DppScanSpec scan = {.prune_consumer = list_length(prune.consumers),
-							.reorder = site->reorder};
+		DppSieveSpec *sieve = make_sieve(planner, site, &needs_scans);
+		DppScanSpec scan = {.prune_sieve = list_length(prune.sieves), .reorder = site->reorder};
 
 		if (IsA(node->plan, SeqScan) || (needs_scans && dpp_is_worth_replacing(site, node->plan)))
 		{
-			scan.consumer = consumer;
+			scan.sieve = sieve;
 			scan.parent = dpp_member_parent(planner, node);
 			replace_scan(node, &scan);
 			return;
 		}
 
-		if (prune.slot < 0)
-			prune.slot = dpp_new_params(planner, list_make1_oid(INTERNALOID));
-		scan.prune_slot = prune.slot;
-		prune.consumers = lappend(prune.consumers, consumer);
+		if (prune.param < 0)
+			prune.param = dpp_new_params(planner, list_make1_oid(INTERNALOID));
+		scan.prune_param = prune.param;
+		prune.sieves = lappend(prune.sieves, sieve);
 		foreach_ptr(DppNode, member, site->members)
 		{
-			member->consumer = list_length(prune.consumers);
+			member->sieve = list_length(prune.sieves);
 			member->partition_of = dpp_member_parent(planner, member);
 			if (needs_scans && dpp_is_worth_replacing(site, &dpp_member_scan(member)->plan))
 				replace_scan(member, &scan);
 		}
 	}
-	if (prune.consumers == NIL)
+	if (prune.sieves == NIL)
 		return;
 
-	foreach_ptr(DppNode, child, node->consumer != 0 ? list_make1(node) : node->children)
+	foreach_ptr(DppNode, child, node->sieve != 0 ? list_make1(node) : node->children)
 	{
-		if (child->consumer == 0)
+		if (child->sieve == 0)
 			continue;
 		prune.child_ids = lappend_int(prune.child_ids, child->plan->plan_node_id);
-		prune.child_consumer = lappend_int(prune.child_consumer, child->consumer - 1);
+		prune.child_sieve = lappend_int(prune.child_sieve, child->sieve - 1);
 		prune.child_parent = lappend_oid(prune.child_parent, child->partition_of);
 	}
 	prune.reorder = can_reorder_children(node);
@@ -194,11 +194,11 @@ add_consumers(DppPlanner *planner, DppNode *node)
 		cost_left(node) / list_length(prune.child_ids) < JIT_SHARE_PER_CHILD * jit_above_cost;
 
 	CustomScan *wrapper =
-		wrap(planner, node->link, &dpp_prune_methods, dpp_prune_spec_pack(&prune));
+		wrap(planner, node->link, &dpp_prune_methods, dpp_spec_pack(&dpp_prune_spec, &prune));
 
 	wrapper->scan.plan.parallel_aware = node->is_parallel;
-	foreach_ptr(DppConsumerSpec, consumer, prune.consumers)
-		wrapper->custom_relids = bms_add_member(wrapper->custom_relids, (int) consumer->root);
+	foreach_ptr(DppSieveSpec, sieve, prune.sieves)
+		wrapper->custom_relids = bms_add_member(wrapper->custom_relids, (int) sieve->root);
 }
 
 static int
@@ -214,14 +214,14 @@ add_run_first(DppPlanner *planner, DppNode *node)
 {
 	DppRunFirstSpec own = {node->leader_limit};
 	CustomScan *wrapper =
-		wrap(planner, node->link, &dpp_run_first_methods, dpp_run_first_spec_pack(&own));
+		wrap(planner, node->link, &dpp_run_first_methods, dpp_spec_pack(&dpp_run_first_spec, &own));
 
 	foreach_ptr(DppWay, run, node->second_runs)
 	{
-		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs,
+		DppCollectSpec spec = {DPP_COLLECT_SECOND_RUN, run->outputs, planner->first_param,
 							   .budget = budget(run->saving + run->cost), .delay = run->delay};
 
-		wrap(planner, &run->plan, &dpp_collect_methods, dpp_collect_spec_pack(&spec));
+		wrap(planner, &run->plan, &dpp_collect_methods, dpp_spec_pack(&dpp_collect_spec, &spec));
 		wrapper->custom_plans = lappend(wrapper->custom_plans, run->plan);
 	}
 }
@@ -231,6 +231,7 @@ add_producer(DppPlanner *planner, DppNode *node)
 {
 	DppCollectSpec *spec = node->collect;
 
+	spec->first_param = planner->first_param;
 	if (spec->mode == DPP_COLLECT_STREAM)
 		spec->is_partial = node->parent != NULL && node->parent->plan->parallel_aware;
 	else if (spec->mode == DPP_COLLECT_SPOOL && IsA(node->plan, Material) &&
@@ -243,7 +244,7 @@ add_producer(DppPlanner *planner, DppNode *node)
 		spec->budget = budget(node->collect_saving / (2 * BUDGET_FACTOR));
 
 	CustomScan *wrapper =
-		wrap(planner, node->link, &dpp_collect_methods, dpp_collect_spec_pack(spec));
+		wrap(planner, node->link, &dpp_collect_methods, dpp_spec_pack(&dpp_collect_spec, spec));
 
 	wrapper->scan.plan.parallel_aware = spec->is_partial;
 	wrapper->flags = spec->mode == DPP_COLLECT_SPOOL ? CUSTOMPATH_SUPPORT_MARK_RESTORE : 0;
@@ -262,6 +263,8 @@ make_build_first(Plan *join)
 void
 dpp_apply(DppPlanner *planner)
 {
+	for (int i = 0; i < planner->last_filter; i++)
+		dpp_new_params(planner, list_make2_oid(BYTEAOID, INTERNALOID));
 	foreach_ptr(DppNode, node, planner->nodes)
 		foreach_ptr(DppWay, run, node->second_runs)
 			run->plan = dpp_second_run_plan(planner, run);
@@ -272,7 +275,7 @@ dpp_apply(DppPlanner *planner)
 
 		if (node->builds_first)
 			make_build_first(node->plan);
-		add_consumers(planner, node);
+		add_sieves(planner, node);
 		if (node->second_runs != NIL || node->has_spool || node->leader_limit > 0)
 			add_run_first(planner, node);
 		if (node->collect != NULL)

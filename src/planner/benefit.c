@@ -14,7 +14,7 @@
 
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 /* The share of rows assumed to pass where statistics do not tell. */
 #define UNKNOWN_PASS_SHARE 0.5
@@ -63,16 +63,15 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 		return (KeyEstimate){1, THRESHOLD_PASS_SHARE, true};
 	if (way->mode != DPP_COLLECT_SECOND_RUN && dpp_traits(planner, way->stop->node)->is_partial)
 		estimate.keys *= way->stop->node->workers;
-	if (target != NULL && !filter->is_formula &&
-		dpp_match_filter((Node *) target->original) != NULL)
-		wanted = dpp_distinct_values(target->site,
+	if (target != NULL && !filter->is_formula && dpp_is_match((Node *) target->original))
+		wanted = dpp_distinct_values(target->site->table,
 									 linitial(((ScalarArrayOpExpr *) target->original)->args));
 
 	if (origin != NULL)
 	{
 		dpp_site_describe(planner, origin->site);
 		if (list_length(origin->columns) == 1 && !filter->is_formula)
-			offered = dpp_distinct_values(origin->site, linitial(origin->columns));
+			offered = dpp_distinct_values(origin->site->table, linitial(origin->columns));
 	}
 	if (origin == NULL || offered <= 0)
 	{
@@ -90,12 +89,12 @@ estimate_keys(DppPlanner *planner, const DppFilterPlan *filter, const DppTarget 
 				   source->rows *
 					   (dpp_traits(planner, source->top)->is_partial ? source->top->workers : 1));
 
-	double kept = Min(rows / source->tuples, 1);
+	double kept = Min(rows / source->table->tuples, 1);
 
-	estimate.keys = Max(offered * (1 - pow(1 - kept, source->tuples / offered)), 1);
+	estimate.keys = Max(offered * (1 - pow(1 - kept, source->table->tuples / offered)), 1);
 	estimate.is_restricted = kept < USELESS_PASS_SHARE;
 	estimate.is_clustered =
-		dpp_column_correlation(source,
+		dpp_column_correlation(source->table,
 							   ((Var *) dpp_strip_relabel(linitial(origin->columns)))->varattno) >=
 		HIGH_CORRELATION;
 	estimate.share = estimate.keys / Max(wanted, offered);
@@ -116,13 +115,14 @@ share_of_pieces_read(const DppSite *site, int statistics, KeyEstimate estimate)
 {
 	double pieces = list_length(site->members);
 
-	if (!(statistics & (DPP_READ_BOUNDS | DPP_READ_CONSTRAINTS)) || pieces == 1)
+	if (!(statistics & dpp_declared_consumers()) || pieces == 1)
 		return (1 + estimate.share) / 2;
 
 	double scattered = 1 - pow(1 - 1 / pieces, estimate.keys);
 	double clustered = Min(estimate.share + 1 / pieces, scattered);
 
-	return estimate.is_clustered && !site->is_hashed ? (scattered + clustered) / 2 : scattered;
+	return estimate.is_clustered && !site->table->is_hashed ? (scattered + clustered) / 2 :
+															  scattered;
 }
 
 static bool
@@ -141,17 +141,17 @@ partitions_hold_whole_groups(const DppTarget *target)
 	const DppSite *site = target->site;
 	DppAtom atom;
 
-	return list_length(site->key_exprs) == 1 && site->brin_columns == NULL && !site->has_foreign &&
-		   dpp_atom_parse(target->conjunct, &atom) && atom.order != NULL &&
+	return list_length(site->table->keys) == 1 && dpp_block_columns(site) == NULL &&
+		   !site->has_foreign && dpp_atom_parse(target->conjunct, &atom) && atom.order != NULL &&
 		   atom.order->image_equal &&
-		   equal(dpp_strip_relabel(atom.term), linitial(site->key_exprs));
+		   equal(dpp_strip_relabel(atom.term), linitial(site->table->keys));
 }
 
 /* Clustered keys still hit every hash partition, so there the bet must repay loading the bounds. */
 static bool
 is_worth_a_bet(const DppSite *site, KeyEstimate estimate)
 {
-	if (site->is_hashed && list_length(site->key_exprs) == 1 &&
+	if (site->table->is_hashed && list_length(site->table->keys) == 1 &&
 		BET_SHARE * site->cost < BOUNDS_COST * list_length(site->members))
 		return false;
 	return estimate.is_restricted || estimate.share < USELESS_PASS_SHARE;
@@ -168,8 +168,8 @@ static void
 weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *target)
 {
 	DppSite *site = target->site;
-	Bitmapset *columns = dpp_site_bounded_columns(site, target->conjunct);
-	int statistics = dpp_site_statistics(site, columns);
+	Bitmapset *columns = dpp_table_bounded_columns(site->table, target->conjunct);
+	int statistics = dpp_site_consumers(site, columns);
 	bool is_remote =
 		candidate->origin != DPP_FROM_THRESHOLD && dpp_can_send(site, target->conjunct);
 	KeyEstimate estimate = {0, 0, true};
@@ -185,18 +185,18 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 	}
 
 	if (dpp_is_tuple_match(((DppFilterPlan *) linitial(candidate->filters))->match))
-		target->uses =
-			(statistics & DPP_READ_BOUNDS) && site->has_composite_key &&
-					bms_membership(bms_intersect(columns, site->key_columns)) == BMS_MULTIPLE ?
-				DPP_USE_TUPLES :
-				0;
+		target->uses = (statistics & DPP_BOUNDS_CONSUMER) && site->table->has_composite_key &&
+							   bms_membership(bms_intersect(columns, site->table->key_columns)) ==
+								   BMS_MULTIPLE ?
+						   DPP_USE_TUPLES :
+						   0;
 	else
 		target->uses = (statistics != 0 || is_remote ? DPP_USE_PIECES : 0) |
 					   (can_test_rows(target) ? DPP_USE_ROWS : 0);
-	if (target->path.needs_whole_groups)
+	if (target->route.needs_whole_groups)
 		target->uses &= DPP_USE_PIECES;
 
-	if (target->path.needs_whole_groups && !partitions_hold_whole_groups(target))
+	if (target->route.needs_whole_groups && !partitions_hold_whole_groups(target))
 		target->reason = DPP_MAY_FAIL_ABOVE;
 	else if (is_remote && statistics == 0 && estimate.share > REMOTE_PASS_SHARE && !dpp_force)
 		target->reason = DPP_NOT_SELECTIVE;
@@ -219,7 +219,7 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 
 	target->removed_share = Max(skipped, removed);
 	target->saving = runs * skipped * site->cost +
-					 target->removed_share * (target->path.work * site->top->share +
+					 target->removed_share * (target->route.work * site->top->share +
 											  runs * site->rows * cpu_tuple_cost);
 	if (estimate.share >= USELESS_PASS_SHARE)
 		target->saving = 0;
@@ -232,15 +232,15 @@ weigh_target(DppPlanner *planner, const DppCandidate *candidate, DppTarget *targ
 
 /* A node that keeps rows would return those that the filter of an earlier run let through. */
 static bool
-could_replay_rows(DppPlanner *planner, const DppCandidate *candidate, const DppPath *path)
+could_replay_rows(DppPlanner *planner, const DppCandidate *candidate, const DppRoute *route)
 {
-	foreach_ptr(DppFilterPlan, filter, path->is_kept ? candidate->filters : NIL)
+	foreach_ptr(DppFilterPlan, filter, route->is_kept ? candidate->filters : NIL)
 	{
 		const DppWay *way = filter->way;
 		const DppTraits *traits = dpp_traits(planner, way->stop->node);
 		bool is_rescanned = candidate->owner->is_rescanned;
 
-		if (is_rescanned && !bms_is_subset(way->params, path->renewed_by))
+		if (is_rescanned && !bms_is_subset(way->params, route->renewed_by))
 			return true;
 		if (way->mode == DPP_COLLECT_SECOND_RUN)
 			continue;
@@ -300,8 +300,8 @@ dpp_greatest_saving(const DppCandidate *candidate)
 	Cost total = 0;
 
 	foreach_ptr(DppTarget, target, candidate->targets)
-		if (target->path.obstacle == DPP_NO_OBSTACLE)
-			total += target->path.work +
+		if (target->route.obstacle == DPP_NO_OBSTACLE)
+			total += target->route.work +
 					 2 * runs_per_filter(candidate, target->site) * target->site->cost;
 	return total;
 }
@@ -315,9 +315,9 @@ dpp_weigh(DppPlanner *planner, DppCandidate *candidate)
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{
 		target->saving = 0;
-		target->reason = target->path.obstacle;
+		target->reason = target->route.obstacle;
 		if (target->reason == DPP_NO_OBSTACLE &&
-			(could_replay_rows(planner, candidate, &target->path) ||
+			(could_replay_rows(planner, candidate, &target->route) ||
 			 thins_repeating_source(candidate, target->site)))
 			target->reason = DPP_ROWS_ARE_KEPT;
 		if (target->reason == DPP_NO_OBSTACLE && could_leak(planner, target->conjunct))

@@ -17,7 +17,7 @@
 
 #include "pg_dpp/planner.h"
 #include "pg_dpp/settings.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 /* An index scan finds nothing as fast as its ends can be read, unless it runs this often. */
 #define MIN_INDEX_LOOPS 10
@@ -118,7 +118,7 @@ dpp_required_conjuncts(DppPlanner *planner, List *quals)
 static bool
 is_key(const DppSite *site, Node *expr)
 {
-	return list_member(site->key_exprs, dpp_strip_relabel((Expr *) expr));
+	return list_member(site->table->keys, dpp_strip_relabel((Expr *) expr));
 }
 
 static bool
@@ -131,7 +131,7 @@ compares_key(const DppSite *site, Node *key, Node *value)
 static bool
 core_prunes_by(const DppSite *site, Expr *qual)
 {
-	if (!bms_overlap(dpp_columns_read((Node *) qual), site->key_columns))
+	if (!bms_overlap(dpp_columns_read((Node *) qual), site->table->key_columns))
 		return dpp_reads_row((Node *) qual);
 	if (is_andclause(qual) || is_orclause(qual))
 	{
@@ -160,12 +160,12 @@ core_prunes_by(const DppSite *site, Expr *qual)
 static int
 new_statistics(const DppSite *site, Expr *qual, Expr *conjunct)
 {
-	Bitmapset *columns = dpp_site_bounded_columns(site, conjunct);
-	int statistics = dpp_site_statistics(site, columns);
+	Bitmapset *columns = dpp_table_bounded_columns(site->table, conjunct);
+	int statistics = dpp_site_consumers(site, columns);
 	bool is_plain = IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual);
 
 	if (core_prunes_by(site, qual))
-		statistics &= ~DPP_READ_BOUNDS;
+		statistics &= ~DPP_BOUNDS_CONSUMER;
 	if (dpp_force)
 		return statistics;
 
@@ -174,10 +174,10 @@ new_statistics(const DppSite *site, Expr *qual, Expr *conjunct)
 
 	if (is_plain && IsA(dpp_strip_relabel(atom->term), Var) &&
 		(atom->value == NULL || IsA(atom->value, Const)))
-		statistics &= ~DPP_READ_CONSTRAINTS;
-	if (bms_is_subset(columns, site->key_columns) || list_length(site->members) < 2 ||
+		statistics &= ~dpp_declared_consumers() | DPP_BOUNDS_CONSUMER;
+	if (bms_is_subset(columns, site->table->key_columns) || list_length(site->members) < 2 ||
 		(site->sequential_rows == 0 && site->top->loops < MIN_INDEX_LOOPS))
-		statistics &= ~DPP_READ_BTREE;
+		statistics &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS) | dpp_declared_consumers();
 	return statistics;
 }
 
@@ -185,7 +185,7 @@ static bool
 tells_about_pieces(const DppAtom *atom, void *site)
 {
 	return atom->term == NULL ||
-		   dpp_site_statistics(site, dpp_columns_read((Node *) atom->term)) != 0;
+		   dpp_site_consumers(site, dpp_columns_read((Node *) atom->term)) != 0;
 }
 
 static void
@@ -207,14 +207,14 @@ static void
 derive_conjunct(DppPlanner *planner, DppSite *site, Expr *qual)
 {
 	Expr *whole =
-		dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
+		dpp_weaken(dpp_derive(qual, IS_TRUE, site->table->keys), dpp_atom_is_discreet, planner);
 	Expr *conjunct = dpp_weaken(whole, tells_about_pieces, site);
 	int statistics = conjunct != NULL ? new_statistics(site, qual, conjunct) : 0;
 
 	if (statistics != 0)
 	{
 		add_conjunct(planner, site, DPP_FROM_REWRITER, DPP_USE_PIECES, conjunct, qual);
-		if (statistics & (DPP_READ_BOUNDS | DPP_READ_CONSTRAINTS))
+		if (statistics & dpp_declared_consumers())
 			site->removed_share += (1 - site->removed_share) / 2;
 		report(planner, site, DPP_FROM_REWRITER, qual, conjunct, DPP_USE_PIECES);
 	}
@@ -228,12 +228,12 @@ static void
 use_hint(DppPlanner *planner, DppSite *site, Expr *hint)
 {
 	Expr *conjunct =
-		dpp_weaken(dpp_derive(hint, IS_TRUE, site->key_exprs), dpp_atom_is_discreet, planner);
+		dpp_weaken(dpp_derive(hint, IS_TRUE, site->table->keys), dpp_atom_is_discreet, planner);
 	int uses = 0;
 
 	if (conjunct != NULL && site->sequential_rows > 0)
 		uses |= DPP_USE_ROWS;
-	if (conjunct != NULL && (dpp_site_statistics(site, dpp_columns_read((Node *) conjunct)) != 0 ||
+	if (conjunct != NULL && (dpp_site_consumers(site, dpp_columns_read((Node *) conjunct)) != 0 ||
 							 dpp_can_send(site, conjunct)))
 		uses |= DPP_USE_PIECES;
 	if (uses != 0)
@@ -248,12 +248,12 @@ add_fixed_key_columns(DppPlanner *planner, DppSite *site, List *quals)
 	foreach_ptr(Expr, qual, quals)
 	{
 		Expr *conjunct = core_prunes_by(site, qual) ?
-							 dpp_weaken(dpp_derive(qual, IS_TRUE, site->key_exprs),
+							 dpp_weaken(dpp_derive(qual, IS_TRUE, site->table->keys),
 										dpp_atom_is_discreet, planner) :
 							 NULL;
 
 		if (conjunct != NULL &&
-			bms_overlap(dpp_columns_read((Node *) conjunct), site->key_columns) &&
+			bms_overlap(dpp_columns_read((Node *) conjunct), site->table->key_columns) &&
 			new_statistics(site, qual, conjunct) == 0)
 			add_conjunct(planner, site, DPP_FROM_REWRITER, DPP_USE_PIECES, conjunct, qual);
 	}
@@ -323,7 +323,7 @@ filter_for_subquery(Expr *node, void *arg)
 	foreach_ptr(DppFilterPlan, filter, filters)
 	{
 		if (dpp_is_tuple_match(filter->match) ||
-			dpp_site_statistics(subqueries->site, dpp_columns_read((Node *) filter->match)) == 0 ||
+			dpp_site_consumers(subqueries->site, dpp_columns_read((Node *) filter->match)) == 0 ||
 			!find_way(subqueries, subplan, filter))
 			continue;
 		subqueries->filters = lappend(subqueries->filters, filter);
@@ -338,11 +338,12 @@ filter_by_subqueries(DppPlanner *planner, DppSite *site, Expr *qual)
 {
 	Subqueries subqueries = {planner, site};
 	Expr *expr = dpp_replace_nodes(qual, T_SubPlan, filter_for_subquery, &subqueries);
-	Expr *conjunct = subqueries.filters != NIL ? dpp_derive(expr, IS_TRUE, site->key_exprs) : NULL;
+	Expr *conjunct =
+		subqueries.filters != NIL ? dpp_derive(expr, IS_TRUE, site->table->keys) : NULL;
 	List *used = NIL;
 
 	foreach_ptr(DppFilterPlan, filter, subqueries.filters)
-		if (list_member(dpp_match_filters(conjunct), dpp_match_filter((Node *) filter->match)))
+		if (list_member_int(dpp_match_filters(conjunct), dpp_match(filter->match).filter))
 			used = lappend(used, filter);
 	if (used == NIL || site->top->is_searched || site->top->needs_marks ||
 		site->top->plan->async_capable)
@@ -353,7 +354,7 @@ filter_by_subqueries(DppPlanner *planner, DppSite *site, Expr *qual)
 
 	dpp_add_target(planner, candidate, site,
 				   IsA(test, BooleanTest) && test->booltesttype == IS_TRUE ? test->arg : conjunct,
-				   (DppPath){0});
+				   (DppRoute){0});
 	return dpp_decide(planner, candidate);
 }
 
@@ -384,14 +385,14 @@ dpp_plan_conditions(DppPlanner *planner, DppSite *site)
 
 		if (hint != NULL)
 			use_hint(planner, site, hint);
-		else if (dpp_site_statistics(site, dpp_columns_read((Node *) qual)) == 0 &&
+		else if (dpp_site_consumers(site, dpp_columns_read((Node *) qual)) == 0 &&
 				 !planner->is_explaining)
 			continue;
 		else if (dpp_find_nodes((Node *) qual, T_SubPlan) == NIL ||
 				 !filter_by_subqueries(planner, site, qual))
 			derive_conjunct(planner, site, qual);
 	}
-	if (site->has_composite_key && site->conjuncts != NIL && enable_partition_pruning)
+	if (site->table->has_composite_key && site->conjuncts != NIL && enable_partition_pruning)
 		add_fixed_key_columns(planner, site, quals);
 }
 

@@ -12,16 +12,6 @@
 
 #include "pg_dpp/planner.h"
 
-static Expr *
-rename_filter(Expr *node, void *id)
-{
-	Param *param = (Param *) copyObject(node);
-
-	if (param->paramkind == PARAM_EXEC)
-		param->paramtypmod = *(int *) id;
-	return (Expr *) param;
-}
-
 /* A request's own filter may have been accepted for other targets, so it is copied. */
 static DppFilterPlan *
 copy_filter(DppPlanner *planner, DppCteRequest *request)
@@ -30,8 +20,8 @@ copy_filter(DppPlanner *planner, DppCteRequest *request)
 	int id = -++planner->last_candidate;
 
 	*filter = *(DppFilterPlan *) linitial(request->candidate->filters);
-	filter->match = dpp_replace_nodes(filter->match, T_Param, rename_filter, &id);
-	request->expr = dpp_replace_nodes(request->expr, T_Param, rename_filter, &id);
+	request->expr = dpp_renumber_filter(request->expr, dpp_match(filter->match).filter, id);
+	filter->match = dpp_renumber_filter(filter->match, dpp_match(filter->match).filter, id);
 	return !dpp_is_tuple_match(filter->match) &&
 				   dpp_best_second_run(planner, NULL, filter, NULL) != NULL ?
 			   filter :
@@ -76,7 +66,7 @@ report_requests(DppPlanner *planner, DppNode *cte)
 		DppCandidate *candidate =
 			dpp_candidate_create(DPP_FROM_JOIN, cte, request->candidate->filters, request->expr);
 
-		dpp_trace(planner, candidate, cte, request->expr, (DppPath){DPP_OTHER_READERS});
+		dpp_trace(planner, candidate, cte, request->expr, (DppRoute){DPP_OTHER_READERS});
 		dpp_drop(planner, candidate, DPP_OTHER_READERS);
 	}
 }
@@ -87,7 +77,7 @@ dpp_plan_cte(DppPlanner *planner, DppNode *cte)
 {
 	List *filters = NIL;
 	List *alternatives = NIL;
-	DppPath path = {0};
+	DppRoute route = {0};
 
 	foreach_ptr(DppNode, reader, planner->nodes)
 	{
@@ -104,12 +94,12 @@ dpp_plan_cte(DppPlanner *planner, DppNode *cte)
 		}
 		filters = lappend(filters, filter);
 		alternatives = lappend(alternatives, request->expr);
-		path.may_fail |= dpp_path_may_fail(planner, request->candidate, reader, &request->path);
+		route.may_fail |= dpp_route_may_fail(planner, request->candidate, reader, &request->route);
 	}
 
 	DppCandidate *candidate =
 		dpp_candidate_create(DPP_FROM_JOIN, cte, filters, make_orclause(alternatives));
 
-	dpp_trace(planner, candidate, cte, candidate->expr, path);
+	dpp_trace(planner, candidate, cte, candidate->expr, route);
 	dpp_decide(planner, candidate);
 }

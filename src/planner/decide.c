@@ -189,18 +189,6 @@ makes_same_filter(const DppOutputSpec *a, const DppOutputSpec *b)
 }
 
 static void
-set_filter(Expr *expr, int provisional_id, const Param *final)
-{
-	foreach_ptr(Param, param, dpp_match_filters(expr))
-	{
-		if (param->paramtypmod != provisional_id)
-			continue;
-		param->paramid = final->paramid;
-		param->paramtypmod = final->paramtypmod;
-	}
-}
-
-static void
 accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filter, int uses,
 			  Cost saving)
 {
@@ -208,7 +196,7 @@ accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filte
 	List **outputs = producer_outputs(candidate, filter, saving, &columns);
 	Expr *payload = dpp_replace_nodes(filter->payload, T_Var, stop_column, columns);
 	DppOutputSpec *output = palloc(sizeof(DppOutputSpec));
-	int provisional_id = dpp_match_filter((Node *) filter->match)->paramtypmod;
+	int provisional_id = dpp_match(filter->match).filter;
 
 	*output = (DppOutputSpec){copyObject(filter->match), 0, filter->is_formula ? NULL : payload,
 							  filter->is_formula ? payload : NULL, filter->ranking};
@@ -216,12 +204,10 @@ accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filte
 		if (makes_same_filter(earlier, output))
 			output = earlier;
 
-	Param *param = dpp_match_filter((Node *) output->match);
-
 	if (!list_member_ptr(*outputs, output))
 	{
-		param->paramtypmod = ++planner->last_id;
-		param->paramid = dpp_new_params(planner, list_make2_oid(BYTEAOID, INTERNALOID));
+		output->match = dpp_renumber_filter(output->match, provisional_id, ++planner->last_id);
+		planner->last_filter = planner->last_id;
 		*outputs = lappend(*outputs, output);
 	}
 
@@ -230,16 +216,18 @@ accept_filter(DppPlanner *planner, DppCandidate *candidate, DppFilterPlan *filte
 	filter->output = output;
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{
-		set_filter(target->conjunct, provisional_id, param);
-		set_filter(target->original, provisional_id, param);
+		target->conjunct =
+			dpp_renumber_filter(target->conjunct, provisional_id, dpp_match(output->match).filter);
+		target->original =
+			dpp_renumber_filter(target->original, provisional_id, dpp_match(output->match).filter);
 	}
 }
 
 /* A Gather between producer and consumer sends the filter to its workers. */
 static void
-ship_filter(const DppFilterPlan *filter, const DppSite *site)
+ship_filter(const DppPlanner *planner, const DppFilterPlan *filter, const DppSite *site)
 {
-	int slot = dpp_match_filter((Node *) filter->output->match)->paramid;
+	int param = dpp_filter_param(planner->first_param, dpp_match(filter->output->match).filter);
 
 	for (DppNode *node = site->top; node != NULL; node = dpp_node_above(node))
 	{
@@ -250,7 +238,7 @@ ship_filter(const DppFilterPlan *filter, const DppSite *site)
 			Bitmapset **params = IsA(plan, Gather) ? &((Gather *) plan)->initParam :
 													 &((GatherMerge *) plan)->initParam;
 
-			*params = bms_add_member(*params, slot);
+			*params = bms_add_member(*params, param);
 			filter->way->delay = DPP_AT_ONCE;
 		}
 		if (node == filter->owner)
@@ -266,7 +254,7 @@ add_conjunct(DppPlanner *planner, DppCandidate *candidate, DppTarget *target, in
 	BooleanTest *test = (BooleanTest *) target->conjunct;
 	bool is_unchanged = IsA(test, BooleanTest) && equal(test->arg, target->original);
 	bool is_replayed =
-		target->path.is_kept && (candidate->owner->is_rescanned || planner->may_rewind);
+		target->route.is_kept && (candidate->owner->is_rescanned || planner->may_rewind);
 
 	*spec = (DppConjunctSpec){id,	candidate->origin, target->uses, 0, target->conjunct,
 							  NULL, candidate->source};
@@ -274,7 +262,7 @@ add_conjunct(DppPlanner *planner, DppCandidate *candidate, DppTarget *target, in
 		spec->derived_from = target->original;
 	foreach_ptr(DppFilterPlan, filter, candidate->filters)
 	{
-		ship_filter(filter, site);
+		ship_filter(planner, filter, site);
 		filter->way->stop->node->must_repeat |=
 			is_replayed && filter->way->mode != DPP_COLLECT_SECOND_RUN;
 		spec->ranking |= candidate->may_reorder ? filter->ranking : 0;
@@ -317,8 +305,8 @@ dpp_drop(DppPlanner *planner, DppCandidate *candidate, DppReason reason)
 	name_source(planner, candidate);
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{
-		if (target->path.obstacle != DPP_NO_OBSTACLE)
-			target->reason = target->path.obstacle;
+		if (target->route.obstacle != DPP_NO_OBSTACLE)
+			target->reason = target->route.obstacle;
 		else if (target->reason == DPP_NO_OBSTACLE)
 			target->reason = reason;
 		dpp_report(planner, candidate, target, 0);
@@ -357,9 +345,8 @@ dpp_decide(DppPlanner *planner, DppCandidate *candidate)
 		accept_filter(planner, candidate, filter, uses, saving);
 
 	const DppFilterPlan *first = linitial(candidate->filters);
-	int id = list_length(candidate->filters) == 1 ?
-				 dpp_match_filter((Node *) first->output->match)->paramtypmod :
-				 ++planner->last_id;
+	int id = list_length(candidate->filters) == 1 ? dpp_match(first->output->match).filter :
+													++planner->last_id;
 
 	foreach_ptr(DppTarget, target, candidate->targets)
 	{

@@ -1,184 +1,71 @@
 /*
  * describe.c
- *	  What the catalog says about a site: its keys, constraints, indexes and policies.
+ *	  The description of a site's table.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/cost.h"
-#include "utils/partcache.h"
 #include "utils/syscache.h"
 
 #include "pg_dpp/planner.h"
 
-/* A table's size as of its last ANALYZE; negative if it had none. */
-double
-dpp_relation_tuples(Oid relid, double *pages)
+void
+dpp_site_describe(DppPlanner *planner, DppSite *site)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	if (site->table != NULL)
+		return;
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-
-	double tuples = ((Form_pg_class) GETSTRUCT(tuple))->reltuples;
-
-	*pages = ((Form_pg_class) GETSTRUCT(tuple))->relpages;
-	ReleaseSysCache(tuple);
-	return tuples;
-}
-
-static void
-describe_partition_key(DppSite *site, Relation root, Oid relid)
-{
-	Relation relation = table_open(relid, NoLock);
-	PartitionKey key = RelationGetPartitionKey(relation);
-	int nexprs = 0;
-
-	for (int i = 0; key != NULL && i < key->partnatts; i++)
-	{
-		Expr *expr = key->partattrs[i] == InvalidAttrNumber ?
-						 list_nth(key->partexprs, nexprs++) :
-						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i],
-										  key->parttypmod[i], key->parttypcoll[i], 0);
-
-		expr = dpp_translate_columns(expr, RelationGetDescr(relation), RelationGetDescr(root),
-									 (int) site->root);
-		if (expr == NULL)
-			continue;
-		site->key_exprs = list_append_unique(site->key_exprs, copyObject(dpp_strip_relabel(expr)));
-		site->key_columns = bms_join(site->key_columns, dpp_columns_read((Node *) expr));
-		site->has_composite_key |= key->partnatts > 1;
-		site->is_hashed |= key->strategy == PARTITION_STRATEGY_HASH;
-	}
-	table_close(relation, NoLock);
-}
-
-static void
-describe_levels(DppPlanner *planner, DppSite *site, Relation root)
-{
+	DppTable *table = site->table = dpp_table_describe(site->relid, site->root, false);
+	List *examples = list_make1(site->example);
 	Bitmapset *seen = NULL;
 
 	foreach_ptr(DppNode, member, site->members)
 	{
-		for (AppendRelInfo *link = dpp_parent_link(planner, dpp_member_scan(member)->scanrelid);
-			 link != NULL && !bms_is_member((int) link->parent_relid, seen);
-			 link = dpp_parent_link(planner, link->parent_relid))
-		{
-			AppendRelInfo *above = dpp_parent_link(planner, link->parent_relid);
+		Index rti = dpp_member_scan(member)->scanrelid;
 
+		dpp_table_add_member(table, dpp_table_oid(planner, rti));
+		if (IsA(dpp_member_scan(member), ForeignScan) && list_length(examples) == 1)
+			examples = lappend(examples, member);
+		for (AppendRelInfo *link = dpp_parent_link(planner, rti), *above;
+			 link != NULL && !bms_is_member((int) link->parent_relid, seen); link = above)
+		{
+			above = dpp_parent_link(planner, link->parent_relid);
 			seen = bms_add_member(seen, (int) link->parent_relid);
-			describe_partition_key(site, root, link->parent_reloid);
-			if (above != NULL)
-				site->links = lappend_oid(lappend_oid(site->links, link->parent_reloid),
-										  above->parent_reloid);
+			if (above == NULL)
+				break;
+			dpp_table_add_level(table, link->parent_reloid);
+			site->links =
+				lappend_oid(lappend_oid(site->links, link->parent_reloid), above->parent_reloid);
 		}
 	}
+	examples = list_append_unique_ptr(examples, linitial(site->members));
+	foreach_ptr(DppNode, member, list_append_unique_ptr(examples, llast(site->members)))
+		dpp_table_add_example(table, dpp_table_oid(planner, dpp_member_scan(member)->scanrelid));
 }
 
-static Bitmapset *
-add_root_column(DppPlanner *planner, Bitmapset *columns, Index rti, AttrNumber column)
+/* The consumers that can skip something at this site by these columns. */
+DppConsumerSet
+dpp_site_consumers(const DppSite *site, const Bitmapset *columns)
 {
-	column = dpp_root_column(planner, rti, column);
-	return column > 0 ? bms_add_member(columns, column) : columns;
+	DppConsumerSet set = dpp_consumers_of(site->table, columns);
+
+	if (site->top == site->example && dpp_member_scan(site->top)->scanrelid == site->root)
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
+	if (site->sequential_rows == 0)
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
+	return set & ~dpp_consumers_that_skip(DPP_SKIPS_REMOTE_ROWS);
 }
 
-static void
-describe_member(DppPlanner *planner, DppSite *site, const DppNode *member)
-{
-	Index rti = dpp_member_scan(member)->scanrelid;
-	Relation relation = table_open(dpp_table_oid(planner, rti), NoLock);
-	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
-	bool has_siblings = site->top != member || rti != site->root;
-
-	foreach_oid(oid, RelationGetIndexList(relation))
-	{
-		Relation index = index_open(oid, AccessShareLock);
-		const int16 *columns = index->rd_index->indkey.values;
-
-		if (index->rd_rel->relam == BTREE_AM_OID && has_siblings)
-			site->btree_columns = add_root_column(planner, site->btree_columns, rti, columns[0]);
-		for (int i = 0; index->rd_rel->relam == BRIN_AM_OID && i < index->rd_index->indnkeyatts;
-			 i++)
-			site->brin_columns = add_root_column(planner, site->brin_columns, rti, columns[i]);
-		index_close(index, NoLock);
-	}
-
-	for (int i = 0; constraints != NULL && has_siblings && i < constraints->num_check; i++)
-		foreach_node(Var, var, dpp_find_nodes(stringToNode(constraints->check[i].ccbin), T_Var))
-			site->check_columns = add_root_column(planner, site->check_columns, rti, var->varattno);
-	table_close(relation, NoLock);
-}
-
-/* Three members stand for all: the executor looks at each one's own statistics anyway. */
-void
-dpp_site_describe(DppPlanner *planner, DppSite *site)
-{
-	if (site->is_described)
-		return;
-	site->is_described = true;
-
-	Relation root = table_open(site->relid, NoLock);
-
-	describe_levels(planner, site, root);
-	table_close(root, NoLock);
-
-	describe_member(planner, site, site->example);
-	if (linitial(site->members) != site->example)
-		describe_member(planner, site, linitial(site->members));
-	if (llast(site->members) != site->example)
-		describe_member(planner, site, llast(site->members));
-
-	site->largest = dpp_table_oid(planner, dpp_member_scan(site->example)->scanrelid);
-	foreach_ptr(DppNode, member, site->members)
-	{
-		double pages;
-		double tuples =
-			dpp_relation_tuples(dpp_table_oid(planner, dpp_member_scan(member)->scanrelid), &pages);
-
-		site->tuples += Max(tuples, 0);
-		site->pages += pages;
-	}
-}
-
-/* The columns whose statistics bear on a conjunct.  Those of "a + b" do only if that is a key. */
 Bitmapset *
-dpp_site_bounded_columns(const DppSite *site, Expr *conjunct)
+dpp_block_columns(const DppSite *site)
 {
 	Bitmapset *columns = NULL;
 
-	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
-	{
-		Bitmapset *read = dpp_columns_read((Node *) atom->term);
-		bool is_bounded = atom->kind == DPP_ATOM_TUPLES || bms_membership(read) != BMS_MULTIPLE;
-
-		foreach_ptr(Expr, key, is_bounded ? NIL : site->key_exprs)
-			is_bounded |= bms_equal(read, dpp_columns_read((Node *) key));
-		if (is_bounded)
-			columns = bms_join(columns, read);
-	}
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->grain == DPP_SKIPS_BLOCKS)
+			columns = bms_add_members(columns, site->table->columns[i]);
 	return columns;
-}
-
-/* The kinds of statistics that can tell something about these columns, and may be used. */
-int
-dpp_site_statistics(const DppSite *site, const Bitmapset *columns)
-{
-	int statistics = 0;
-
-	if (enable_partition_pruning && bms_overlap(columns, site->key_columns))
-		statistics |= DPP_READ_BOUNDS;
-	if (enable_partition_pruning && constraint_exclusion != CONSTRAINT_EXCLUSION_OFF &&
-		bms_overlap(columns, site->check_columns))
-		statistics |= DPP_READ_CONSTRAINTS;
-	if (enable_partition_pruning && bms_overlap(columns, site->btree_columns))
-		statistics |= DPP_READ_BTREE;
-	if (site->sequential_rows > 0 && bms_overlap(columns, site->brin_columns))
-		statistics |= DPP_READ_BRIN;
-	return statistics;
 }
 
 /* Does the statement read a table with policies, or a security-barrier view? */

@@ -26,7 +26,7 @@ typedef struct Direction
 	DppNode *target;
 	bool is_build; /* the source is a hash join's build side */
 	bool is_parameterized;
-	DppPath path;
+	DppRoute route;
 } Direction;
 
 static Expr *
@@ -99,8 +99,8 @@ can_arrive_late(const DppCandidate *candidate)
 {
 	foreach_ptr(DppTarget, target, candidate->targets)
 		if (target->reason == DPP_NO_OBSTACLE &&
-			(target->path.is_kept || target->path.crosses_gather ||
-			 target->path.needs_whole_groups || target->site->has_foreign))
+			(target->route.is_kept || target->route.crosses_gather ||
+			 target->route.needs_whole_groups || target->site->has_foreign))
 			return false;
 	return !candidate->owner->is_rescanned;
 }
@@ -175,20 +175,20 @@ static void
 keep_in_reserve(const Direction *direction, DppCandidate *candidate, DppFilterPlan *filter)
 {
 	DppTarget *target = linitial(candidate->targets);
-	Cost expected_work = target->path.work;
+	Cost expected_work = target->route.work;
 
-	if (list_length(candidate->targets) > 1 || target->path.crosses_gather ||
-		target->path.needs_whole_groups || direction->join->is_rescanned ||
+	if (list_length(candidate->targets) > 1 || target->route.crosses_gather ||
+		target->route.needs_whole_groups || direction->join->is_rescanned ||
 		direction->join->is_parallel ||
 		dpp_pass_share(direction->planner, filter, target) > RESERVE_PASS_SHARE)
 		return;
-	target->path.work =
-		direction->path.work * target->site->rows / direction->target->plan->plan_rows;
+	target->route.work =
+		direction->route.work * target->site->rows / direction->target->plan->plan_rows;
 	if (dpp_weigh(direction->planner, candidate) > RESERVE_FACTOR * candidate->cost)
 		filter->way->delay =
-			(int) Min(target->site->pages + RESERVE_FACTOR * candidate->cost, PG_INT32_MAX);
+			(int) Min(target->site->table->pages + RESERVE_FACTOR * candidate->cost, PG_INT32_MAX);
 	else
-		target->path.work = expected_work;
+		target->route.work = expected_work;
 }
 
 /* A source that can fail on some data is not started where the stock server might never start it. */
@@ -266,7 +266,7 @@ find_obstacle(const Direction *direction, bool targets_outer)
 	DppPlanner *planner = direction->planner;
 	DppNode *join = direction->join;
 	DppNode *target = direction->target;
-	Cost work = target->plan->total_cost * target->loops / join->loops + direction->path.work;
+	Cost work = target->plan->total_cost * target->loops / join->loops + direction->route.work;
 
 	if (dpp_join_preserves(((Join *) join->plan)->jointype, targets_outer ? OUTER_VAR : INNER_VAR))
 		return DPP_SIDE_IS_PRESERVED;
@@ -300,18 +300,18 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 							   ((NestLoop *) plan)->nestParams != NIL};
 
 	/* A nested loop's work on an outer row is mostly its inner side. */
-	direction.path.work =
+	direction.route.work =
 		Max(plan->total_cost - target->plan->total_cost - source->plan->total_cost, 0);
 	if (!targets_outer && !IsA(plan, NestLoop))
-		direction.path.work *=
+		direction.route.work *=
 			target->plan->plan_rows / (target->plan->plan_rows + source->plan->plan_rows + 1);
 	if (ends_at_first_match(&direction))
-		direction.path.work = 0;
+		direction.route.work = 0;
 	if (direction.is_build)
 		direction.source = linitial(source->children);
 
-	direction.path.obstacle = find_obstacle(&direction, targets_outer);
-	if (direction.path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
+	direction.route.obstacle = find_obstacle(&direction, targets_outer);
+	if (direction.route.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
 
 	foreach_ptr(DppFilterPlan, filter, find_filters(&direction))
@@ -319,7 +319,7 @@ plan_direction(DppPlanner *planner, DppNode *join, bool targets_outer)
 		DppCandidate *candidate =
 			dpp_candidate_create(DPP_FROM_JOIN, join, list_make1(filter), filter->match);
 
-		dpp_trace(planner, candidate, target, filter->match, direction.path);
+		dpp_trace(planner, candidate, target, filter->match, direction.route);
 		candidate->is_obvious = dpp_is_tuple_match(filter->match) ||
 								(!has_partitioned_target(candidate) &&
 								 target->plan->total_cost < source->plan->total_cost &&

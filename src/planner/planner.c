@@ -54,6 +54,7 @@ is_hidden(const DppNode *node)
 static void
 add_filters(DppPlanner *planner)
 {
+	planner->first_param = list_length(planner->stmt->paramExecTypes);
 	dpp_tree_build(planner);
 	dpp_sites_find(planner);
 

@@ -60,7 +60,7 @@ static const char *const ways[] = {
 DppReason
 dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct)
 {
-	bool reads_key = bms_overlap(dpp_columns_read((Node *) conjunct), site->key_columns);
+	bool reads_key = bms_overlap(dpp_columns_read((Node *) conjunct), site->table->key_columns);
 
 	return reads_key && !enable_partition_pruning ? DPP_PRUNING_IS_OFF : DPP_NOTHING_TO_SKIP;
 }
@@ -72,18 +72,18 @@ dpp_brin_advice(DppSite *site, Expr *conjunct)
 	Bitmapset *columns = dpp_columns_read((Node *) conjunct);
 	int column = -1;
 
-	if (site->sequential_rows == 0 || site->pages < ADVISED_PAGES)
+	if (site->sequential_rows == 0 || site->table->pages < ADVISED_PAGES)
 		return NULL;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		if (!bms_is_member(column, site->brin_columns) &&
-			!bms_is_member(column, site->key_columns) &&
-			dpp_column_correlation(site, (AttrNumber) column) >= ADVISED_CORRELATION)
+		if (!bms_is_member(column, dpp_block_columns(site)) &&
+			!bms_is_member(column, site->table->key_columns) &&
+			dpp_column_correlation(site->table, (AttrNumber) column) >= ADVISED_CORRELATION)
 			break;
 	if (column < 0)
 		return NULL;
 
 	int pages_per_range =
-		(int) (site->pages / list_length(site->members) / ADVISED_RANGES_PER_MEMBER) + 1;
+		(int) (site->table->pages / list_length(site->members) / ADVISED_RANGES_PER_MEMBER) + 1;
 
 	return psprintf("CREATE INDEX ON %s USING brin (%s)%s",
 					quote_qualified_identifier(get_namespace_name(get_rel_namespace(site->relid)),

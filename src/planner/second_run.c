@@ -92,9 +92,9 @@ can_keep_index(const Scan *scan, List *quals, List *kept)
 static Plan *
 make_sequential(Copier *copier, Scan *scan, List *quals)
 {
-	DppConsumerSpec consumer = {scan->scanrelid,
-								.conjuncts = dpp_required_conjuncts(copier->planner, quals)};
-	DppScanSpec spec = {&consumer, .is_lenient = true};
+	DppSieveSpec sieve = {scan->scanrelid,
+						  .conjuncts = dpp_required_conjuncts(copier->planner, quals)};
+	DppScanSpec spec = {&sieve, .is_lenient = true};
 	Plan *plan = &dpp_make_scan(scan, &spec)->scan.plan;
 
 	plan->qual = copyObject(quals);

@@ -1,6 +1,6 @@
 /*
  * site.c
- *	  Grouping a plan's scans by family.
+ *	  Grouping a plan's scans by hierarchy.
  *
  * A site is traced and weighed once, however many partitions it has.  The
  * members' conditions are all translations of their root's, so one member
@@ -92,7 +92,7 @@ static void
 add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 {
 	Scan *scan = dpp_member_scan(member);
-	Index root = dpp_family_root(planner, scan->scanrelid);
+	Index root = dpp_hierarchy_root(planner, scan->scanrelid);
 	DppSite *site = NULL;
 
 	for (int i = list_length(top->sites) - 1; i >= 0 && site == NULL; i--)

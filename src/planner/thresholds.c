@@ -86,7 +86,7 @@ decide(Threshold *threshold, DppNode *consumer, const char *source)
 {
 	DppPlanner *planner = threshold->planner;
 	DppNode *input = threshold->input;
-	DppPath path = {
+	DppRoute route = {
 		.work = Max(consumer->plan->startup_cost - outerPlan(consumer->plan)->total_cost, 0)};
 	List *matches = NIL;
 
@@ -100,8 +100,8 @@ decide(Threshold *threshold, DppNode *consumer, const char *source)
 	candidate->source = pstrdup(source);
 	candidate->may_reorder = threshold->may_reorder;
 	if (dpp_traits(planner, consumer)->is_volatile)
-		path.obstacle = DPP_VOLATILE_TARGET;
-	dpp_trace(planner, candidate, input, candidate->expr, path);
+		route.obstacle = DPP_VOLATILE_TARGET;
+	dpp_trace(planner, candidate, input, candidate->expr, route);
 	if (!dpp_decide(planner, candidate))
 		return false;
 	input->collect->is_partial = threshold->is_partial;

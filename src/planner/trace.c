@@ -27,7 +27,7 @@ typedef struct Trace
 	DppCandidate *candidate;
 	DppNode *node;
 	Expr *expr; /* on the node's input */
-	DppPath path;
+	DppRoute route;
 } Trace;
 
 typedef struct Passage
@@ -39,29 +39,29 @@ typedef struct Passage
 } Passage;
 
 static void
-obstruct(DppPath *path, DppReason reason)
+obstruct(DppRoute *route, DppReason reason)
 {
-	if (path->obstacle == DPP_NO_OBSTACLE)
-		path->obstacle = reason;
+	if (route->obstacle == DPP_NO_OBSTACLE)
+		route->obstacle = reason;
 }
 
 static void
-descend(const Trace *trace, DppNode *child, Expr *expr, DppPath path)
+descend(const Trace *trace, DppNode *child, Expr *expr, DppRoute route)
 {
-	dpp_trace(trace->planner, trace->candidate, child, expr, path);
+	dpp_trace(trace->planner, trace->candidate, child, expr, route);
 }
 
 static void
 pass_to_children(Trace *trace)
 {
 	foreach_ptr(DppNode, child, trace->node->children)
-		descend(trace, child, trace->expr, trace->path);
+		descend(trace, child, trace->expr, trace->route);
 }
 
 static void
 pass_gather(Trace *trace)
 {
-	trace->path.crosses_gather = true;
+	trace->route.crosses_gather = true;
 	pass_to_children(trace);
 }
 
@@ -77,10 +77,10 @@ pass_subquery(Trace *trace)
 static void
 pass_append(Trace *trace)
 {
-	trace->path.work /= list_length(trace->node->children);
+	trace->route.work /= list_length(trace->node->children);
 	foreach_ptr(DppNode, child, trace->node->children)
 		if (trace->node->sites == NIL || dpp_member_scan(child) == NULL)
-			descend(trace, child, trace->expr, trace->path);
+			descend(trace, child, trace->expr, trace->route);
 }
 
 /* A CTE's rows are stored for good, and for all its readers. */
@@ -91,22 +91,22 @@ pass_cte(Trace *trace)
 	DppNode *cte = trace->planner->subplans[scan->ctePlanId];
 	Expr *expr = dpp_with_varno(trace->expr, (int) scan->scan.scanrelid, OUTER_VAR);
 
-	trace->path.is_kept = true;
-	trace->path.renewed_by = NULL;
+	trace->route.is_kept = true;
+	trace->route.renewed_by = NULL;
 	if (cte->nreaders == 1)
 		cte->reader = trace->node;
-	else if (trace->path.obstacle == DPP_NO_OBSTACLE && trace->candidate->owner != cte &&
+	else if (trace->route.obstacle == DPP_NO_OBSTACLE && trace->candidate->owner != cte &&
 			 list_length(trace->candidate->filters) == 1)
 	{
 		DppCteRequest *request = palloc(sizeof(DppCteRequest));
 
-		*request = (DppCteRequest){trace->node, trace->candidate, expr, trace->path};
+		*request = (DppCteRequest){trace->node, trace->candidate, expr, trace->route};
 		trace->planner->cte_requests = lappend(trace->planner->cte_requests, request);
 		return;
 	}
 	else
 		return;
-	descend(trace, cte, expr, trace->path);
+	descend(trace, cte, expr, trace->route);
 }
 
 /* Does the expression treat alike all values of a column that the equality calls equal? */
@@ -121,8 +121,7 @@ respects_equality(Expr *expr, const Var *column, Oid equality, Oid collation)
 	if (order->image_equal)
 		return true;
 	foreach_node(ScalarArrayOpExpr, match, dpp_find_nodes((Node *) expr, T_ScalarArrayOpExpr))
-		if (dpp_match_filter((Node *) match) == NULL ||
-			!IsA(dpp_strip_relabel(linitial(match->args)), Var) ||
+		if (!dpp_is_match((Node *) match) || !IsA(dpp_strip_relabel(linitial(match->args)), Var) ||
 			!dpp_order_has_equality(order, match->opno, match->inputcollid))
 			return false;
 	return true;
@@ -140,12 +139,12 @@ pass_grouping(Trace *trace, int count, const AttrNumber *columns, const Oid *equ
 		while (i < count && columns[i] != var->varattno)
 			i++;
 		if (i == count || !respects_equality(trace->expr, var, equalities[i], collations[i]))
-			obstruct(&trace->path, DPP_NOT_A_GROUPING_COLUMN);
+			obstruct(&trace->route, DPP_NOT_A_GROUPING_COLUMN);
 	}
-	if (dpp_path_may_fail(trace->planner, trace->candidate, trace->node, &trace->path))
-		trace->path.needs_whole_groups = true;
-	if (trace->path.needs_whole_groups && list_length(trace->node->children) > 1)
-		obstruct(&trace->path, DPP_MAY_FAIL_ABOVE);
+	if (dpp_route_may_fail(trace->planner, trace->candidate, trace->node, &trace->route))
+		trace->route.needs_whole_groups = true;
+	if (trace->route.needs_whole_groups && list_length(trace->node->children) > 1)
+		obstruct(&trace->route, DPP_MAY_FAIL_ABOVE);
 	pass_to_children(trace);
 }
 
@@ -223,7 +222,7 @@ typedef struct Equalities
 static bool
 is_bare_key(Expr *expr, const Var *var)
 {
-	return dpp_match_filter((Node *) expr) != NULL &&
+	return dpp_is_match((Node *) expr) &&
 		   equal(dpp_strip_relabel(linitial(((ScalarArrayOpExpr *) expr)->args)), var);
 }
 
@@ -272,20 +271,20 @@ static void
 enter_side(const Trace *trace, int side, Expr *expr, bool is_own_side)
 {
 	JoinType type = ((Join *) trace->node->plan)->jointype;
-	DppPath path = trace->path;
+	DppRoute route = trace->route;
 
 	/* Removing its rows leaves rows of the other side unmatched, and those come out. */
 	if (dpp_join_preserves(type, side == OUTER_VAR ? INNER_VAR : OUTER_VAR))
 	{
 		if (trace->candidate->origin == DPP_FROM_THRESHOLD || type == JOIN_FULL ||
 			(is_own_side && !rejects_nulls(trace)))
-			obstruct(&path, DPP_NULLABLE_SIDE);
-		else if (dpp_path_may_fail(trace->planner, trace->candidate, trace->node, &path))
-			obstruct(&path, DPP_MAY_FAIL_ABOVE);
+			obstruct(&route, DPP_NULLABLE_SIDE);
+		else if (dpp_route_may_fail(trace->planner, trace->candidate, trace->node, &route))
+			obstruct(&route, DPP_MAY_FAIL_ABOVE);
 	}
-	if (is_own_side || path.obstacle == DPP_NO_OBSTACLE)
+	if (is_own_side || route.obstacle == DPP_NO_OBSTACLE)
 		descend(trace, list_nth(trace->node->children, side == INNER_VAR),
-				dpp_with_varno(expr, side, OUTER_VAR), path);
+				dpp_with_varno(expr, side, OUTER_VAR), route);
 }
 
 /* The key goes to its own side, and to the other wherever the join makes a column equal to it. */
@@ -366,8 +365,8 @@ conditions_may_fail(Plan *join, int side)
 
 /* Can anything from a node up to the candidate's owner fail on a row? */
 bool
-dpp_path_may_fail(DppPlanner *planner, const DppCandidate *candidate, const DppNode *node,
-				  const DppPath *path)
+dpp_route_may_fail(DppPlanner *planner, const DppCandidate *candidate, const DppNode *node,
+				   const DppRoute *route)
 {
 	for (const DppNode *below = NULL; node != NULL; below = node, node = dpp_node_above(node))
 	{
@@ -385,15 +384,15 @@ dpp_path_may_fail(DppPlanner *planner, const DppCandidate *candidate, const DppN
 		if (node == candidate->owner)
 			break;
 	}
-	return path->may_fail || candidate->key_may_fail;
+	return route->may_fail || candidate->key_may_fail;
 }
 
 static void
-keep_rows(DppPath *path, const Plan *input)
+keep_rows(DppRoute *route, const Plan *input)
 {
-	path->renewed_by =
-		path->is_kept ? bms_intersect(path->renewed_by, input->extParam) : input->extParam;
-	path->is_kept = true;
+	route->renewed_by =
+		route->is_kept ? bms_intersect(route->renewed_by, input->extParam) : input->extParam;
+	route->is_kept = true;
 }
 
 /* A parameter of the expression might be unset, or set differently, further down. */
@@ -414,23 +413,23 @@ can_move_down(Expr *expr)
 /* "expr" is on the columns of the site's root. */
 void
 dpp_add_target(DppPlanner *planner, DppCandidate *candidate, DppSite *site, Expr *expr,
-			   DppPath path)
+			   DppRoute route)
 {
 	DppTarget *target = palloc0(sizeof(DppTarget));
 
 	dpp_site_describe(planner, site);
 	target->site = site;
-	target->path = path;
+	target->route = route;
 	target->original = expr;
-	target->conjunct = dpp_derive(expr, IS_TRUE, site->key_exprs);
+	target->conjunct = dpp_derive(expr, IS_TRUE, site->table->keys);
 	if (target->conjunct == NULL || dpp_match_filters(target->conjunct) == NIL)
-		obstruct(&target->path, DPP_KEY_NOT_UNDERSTOOD);
-	else if (candidate->may_reorder && path.obstacle == DPP_NO_OBSTACLE &&
+		obstruct(&target->route, DPP_KEY_NOT_UNDERSTOOD);
+	else if (candidate->may_reorder && route.obstacle == DPP_NO_OBSTACLE &&
 			 !site->top->is_rescanned &&
-			 bms_overlap(dpp_columns_read((Node *) target->conjunct), site->brin_columns))
+			 bms_overlap(dpp_columns_read((Node *) target->conjunct), dpp_block_columns(site)))
 		dpp_site_replace_bitmaps(site);
 	if (site->has_sorts)
-		keep_rows(&target->path, &dpp_member_scan(site->example)->plan);
+		keep_rows(&target->route, &dpp_member_scan(site->example)->plan);
 	candidate->targets = lappend(candidate->targets, target);
 }
 
@@ -448,21 +447,21 @@ own_cost(const DppNode *node)
 
 /* "expr" is on the node's output. */
 void
-dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr, DppPath path)
+dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *expr, DppRoute route)
 {
 	check_stack_depth();
-	if (path.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
+	if (route.obstacle != DPP_NO_OBSTACLE && !planner->is_explaining)
 		return;
 
 	/* A group may have rows in several branches. */
-	if (path.needs_whole_groups && (IsA(node->plan, Append) || IsA(node->plan, MergeAppend)) &&
+	if (route.needs_whole_groups && (IsA(node->plan, Append) || IsA(node->plan, MergeAppend)) &&
 		dpp_whole_site(node) == NULL)
-		obstruct(&path, DPP_MAY_FAIL_ABOVE);
+		obstruct(&route, DPP_MAY_FAIL_ABOVE);
 
 	foreach_ptr(DppSite, site, node->sites)
 	{
 		Expr *translated = dpp_member_to_root(planner, site->example, expr);
-		DppPath share = path;
+		DppRoute share = route;
 
 		share.work *= Min(site->rows / Max(node->plan->plan_rows, 1), 1);
 		if (candidate->origin == DPP_FROM_THRESHOLD &&
@@ -479,21 +478,21 @@ dpp_trace(DppPlanner *planner, DppCandidate *candidate, DppNode *node, Expr *exp
 		return;
 
 	Trace trace = {planner, candidate, node,
-				   is_append ? expr : dpp_through_targetlist(expr, node->plan->targetlist), path};
+				   is_append ? expr : dpp_through_targetlist(expr, node->plan->targetlist), route};
 
 	if (!can_move_down(trace.expr))
 		return;
 	if (passage->tag == T_Invalid ||
 		(candidate->origin == DPP_FROM_THRESHOLD && !passage->takes_threshold))
-		obstruct(&trace.path, DPP_NODE_NEEDS_ALL_ROWS);
+		obstruct(&trace.route, DPP_NODE_NEEDS_ALL_ROWS);
 	if (passage->keeps_rows)
-		keep_rows(&trace.path, outerPlan(node->plan));
+		keep_rows(&trace.route, outerPlan(node->plan));
 
 	/* It keeps an entry for each value of these. */
 	if (IsA(node->plan, Memoize))
-		trace.path.renewed_by =
-			bms_difference(trace.path.renewed_by, ((Memoize *) node->plan)->keyparamids);
+		trace.route.renewed_by =
+			bms_difference(trace.route.renewed_by, ((Memoize *) node->plan)->keyparamids);
 	if (!IsA(node->plan, CteScan))
-		trace.path.work += own_cost(node);
+		trace.route.work += own_cost(node);
 	passage->pass(&trace);
 }

@@ -89,10 +89,10 @@ dpp_decide_before_workers(DppPlanner *planner, DppCandidate *candidate, DppNode 
 	DppNode *join = candidate->owner;
 
 	if (!join->is_parallel || !site->top->is_parallel || parallel_setup_cost <= 0 ||
-		list_length(candidate->targets) > 1 || target->path.obstacle != DPP_NO_OBSTACLE ||
+		list_length(candidate->targets) > 1 || target->route.obstacle != DPP_NO_OBSTACLE ||
 		list_length(site->members) < 2 || dpp_whole_site(site->top) == NULL ||
-		!(dpp_site_statistics(site, dpp_site_bounded_columns(site, target->conjunct)) &
-		  DPP_READ_BOUNDS))
+		!(dpp_site_consumers(site, dpp_table_bounded_columns(site->table, target->conjunct)) &
+		  DPP_BOUNDS_CONSUMER))
 		return false;
 
 	Cost shared_builds = 0;

@@ -1,11 +1,6 @@
 /*
  * atom.c
  *	  Recognizing the tests that a set of values can stand for.
- *
- * A test against a filter is a "match".  It is written "key = ANY (param)",
- * so that the server's tree walkers and the rewriter's rules work on it, but
- * the server never evaluates it.  The parameter is a bytea, which no real ANY
- * has; its number is the filter's slot, and its typmod the filter's id.
  */
 #include "postgres.h"
 
@@ -37,56 +32,6 @@ static const struct
 	{F_STARTS_WITH, DPP_ATOM_PREFIX, 0},
 	{F_TEXTLIKE, DPP_ATOM_LIKE, 0},
 };
-
-Expr *
-dpp_make_match(Expr *key, Oid equality, Oid collation, int id)
-{
-	Param *filter = makeNode(Param);
-	ScalarArrayOpExpr *match = makeNode(ScalarArrayOpExpr);
-
-	filter->paramkind = PARAM_EXEC;
-	filter->paramtype = BYTEAOID;
-	filter->paramtypmod = id;
-	filter->location = -1;
-
-	match->opno = equality;
-	match->opfuncid = get_opcode(equality);
-	match->useOr = true;
-	match->inputcollid = collation;
-	match->args = list_make2(key, filter);
-	match->location = -1;
-	return (Expr *) match;
-}
-
-/* The parameter that stands for the filter, or NULL if the node is no match. */
-Param *
-dpp_match_filter(Node *node)
-{
-	if (!IsA(node, ScalarArrayOpExpr))
-		return NULL;
-
-	Param *param = lsecond(((ScalarArrayOpExpr *) node)->args);
-
-	return IsA(param, Param) && param->paramtype == BYTEAOID ? param : NULL;
-}
-
-/* A row of keys has no named type.  A key of a composite type has. */
-bool
-dpp_is_tuple_match(Expr *match)
-{
-	return exprType(linitial(((ScalarArrayOpExpr *) match)->args)) == RECORDOID;
-}
-
-List *
-dpp_match_filters(Expr *expr)
-{
-	List *filters = NIL;
-
-	foreach_ptr(Node, node, dpp_find_nodes((Node *) expr, T_ScalarArrayOpExpr))
-		if (dpp_match_filter(node) != NULL)
-			filters = lappend(filters, dpp_match_filter(node));
-	return filters;
-}
 
 /* Comparisons run on bounds and on rows that are not the query's, so they must be a type's own. */
 static bool
@@ -242,9 +187,8 @@ dpp_atom_parse(Expr *expr, DppAtom *atom)
 		return can_evaluate(expr);
 	}
 
-	bool parsed = dpp_match_filter((Node *) expr) != NULL ?
-					  parse_match((ScalarArrayOpExpr *) expr, atom) :
-					  parse_term_test(expr, atom);
+	bool parsed = dpp_is_match((Node *) expr) ? parse_match((ScalarArrayOpExpr *) expr, atom) :
+												parse_term_test(expr, atom);
 
 	return parsed && can_evaluate(atom->value) && dpp_reads_row((Node *) atom->term) &&
 		   dpp_expression_risk((Node *) atom->term) < DPP_RISK_NEVER;

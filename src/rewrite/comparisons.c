@@ -110,7 +110,7 @@ dpp_rule_common_type(Expr *expr)
 Expr *
 dpp_rule_widened_integer(Expr *expr)
 {
-	bool is_match = dpp_match_filter((Node *) expr) != NULL;
+	bool is_match = dpp_is_match((Node *) expr);
 
 	if (!is_match && !IsA(expr, OpExpr))
 		return NULL;

@@ -67,15 +67,14 @@ dpp_columns_read(Node *node)
 	return columns;
 }
 
-/* The executor parameters that an expression reads, filters aside. */
+/* The executor parameters that an expression reads. */
 Bitmapset *
 dpp_exec_params(Node *node)
 {
-	List *filters = dpp_match_filters((Expr *) node);
 	Bitmapset *params = NULL;
 
 	foreach_node(Param, param, dpp_find_nodes(node, T_Param))
-		if (param->paramkind == PARAM_EXEC && !list_member_ptr(filters, param))
+		if (param->paramkind == PARAM_EXEC)
 			params = bms_add_member(params, param->paramid);
 	return params;
 }
@@ -122,7 +121,7 @@ dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *ar
 	return replacement.failed ? NULL : (Expr *) result;
 }
 
-/* The members of a table's family agree on the names of columns, not on their numbers. */
+/* The members of a table's hierarchy agree on the names of columns, not on their numbers. */
 AttrNumber
 dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
 {
@@ -161,7 +160,7 @@ translate_column(Expr *node, void *arg)
 							var->varcollid, 0);
 }
 
-/* Restates an expression for another member of a family.  NULL if that lacks a column. */
+/* Restates an expression for another member of a hierarchy.  NULL if that lacks a column. */
 Expr *
 dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno)
 {
@@ -197,13 +196,10 @@ dpp_deparse(Expr *expr, List *context, bool qualify)
 	if (IsA(expr, BooleanTest) && ((BooleanTest *) expr)->booltesttype == IS_TRUE)
 		expr = ((BooleanTest *) expr)->arg;
 
-	Param *filter = dpp_match_filter((Node *) expr);
-
-	if (filter != NULL)
+	if (dpp_is_match((Node *) expr))
 		return psprintf("(%s IN filter %d)",
-						deparse_expression(linitial(((ScalarArrayOpExpr *) expr)->args), context,
-										   qualify, false),
-						filter->paramtypmod);
+						deparse_expression((Node *) dpp_match(expr).key, context, qualify, false),
+						dpp_match(expr).filter);
 	if (!is_andclause(expr) && !is_orclause(expr))
 		return deparse_expression((Node *) expr, context, qualify, false);
 
@@ -217,4 +213,51 @@ dpp_deparse(Expr *expr, List *context, bool qualify)
 	}
 	appendStringInfoChar(&text, ')');
 	return text.data;
+}
+
+static Expr *
+output_column(Expr *node, void *targetlist)
+{
+	Var *var = (Var *) node;
+
+	if (var->varattno <= 0 || var->varattno > list_length(targetlist))
+		return NULL;
+	return ((TargetEntry *) list_nth(targetlist, var->varattno - 1))->expr;
+}
+
+/* Restates an expression on a node's output as one on its input. */
+Expr *
+dpp_through_targetlist(Expr *expr, List *targetlist)
+{
+	return dpp_replace_nodes(expr, T_Var, output_column, targetlist);
+}
+
+static Expr *
+change_varno(Expr *node, void *arg)
+{
+	const int *varnos = arg;
+	Var *var = (Var *) node;
+
+	return (Expr *) makeVar(var->varno == varnos[0] ? varnos[1] : var->varno, var->varattno,
+							var->vartype, var->vartypmod, var->varcollid, 0);
+}
+
+Expr *
+dpp_with_varno(Expr *expr, int from, int to)
+{
+	int varnos[] = {from, to};
+
+	return dpp_replace_nodes(expr, T_Var, change_varno, varnos);
+}
+
+/* Does the expression have Vars, and all with this varno? */
+bool
+dpp_reads_only(Node *expr, int varno)
+{
+	List *vars = dpp_find_nodes(expr, T_Var);
+
+	foreach_node(Var, var, vars)
+		if (var->varno != varno)
+			return false;
+	return vars != NIL;
 }

@@ -145,7 +145,7 @@ risk_walker(Node *node, void *arg)
 		case T_RowCompareExpr:
 		case T_CoerceViaIO:
 			check_functions_in_node(node, note_function_risk, &risk);
-			if (dpp_match_filter(node) != NULL)
+			if (dpp_is_match(node))
 				risk = DPP_RISK_NEVER;
 			else if (risk == DPP_RISK_NONE && lacks_collation(node))
 				risk = DPP_RISK_BUILTIN;

@@ -1,6 +1,6 @@
 /*
  * formula.c
- *	  Turning a conjunct into a test, once its values are known.
+ *	  Turning a conjunct into a region, once its values are known.
  *
  * For each atom the values of its term that make it true, and those that make
  * it false, are worked out exactly.  Its BooleanTest then picks from them.  An
@@ -18,21 +18,21 @@
 #include "utils/rangetypes.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 /* Longer arrays are left to the query's own condition: sorting them could cost more. */
 #define MAX_ARRAY_ELEMENTS 100000
 
 struct DppFormula
 {
-	DppTestKind kind; /* DPP_TEST_IN for an atom */
+	DppRegionKind kind; /* DPP_REGION_IN for an atom */
 	List *args;
 	DppAtom atom;
 	DppTerm *term;
 	DppValue *value;
 	bool is_multirange;
-	ParamExecData *slot; /* of a filter */
-	List *terms;		 /* of a row, with their orders */
+	ParamExecData *param; /* of a filter */
+	List *terms;		  /* of a row, with their orders */
 	List *orders;
 };
 
@@ -59,18 +59,19 @@ dpp_formula_compile(DppScope *scope, Expr *conjunct)
 
 	if (is_andclause(conjunct) || is_orclause(conjunct))
 	{
-		formula->kind = is_andclause(conjunct) ? DPP_TEST_AND : DPP_TEST_OR;
+		formula->kind = is_andclause(conjunct) ? DPP_REGION_AND : DPP_REGION_OR;
 		foreach_ptr(Expr, arg, ((BoolExpr *) conjunct)->args)
 			formula->args = lappend(formula->args, dpp_formula_compile(scope, arg));
 		return formula;
 	}
 
-	formula->kind = dpp_atom_parse(conjunct, atom) ? DPP_TEST_IN : DPP_TEST_TRUE;
-	if (formula->kind == DPP_TEST_TRUE)
+	formula->kind = dpp_atom_parse(conjunct, atom) ? DPP_REGION_IN : DPP_REGION_ALL;
+	if (formula->kind == DPP_REGION_ALL)
 		return formula;
 
 	if (atom->kind == DPP_ATOM_MATCH || atom->kind == DPP_ATOM_TUPLES)
-		formula->slot = &scope->econtext->ecxt_param_exec_vals[((Param *) atom->value)->paramid];
+		formula->param = &scope->econtext->ecxt_param_exec_vals[dpp_filter_param(
+			scope->first_param, ((Param *) atom->value)->paramid)];
 	else if (atom->value != NULL)
 		formula->value = dpp_scope_value(scope, atom->value);
 	if (atom->kind == DPP_ATOM_RANGE)
@@ -127,7 +128,7 @@ truth_of_array(const DppAtom *atom, const DppValue *value)
 	bool *nulls;
 	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 
-	if (count > MAX_ARRAY_ELEMENTS || (!OidIsValid(order->family) && atom->kind == DPP_ATOM_ALL))
+	if (count > MAX_ARRAY_ELEMENTS || (!OidIsValid(order->opfamily) && atom->kind == DPP_ATOM_ALL))
 		return (Truth){dpp_set_all(order, true)};
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &typlen, &typbyval, &typalign);
 	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &elements, &nulls,
@@ -277,34 +278,34 @@ everything_else(const DppSet *set)
 	return dpp_set_complement(set, !set->has_null);
 }
 
-static DppTest *
+static DppRegion *
 resolve_term_test(const DppFormula *formula)
 {
 	Truth truth = truth_of_atom(formula);
 	DppTerm *term = formula->term;
 
 	if (formula->atom.outcome == IS_TRUE)
-		return dpp_test_in(term, truth.yes);
-	if (truth.no == NULL || !OidIsValid(formula->atom.order->family))
-		return dpp_test_constant(true);
+		return dpp_region_in(term, truth.yes);
+	if (truth.no == NULL || !OidIsValid(formula->atom.order->opfamily))
+		return dpp_region_constant(true);
 
 	switch (formula->atom.outcome)
 	{
 		case IS_FALSE:
-			return dpp_test_in(term, truth.no);
+			return dpp_region_in(term, truth.no);
 		case IS_NOT_TRUE:
-			return dpp_test_in(term, everything_else(truth.yes));
+			return dpp_region_in(term, everything_else(truth.yes));
 		case IS_NOT_FALSE:
-			return dpp_test_in(term, everything_else(truth.no));
+			return dpp_region_in(term, everything_else(truth.no));
 		case IS_UNKNOWN:
-			return dpp_test_in(term,
-							   everything_else(dpp_set_union(list_make2(truth.yes, truth.no))));
+			return dpp_region_in(term,
+								 everything_else(dpp_set_union(list_make2(truth.yes, truth.no))));
 		default:
-			return dpp_test_in(term, dpp_set_union(list_make2(truth.yes, truth.no)));
+			return dpp_region_in(term, dpp_set_union(list_make2(truth.yes, truth.no)));
 	}
 }
 
-static DppTest *
+static DppRegion *
 resolve_tuples(const DppFormula *formula, const DppSet *tuples)
 {
 	int width = list_length(formula->terms);
@@ -312,70 +313,70 @@ resolve_tuples(const DppFormula *formula, const DppSet *tuples)
 	List *alternatives = NIL;
 
 	if (dpp_set_has_all_values(tuples))
-		return dpp_test_constant(true);
+		return dpp_region_constant(true);
 	for (int i = 0; i < tuples->count; i++)
 	{
 		List *columns = NIL;
 
 		dpp_tuple_decode(tuples->intervals[i].low.value, values, width);
 		for (int j = 0; j < width; j++)
-			columns =
-				lappend(columns, dpp_test_in(list_nth(formula->terms, j),
-											 dpp_set_comparison(list_nth(formula->orders, j),
-																BTEqualStrategyNumber, values[j])));
-		alternatives = lappend(alternatives, dpp_test_and(columns));
+			columns = lappend(columns,
+							  dpp_region_in(list_nth(formula->terms, j),
+											dpp_set_comparison(list_nth(formula->orders, j),
+															   BTEqualStrategyNumber, values[j])));
+		alternatives = lappend(alternatives, dpp_region_and(columns));
 	}
-	return dpp_test_or(alternatives);
+	return dpp_region_or(alternatives);
 }
 
-static DppTest *
+static DppRegion *
 resolve_match(const DppFormula *formula)
 {
-	/* In a worker, a slot that nobody filled is not NULL but zero. */
+	/* In a worker, a param that nobody filled is not NULL but zero. */
 	const DppFilter *filter =
-		formula->slot->isnull ? NULL : (DppFilter *) DatumGetPointer(formula->slot->value);
+		formula->param->isnull ? NULL : (DppFilter *) DatumGetPointer(formula->param->value);
 
 	if (filter == NULL)
-		return dpp_test_constant(true);
+		return dpp_region_constant(true);
 
 	DppSet *set = dpp_filter_set(filter, formula->atom.order);
 
 	if (formula->atom.kind == DPP_ATOM_TUPLES)
 		return resolve_tuples(formula, set);
 
-	DppTest *test = dpp_test_in(formula->term, set);
+	DppRegion *region = dpp_region_in(formula->term, set);
 
-	if (test->kind == DPP_TEST_IN && filter->kind != DPP_FILTER_RANGE)
-		test->filter = filter;
-	return test;
+	if (region->kind == DPP_REGION_IN && filter->kind != DPP_FILTER_RANGE)
+		region->filter = filter;
+	return region;
 }
 
-/* The test lives in the current memory context, and points into filters and values. */
-DppTest *
+/* The region lives in the current memory context, and points into filters and values. */
+DppRegion *
 dpp_formula_resolve(DppFormula *formula)
 {
 	DppValue *value = formula->value;
 
-	if (formula->kind == DPP_TEST_AND || formula->kind == DPP_TEST_OR)
+	if (formula->kind == DPP_REGION_AND || formula->kind == DPP_REGION_OR)
 	{
-		DppTest *decisive = dpp_test_constant(formula->kind == DPP_TEST_OR);
-		List *tests = NIL;
+		DppRegion *decisive = dpp_region_constant(formula->kind == DPP_REGION_OR);
+		List *regions = NIL;
 
 		foreach_ptr(DppFormula, arg, formula->args)
 		{
-			tests = lappend(tests, dpp_formula_resolve(arg));
-			if (llast(tests) == decisive)
+			regions = lappend(regions, dpp_formula_resolve(arg));
+			if (llast(regions) == decisive)
 				return decisive;
 		}
-		return formula->kind == DPP_TEST_AND ? dpp_test_and(tests) : dpp_test_or(tests);
+		return formula->kind == DPP_REGION_AND ? dpp_region_and(regions) : dpp_region_or(regions);
 	}
 
-	if (formula->kind == DPP_TEST_TRUE || (value != NULL && !dpp_value_get(value)))
-		return dpp_test_constant(true);
-	if (formula->slot != NULL)
+	if (formula->kind == DPP_REGION_ALL || (value != NULL && !dpp_value_get(value)))
+		return dpp_region_constant(true);
+	if (formula->param != NULL)
 		return resolve_match(formula);
 	if (formula->atom.kind == DPP_ATOM_GUARD && value != NULL)
-		return dpp_test_constant(
+		return dpp_region_constant(
 			dpp_outcome_holds(formula->atom.outcome, DatumGetBool(value->datum), value->isnull));
 	return resolve_term_test(formula);
 }

@@ -16,7 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 /* No clock was ever set back by more than a day, nor twice within a day and a half. */
 #define CLOCK_MARGIN (2 * USECS_PER_DAY)

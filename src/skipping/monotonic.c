@@ -18,7 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 #define ANY_POSITION (-1)
 #define NO_CLOCK (-1)

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/test.h"
+#include "pg_dpp/region.h"
 
 /*
  * The scope lives in the current memory context.  It resets the node's

@@ -1,0 +1,117 @@
+/*
+ * consumer.h
+ *	  The ways to avoid work with a conjunct.
+ *
+ * A consumer knows where a table's values lie: the partition bounds do, and so
+ * does a BRIN index.  It states that as "facts", a region that covers every row
+ * which the query can see in a piece of the table, until the query ends.  The
+ * piece is skipped if its facts do not meet the conjuncts' region.  So a consumer
+ * never learns which producer a filter came from.
+ *
+ * Each consumer is one file in src/consumers, and one row of dpp_consumers.  A
+ * field that it leaves zero grants nothing.
+ */
+#ifndef DPP_CONSUMER_H
+#define DPP_CONSUMER_H
+
+#include "pg_dpp/region.h"
+#include "pg_dpp/table.h"
+
+/*
+ * A table that the query names, with its partitions or inheritance children, at
+ * run time.  Conjuncts and facts alike are stated in the columns of its root.
+ */
+typedef struct DppHierarchy
+{
+	DppScope *scope;
+	Relation root;
+	Index varno;
+	Bitmapset *columns; /* that the conjuncts read */
+	List *links;		/* each partitioned member's OID, then its parent's */
+	List *levels;		/* see bounds.c */
+} DppHierarchy;
+
+/* What a consumer knows about one member. */
+typedef struct DppFacts
+{
+	DppRegion *region;
+	Oid index; /* that EXPLAIN names, if any */
+} DppFacts;
+
+/* A reader of the facts about one member's block ranges.  A consumer's state starts with this. */
+typedef struct DppRanges
+{
+	const struct DppRangeMethods *methods;
+	Oid index; /* that EXPLAIN names, if any */
+} DppRanges;
+
+typedef struct DppRangeMethods
+{
+	/* The first block after the range that holds the given one. */
+	BlockNumber (*end)(const DppRanges *ranges, BlockNumber block);
+
+	/* Reads the facts of the range that holds a block.  They last until the next call. */
+	DppRegion *(*read)(DppRanges *ranges, BlockNumber block);
+
+	/* Could the range that was read last hold a row in the region?  May leak memory. */
+	bool (*meets)(DppRanges *ranges, DppRegion *region);
+
+	/* Do the facts that were read last hold for this block of their range? */
+	bool (*covers)(DppRanges *ranges, BlockNumber block);
+
+	/* Do the facts say how low and how high the term can be? */
+	bool (*bounds_term)(const DppRanges *ranges, const DppTerm *term);
+
+	void (*close)(DppRanges *ranges);
+} DppRangeMethods;
+
+/* What a consumer skips.  This decides where it can be used, and how its saving is estimated. */
+typedef enum DppGrain
+{
+	DPP_SKIPS_NOTHING,
+	DPP_SKIPS_PARTITIONS,  /* whole members of a hierarchy */
+	DPP_SKIPS_BLOCKS,	   /* of a scan that a DppScan replaces */
+	DPP_SKIPS_REMOTE_ROWS, /* of a foreign scan, before they are sent */
+} DppGrain;
+
+typedef struct DppConsumer
+{
+	const char *name;
+	DppGrain grain;
+
+	/*
+	 * Its facts come from the table's definition and not from its rows.  Only
+	 * such a consumer is used on a table that hides rows, since what another
+	 * skips would tell the user what those rows hold.
+	 */
+	bool is_declared;
+
+	/*
+	 * While planning: the root's columns by which it could skip in this member.
+	 * It reads catalogs only, and takes no lock.
+	 */
+	Bitmapset *(*columns)(const DppTable *table, Relation member);
+
+	/* With DPP_SKIPS_PARTITIONS: a list of DppFacts, and how much a scan must cost to repay it. */
+	List *(*member_facts)(DppHierarchy *hierarchy, Relation member);
+	Cost worth_cost;
+
+	/* With DPP_SKIPS_BLOCKS: a list of DppRanges. */
+	List *(*open_ranges)(DppHierarchy *hierarchy, Relation member);
+} DppConsumer;
+
+/* Bit n stands for dpp_consumers[n]. */
+typedef int DppConsumerSet;
+
+/* Partition bounds are searched rather than asked one by one, so they are known by name. */
+#define DPP_BOUNDS_CONSUMER (1 << 0)
+
+/* Ends with NULL. */
+extern const DppConsumer *const dpp_consumers[];
+
+extern DppConsumerSet dpp_consumers_of(const DppTable *table, const Bitmapset *columns);
+extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);
+extern DppConsumerSet dpp_declared_consumers(void);
+extern DppTerm *dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column);
+
+#endif /* DPP_CONSUMER_H */

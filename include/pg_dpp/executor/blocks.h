@@ -1,0 +1,28 @@
+/*
+ * blocks.h
+ *	  Which blocks of a heap a scan reads, and in which order.
+ */
+#ifndef DPP_EXECUTOR_BLOCKS_H
+#define DPP_EXECUTOR_BLOCKS_H
+
+#include "access/relscan.h"
+
+#include "pg_dpp/executor/sieve.h"
+
+/* A scan that visits its blocks out of order hands them out in at most this many chunks. */
+#define DPP_MAX_CHUNKS 4096
+
+typedef struct DppChunkClaims
+{
+	pg_atomic_uint32 bits[DPP_MAX_CHUNKS / 32];
+} DppChunkClaims;
+
+typedef struct DppBlocks DppBlocks;
+
+extern DppBlocks *dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder);
+extern void dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel,
+							 DppChunkClaims *claims);
+extern Buffer dpp_blocks_next(DppBlocks *blocks);
+extern void dpp_blocks_stop(DppBlocks *blocks);
+
+#endif /* DPP_EXECUTOR_BLOCKS_H */

@@ -1,0 +1,49 @@
+/*
+ * conjunct.h
+ *	  What the planner tells a node about the conjuncts on one table.
+ */
+#ifndef DPP_EXECUTOR_CONJUNCT_H
+#define DPP_EXECUTOR_CONJUNCT_H
+
+#include "nodes/primnodes.h"
+
+#include "pg_dpp/executor/spec.h"
+
+typedef enum DppOrigin
+{
+	DPP_FROM_JOIN,
+	DPP_FROM_THRESHOLD,
+	DPP_FROM_REWRITER,
+	DPP_FROM_HINT,
+	DPP_REQUIRED, /* a condition of the scan, which its qual tests in any case */
+} DppOrigin;
+
+/* Which pieces a threshold wants to see first. */
+#define DPP_LOWEST_FIRST (1 << 0)
+#define DPP_HIGHEST_FIRST (1 << 1)
+#define DPP_NULLS_FIRST (1 << 2)
+
+typedef struct DppConjunctSpec
+{
+	int id;
+	DppOrigin origin;
+	int uses; /* DppFilterUse */
+	int ranking;
+	Expr *expr;			/* in normal form */
+	Expr *derived_from; /* or NULL */
+	char *source;
+} DppConjunctSpec;
+
+typedef struct DppSieveSpec
+{
+	Index root;		 /* of the hierarchy, in the range table */
+	int first_param; /* see dpp_filter_param() */
+	int consumers;	 /* a DppConsumerSet */
+	List *conjuncts;
+	List *links;		  /* see DppHierarchy */
+	List *remote_columns; /* for each, its number and then its first parameter */
+} DppSieveSpec;
+
+extern const DppSpecType dpp_sieve_spec;
+
+#endif /* DPP_EXECUTOR_CONJUNCT_H */

@@ -1,0 +1,82 @@
+/*
+ * consumers.c
+ *	  The table of consumers.  See consumer.h for what one is.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
+#include "utils/rel.h"
+
+#include "pg_dpp/consumer.h"
+
+/* One row for each consumer, those whose facts are cheapest first. */
+#define CONSUMERS(ROW) \
+	ROW(dpp_bounds_consumer) \
+	ROW(dpp_constraints_consumer) \
+	ROW(dpp_btree_ends_consumer) \
+	ROW(dpp_brin_consumer) \
+	ROW(dpp_shards_consumer)
+
+#define DECLARE(consumer) extern const DppConsumer consumer;
+#define ADDRESS(consumer) &(consumer),
+
+CONSUMERS(DECLARE)
+const DppConsumer *const dpp_consumers[] = {CONSUMERS(ADDRESS) NULL};
+
+StaticAssertDecl(lengthof(dpp_consumers) <= DPP_MAX_CONSUMERS, "too many consumers");
+
+/* The consumers that know something about one of these columns, and may be used on the table. */
+DppConsumerSet
+dpp_consumers_of(const DppTable *table, const Bitmapset *columns)
+{
+	DppConsumerSet set = 0;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (bms_overlap(columns, table->columns[i]))
+			set |= 1 << i;
+	if (!enable_partition_pruning)
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
+	if (table->hides_rows)
+		set &= dpp_declared_consumers();
+	return set & ~dpp_consumers_that_skip(DPP_SKIPS_NOTHING);
+}
+
+DppConsumerSet
+dpp_consumers_that_skip(DppGrain grain)
+{
+	DppConsumerSet set = 0;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->grain == grain)
+			set |= 1 << i;
+	return set;
+}
+
+DppConsumerSet
+dpp_declared_consumers(void)
+{
+	DppConsumerSet set = 0;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->is_declared)
+			set |= 1 << i;
+	return set;
+}
+
+/* The term for a member's column, or NULL if no conjunct reads it. */
+DppTerm *
+dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column)
+{
+	TupleDesc root = RelationGetDescr(hierarchy->root);
+
+	column = dpp_same_column(RelationGetDescr(member), column, root);
+	if (!bms_is_member(column, hierarchy->columns))
+		return NULL;
+
+	Form_pg_attribute attribute = TupleDescAttr(root, column - 1);
+
+	return dpp_scope_term(hierarchy->scope,
+						  (Expr *) makeVar((int) hierarchy->varno, column, attribute->atttypid,
+										   attribute->atttypmod, attribute->attcollation, 0));
+}

@@ -1,0 +1,32 @@
+/*
+ * conjunct.c
+ *	  The fields of the specs in conjunct.h.
+ */
+#include "postgres.h"
+
+#include "pg_dpp/executor/conjunct.h"
+
+static const DppField conjunct_fields[] = {
+	DPP_FIELD(DppConjunctSpec, id, DPP_INT),
+	DPP_FIELD(DppConjunctSpec, origin, DPP_INT),
+	DPP_FIELD(DppConjunctSpec, uses, DPP_INT),
+	DPP_FIELD(DppConjunctSpec, ranking, DPP_INT),
+	DPP_FIELD(DppConjunctSpec, expr, DPP_NODE),
+	DPP_FIELD(DppConjunctSpec, derived_from, DPP_NODE),
+	DPP_FIELD(DppConjunctSpec, source, DPP_STRING),
+	{NULL},
+};
+
+static const DppSpecType conjunct_spec = {sizeof(DppConjunctSpec), conjunct_fields};
+
+static const DppField sieve_fields[] = {
+	DPP_FIELD(DppSieveSpec, root, DPP_INT),
+	DPP_FIELD(DppSieveSpec, first_param, DPP_INT),
+	DPP_FIELD(DppSieveSpec, consumers, DPP_INT),
+	DPP_FIELD(DppSieveSpec, conjuncts, DPP_SPECS, &conjunct_spec),
+	DPP_FIELD(DppSieveSpec, links, DPP_NODE),
+	DPP_FIELD(DppSieveSpec, remote_columns, DPP_NODE),
+	{NULL},
+};
+
+const DppSpecType dpp_sieve_spec = {sizeof(DppSieveSpec), sieve_fields};

@@ -1,0 +1,262 @@
+/*
+ * rows.c
+ *	  Testing a batch of rows, one conjunct after another.
+ *
+ * Each conjunct is judged by the share of rows that it removes from a window.
+ * That orders the conjuncts, and pauses those that cost more than they save.
+ * Data is often clustered and thresholds tighten, so a pause ends, and doubles
+ * if the conjunct is still of no use.  Pausing a required conjunct only leaves
+ * it to the scan's qual.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/executor/batch.h"
+
+#define WINDOW_ROWS 1024
+#define FIRST_PAUSE_ROWS (2 * WINDOW_ROWS)
+#define LONGEST_PAUSE_ROWS (128 * WINDOW_ROWS)
+
+/* In nanoseconds for one row, roughly. */
+#define INTEGER_TEST_COST 2
+#define OTHER_TEST_COST 15
+#define STEP_COST 10
+#define SAVING_OF_A_REMOVED_ROW 50
+
+typedef struct Column
+{
+	const DppBatch *batch;
+	DppTerm *term;
+	const DppOrder *order;
+	bool has_exceptions;
+	Datum values[MaxHeapTuplesPerPage];
+	uint8 states[MaxHeapTuplesPerPage];
+} Column;
+
+int
+dpp_row_test_cost(Expr *conjunct)
+{
+	int cost = 0;
+
+	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
+	{
+		if (atom->order == NULL)
+			continue;
+		cost = Max(cost, (atom->order->is_integer ? INTEGER_TEST_COST : OTHER_TEST_COST) +
+							 (IsA(dpp_strip_relabel(atom->term), Var) ? 0 : STEP_COST));
+	}
+	return Max(cost, INTEGER_TEST_COST);
+}
+
+/* Only the functions in the table of monotonic ones are known to be quick. */
+static bool
+can_compute(DppTerm *term)
+{
+	for (; term->inner != NULL; term = term->inner)
+		if (term->monotonic == NULL || !dpp_step_ready(term))
+			return false;
+	return term->column != InvalidAttrNumber;
+}
+
+static void
+compute(Column *column, DppTerm *term, const DppOrder *order)
+{
+	const DppBatch *batch = column->batch;
+
+	if (term->inner == NULL)
+	{
+		column->has_exceptions = dpp_batch_column(batch, term->column, order->is_integer,
+												  column->values, column->states);
+		return;
+	}
+
+	compute(column, term->inner, term->input_order);
+	if (!column->has_exceptions)
+		memset(column->states, DPP_HAS_VALUE, batch->count);
+	column->has_exceptions = true;
+	for (int i = 0; i < batch->count; i++)
+	{
+		if (column->states[i] != DPP_HAS_VALUE)
+			continue;
+		if (dpp_step_apply(term, &column->values[i]))
+			column->values[i] = term->order->is_integer == order->is_integer ?
+									column->values[i] :
+									dpp_order_load(order, column->values[i], order->typlen);
+		else
+			column->states[i] = DPP_HAS_NULL;
+	}
+}
+
+static void
+compute_column(void *arg)
+{
+	Column *column = arg;
+
+	compute(column, column->term, column->order);
+}
+
+static void
+test_range(const DppInterval *range, const Datum *values, int count, bool *restrict passes)
+{
+	uint64 low = DPP_IS_FINITE(range->low) ? range->low.value : (uint64) PG_INT64_MIN;
+	uint64 high = DPP_IS_FINITE(range->high) ? range->high.value : (uint64) PG_INT64_MAX;
+
+	for (int i = 0; i < count; i++)
+		passes[i] = values[i] - low <= high - low;
+}
+
+static inline bool
+has_value(const Column *column, int i)
+{
+	return !column->has_exceptions || column->states[i] == DPP_HAS_VALUE;
+}
+
+static void
+test_values(DppRegion *test, Column *column, bool *passes)
+{
+	const DppSet *set = test->set;
+	DppOrder *order = set->order;
+	int count = column->batch->count;
+
+	if (test->filter != NULL)
+	{
+		for (int i = 0; i < count && !order->is_integer; i++)
+			if (has_value(column, i))
+				column->values[i] = dpp_filter_hash(order, column->values[i]);
+		dpp_filter_test(test->filter, (const int64 *) column->values, count, passes);
+	}
+	else if (order->is_integer && set->count == 1)
+		test_range(&set->intervals[0], column->values, count, passes);
+	else if (!OidIsValid(order->opfamily))
+		memset(passes, set->count > 0, count);
+	else
+		for (int i = 0; i < count; i++)
+			passes[i] = has_value(column, i) && dpp_set_meets(set, &DPP_POINT(column->values[i]));
+}
+
+static void
+test_term(DppRegion *test, DppBatch *batch, bool *passes)
+{
+	Column column;
+
+	column.batch = batch;
+	column.term = test->term;
+	column.order = test->set->order;
+
+	/* A function may fail on a row that the scan's qual would have removed. */
+	if (!can_compute(test->term) ||
+		!dpp_try(test->term->inner != NULL ? DPP_RISK_BUILTIN : DPP_RISK_NONE, compute_column,
+				 &column))
+	{
+		memset(passes, true, batch->count);
+		return;
+	}
+
+	dpp_batch_prefetch(batch);
+	test_values(test, &column, passes);
+	dpp_batch_prefetch(batch);
+	for (int i = 0; i < batch->count && column.has_exceptions; i++)
+		if (column.states[i] != DPP_HAS_VALUE)
+			passes[i] = column.states[i] == DPP_NOT_AT_HAND || test->set->has_null;
+}
+
+static void
+test_batch(DppRegion *test, DppBatch *batch, bool *passes)
+{
+	if (test->kind == DPP_REGION_IN)
+	{
+		test_term(test, batch, passes);
+		return;
+	}
+
+	bool operand[MaxHeapTuplesPerPage];
+
+	memset(passes, test->kind == DPP_REGION_ALL || test->kind == DPP_REGION_AND, batch->count);
+	foreach_ptr(DppRegion, arg, test->args)
+	{
+		test_batch(arg, batch, operand);
+		for (int i = 0; i < batch->count; i++)
+			passes[i] =
+				test->kind == DPP_REGION_AND ? passes[i] & operand[i] : passes[i] | operand[i];
+	}
+}
+
+static int
+apply_conjunct(DppConjunct *conjunct, DppBatch *batch)
+{
+	bool passes[MaxHeapTuplesPerPage] = {0};
+	int tested = batch->count;
+	int kept = 0;
+
+	test_batch(conjunct->region, batch, passes);
+	for (int i = 0; i < tested; i++)
+	{
+		batch->items[kept] = batch->items[i];
+		kept += passes[i];
+	}
+	batch->count = kept;
+
+	conjunct->counters[DPP_COUNT_TESTED] += tested;
+	conjunct->counters[DPP_COUNT_REMOVED] += tested - kept;
+	conjunct->window_tested += tested;
+	conjunct->window_removed += tested - kept;
+	return tested - kept;
+}
+
+static void
+close_window(DppConjunct *conjunct)
+{
+	conjunct->yield = (double) conjunct->window_removed / conjunct->window_tested / conjunct->cost;
+	conjunct->window_tested = conjunct->window_removed = 0;
+	if (conjunct->yield * SAVING_OF_A_REMOVED_ROW >= 1)
+	{
+		conjunct->next_pause = 0;
+		return;
+	}
+	conjunct->pause_left = Max(conjunct->next_pause, FIRST_PAUSE_ROWS);
+	conjunct->next_pause = Min(2 * conjunct->pause_left, LONGEST_PAUSE_ROWS);
+	conjunct->counters[DPP_COUNT_PAUSES] += conjunct->spec->origin != DPP_REQUIRED;
+}
+
+static int
+compare_yields(const ListCell *first, const ListCell *second)
+{
+	const DppConjunct *a = lfirst(first);
+	const DppConjunct *b = lfirst(second);
+
+	return a->yield != b->yield ? (a->yield < b->yield ? 1 : -1) : a->spec->id - b->spec->id;
+}
+
+/* Removes rows that cannot pass.  Returns how many of them the scan's own qual rejects. */
+int
+dpp_batch_filter(DppBatch *batch, DppSieve *sieve)
+{
+	MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
+	bool has_new_yields = false;
+	int rejected = 0;
+
+	foreach_ptr(DppConjunct, conjunct, sieve->for_rows)
+	{
+		if (batch->count == 0)
+			break;
+		if (conjunct->pause_left > 0)
+			conjunct->pause_left -= batch->count;
+		else if (conjunct->region->kind != DPP_REGION_ALL)
+		{
+			int removed = apply_conjunct(conjunct, batch);
+
+			rejected += conjunct->spec->origin == DPP_REQUIRED ? removed : 0;
+			if (conjunct->window_tested < WINDOW_ROWS)
+				continue;
+			close_window(conjunct);
+			has_new_yields = true;
+		}
+	}
+	MemoryContextSwitchTo(old);
+	MemoryContextReset(sieve->scratch);
+	if (has_new_yields)
+		list_sort(sieve->for_rows, compare_yields);
+	return rejected;
+}

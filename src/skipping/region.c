@@ -1,0 +1,219 @@
+/*
+ * region.c
+ *	  Building regions, and comparing them with facts.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/region.h"
+
+/* Values that go one by one through a function: a region's go once, but each piece has its facts. */
+#define MAX_MAPPED_KEYS 16384
+#define MAX_MAPPED_FACTS 32
+
+DppRegion *
+dpp_region_constant(bool value)
+{
+	static DppRegion constants[] = {{DPP_REGION_EMPTY}, {DPP_REGION_ALL}};
+
+	return &constants[value];
+}
+
+DppRegion *
+dpp_region_in(DppTerm *term, DppSet *set)
+{
+	if (set->count == 0 && !set->has_null)
+		return dpp_region_constant(false);
+	if (set->has_null && dpp_set_has_all_values(set))
+		return dpp_region_constant(true);
+
+	DppRegion *region = palloc0(sizeof(DppRegion));
+
+	region->kind = DPP_REGION_IN;
+	region->term = term;
+	region->set = set;
+	return region;
+}
+
+static bool
+can_merge(const DppRegion *a, const DppRegion *b)
+{
+	return a->kind == DPP_REGION_IN && b->kind == DPP_REGION_IN && a->term == b->term &&
+		   a->filter == NULL && b->filter == NULL && dpp_order_same(a->set->order, b->set->order);
+}
+
+/* Joins the sets of operands that region the same term. */
+static List *
+merge_operands(DppRegionKind kind, List *args)
+{
+	List *merged = NIL;
+
+	while (args != NIL)
+	{
+		DppRegion *first = linitial(args);
+		DppSet *set = first->set;
+		List *sets = list_make1(set);
+		List *rest = NIL;
+
+		if (first->kind != DPP_REGION_IN)
+		{
+			merged = lappend(merged, first);
+			args = list_delete_first(args);
+			continue;
+		}
+		for (int i = 1; i < list_length(args); i++)
+		{
+			DppRegion *other = list_nth(args, i);
+
+			if (!can_merge(first, other))
+				rest = lappend(rest, other);
+			else if (kind == DPP_REGION_AND)
+				set = dpp_set_intersect(set, other->set);
+			else
+				sets = lappend(sets, other->set);
+		}
+		if (list_length(rest) < list_length(args) - 1)
+			first = dpp_region_in(first->term, kind == DPP_REGION_AND ? set : dpp_set_union(sets));
+		merged = lappend(merged, first);
+		args = rest;
+	}
+	return merged;
+}
+
+static DppRegion *
+combine(DppRegionKind kind, List *operands)
+{
+	DppRegion *decisive = dpp_region_constant(kind == DPP_REGION_OR);
+	DppRegion *neutral = dpp_region_constant(kind == DPP_REGION_AND);
+	List *flat = NIL;
+	List *args = NIL;
+
+	foreach_ptr(DppRegion, operand, operands)
+		flat = operand->kind == kind ? list_concat(flat, operand->args) : lappend(flat, operand);
+	foreach_ptr(DppRegion, operand, merge_operands(kind, flat))
+	{
+		if (operand == decisive)
+			return decisive;
+		if (operand != neutral)
+			args = lappend(args, operand);
+	}
+	if (list_length(args) <= 1)
+		return args != NIL ? linitial(args) : neutral;
+
+	DppRegion *region = palloc0(sizeof(DppRegion));
+
+	region->kind = kind;
+	region->args = args;
+	return region;
+}
+
+DppRegion *
+dpp_region_and(List *args)
+{
+	return combine(DPP_REGION_AND, args);
+}
+
+DppRegion *
+dpp_region_or(List *args)
+{
+	return combine(DPP_REGION_OR, args);
+}
+
+static bool
+is_function_of(const DppTerm *term, const DppTerm *from)
+{
+	while (term != NULL && term != from)
+		term = term->inner;
+	return term != NULL;
+}
+
+/* The values that a term can have in rows that pass the region. */
+DppSet *
+dpp_region_project(DppRegion *region, DppTerm *term, DppOrder *order)
+{
+	DppSet *result = NULL;
+	List *sets = NIL;
+
+	switch (region->kind)
+	{
+		case DPP_REGION_EMPTY:
+			return dpp_set_none(order, false);
+		case DPP_REGION_ALL:
+			break;
+		case DPP_REGION_IN:
+			result = dpp_term_image(term, region->term, region->set, MAX_MAPPED_KEYS);
+			break;
+		case DPP_REGION_AND:
+			foreach_ptr(DppRegion, arg, region->args)
+			{
+				DppSet *set = dpp_region_project(arg, term, order);
+
+				result = result != NULL ? dpp_set_intersect(result, set) : set;
+			}
+			break;
+		case DPP_REGION_OR:
+			foreach_ptr(DppRegion, arg, region->args)
+				sets = lappend(sets, dpp_region_project(arg, term, order));
+			result = dpp_set_union(sets);
+			break;
+	}
+	return result != NULL ? dpp_set_convert(result, order) : dpp_set_all(order, true);
+}
+
+static DppSet *
+restate(DppRegion *region, DppTerm *term, DppOrder *order)
+{
+	foreach_ptr(DppRegion, known, region->restated)
+		if (known->term == term && dpp_order_same(known->set->order, order))
+			return known->set;
+
+	MemoryContext old = MemoryContextSwitchTo(GetMemoryChunkContext(region));
+	DppRegion *restated = palloc(sizeof(DppRegion));
+
+	*restated =
+		(DppRegion){DPP_REGION_IN, .term = term, .set = dpp_region_project(region, term, order)};
+	region->restated = lappend(region->restated, restated);
+	MemoryContextSwitchTo(old);
+	return restated->set;
+}
+
+static bool
+sets_compatible(DppRegion *fact, DppRegion *region)
+{
+	if (fact->term == region->term && dpp_order_same(fact->set->order, region->set->order))
+		return dpp_set_overlaps(fact->set, region->set);
+	if (is_function_of(fact->term, region->term) &&
+		!dpp_set_overlaps(fact->set, restate(region, fact->term, fact->set->order)))
+		return false;
+	DppSet *image = dpp_term_image(region->term, fact->term, fact->set,
+								   Max(fact->set->count, MAX_MAPPED_FACTS));
+
+	return image == NULL ||
+		   dpp_set_overlaps(region->set, dpp_set_convert(image, region->set->order));
+}
+
+/* Could a row of which the facts hold pass the region?  May leak into the current context. */
+bool
+dpp_regions_meet(DppRegion *facts, DppRegion *region)
+{
+	if (facts->kind == DPP_REGION_EMPTY || region->kind == DPP_REGION_EMPTY)
+		return false;
+	if (facts->kind == DPP_REGION_ALL || region->kind == DPP_REGION_ALL)
+		return true;
+	if (facts->kind == DPP_REGION_IN && region->kind == DPP_REGION_IN)
+		return sets_compatible(facts, region);
+
+	/* Taking alternatives apart loses nothing, so that comes first. */
+	bool split_facts = facts->kind == DPP_REGION_OR || region->kind == DPP_REGION_IN;
+	DppRegion *whole = split_facts ? facts : region;
+	bool decisive = whole->kind == DPP_REGION_OR;
+
+	CHECK_FOR_INTERRUPTS();
+	foreach_ptr(DppRegion, part, whole->args)
+		if (dpp_regions_meet(split_facts ? part : facts, split_facts ? region : part) == decisive)
+			return decisive;
+	return !decisive;
+}
