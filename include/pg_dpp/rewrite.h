@@ -21,14 +21,17 @@
 
 #define DPP_SOURCE_VAR INNER_VAR
 
-/* What may happen if an expression runs where the stock server would not run it. */
+/*
+ * What may happen if an expression runs where the stock server would not run
+ * it, from harmless to forbidden.  Everything but NONE can fail.
+ */
 typedef enum DppRisk
 {
-	DPP_RISK_NONE,
-	DPP_RISK_OVERFLOW, /* it fails only at the limits of a type */
-	DPP_RISK_BUILTIN,  /* it may fail, but holds nothing that an abort must release */
-	DPP_RISK_USER,	   /* it may fail in any way */
-	DPP_RISK_NEVER,	   /* it has side effects, or is no plain expression */
+	DPP_RISK_NONE,	  /* it cannot fail */
+	DPP_RISK_CAUGHT,  /* its error may be caught on the spot, so it may run for each row */
+	DPP_RISK_BUILTIN, /* any other built-in code, which needs a subtransaction */
+	DPP_RISK_USER,	  /* it may run code that a user wrote */
+	DPP_RISK_NEVER,	  /* it has side effects, or is no plain expression */
 } DppRisk;
 
 typedef enum DppAtomKind

@@ -26,7 +26,7 @@ dpp_candidate_create(DppOrigin origin, DppNode *owner, List *filters, Expr *expr
 		candidate->rejects_nulls &= !filter->is_formula;
 		candidate->key_may_fail |=
 			dpp_expression_risk(linitial(((ScalarArrayOpExpr *) filter->match)->args)) >
-			DPP_RISK_OVERFLOW;
+			DPP_RISK_NONE;
 	}
 	return candidate;
 }

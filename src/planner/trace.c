@@ -357,7 +357,7 @@ conditions_may_fail(Plan *join, int side)
 
 		foreach_ptr(Node, part, is_comparison ? clause->args : list_make1(clause))
 			if (!dpp_reads_only(part, side == OUTER_VAR ? INNER_VAR : OUTER_VAR) &&
-				dpp_find_nodes(part, T_Var) != NIL && dpp_expression_risk(part) > DPP_RISK_OVERFLOW)
+				dpp_find_nodes(part, T_Var) != NIL && dpp_expression_risk(part) > DPP_RISK_NONE)
 				return true;
 	}
 	return false;
@@ -374,12 +374,12 @@ dpp_route_may_fail(DppPlanner *planner, const DppCandidate *candidate, const Dpp
 		int side = below != NULL && below->plan == outerPlan(plan) ? OUTER_VAR : INNER_VAR;
 
 		if (IsA(plan, NestLoop) && side == OUTER_VAR && ((NestLoop *) plan)->nestParams != NIL &&
-			dpp_traits(planner, lsecond(node->children))->risk > DPP_RISK_OVERFLOW)
+			dpp_traits(planner, lsecond(node->children))->risk > DPP_RISK_NONE)
 			return true;
 		if (node == candidate->owner && candidate->origin == DPP_FROM_JOIN && node->nreaders <= 1 &&
 					dpp_is_join(plan) ?
 				conditions_may_fail(plan, side) :
-				dpp_own_risk(plan) > DPP_RISK_OVERFLOW)
+				dpp_own_risk(plan) > DPP_RISK_NONE)
 			return true;
 		if (node == candidate->owner)
 			break;

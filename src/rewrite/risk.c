@@ -28,14 +28,14 @@ static const struct
 	const char *suffix;
 	DppRisk risk;
 } safer_functions[] = {
-	{"numeric_eq", DPP_RISK_NONE},		{"numeric_ne", DPP_RISK_NONE},
-	{"numeric_lt", DPP_RISK_NONE},		{"numeric_le", DPP_RISK_NONE},
-	{"numeric_gt", DPP_RISK_NONE},		{"numeric_ge", DPP_RISK_NONE},
-	{"_timestamp_eq", DPP_RISK_NONE},	{"enum_eq", DPP_RISK_NONE},
-	{"rtrim1", DPP_RISK_NONE},			{"pl", DPP_RISK_OVERFLOW},
-	{"mi", DPP_RISK_OVERFLOW},			{"mul", DPP_RISK_OVERFLOW},
-	{"numeric_add", DPP_RISK_OVERFLOW}, {"numeric_sub", DPP_RISK_OVERFLOW},
-	{"round", DPP_RISK_OVERFLOW},		{"abs", DPP_RISK_OVERFLOW},
+	{"numeric_eq", DPP_RISK_NONE},	  {"numeric_ne", DPP_RISK_NONE},
+	{"numeric_lt", DPP_RISK_NONE},	  {"numeric_le", DPP_RISK_NONE},
+	{"numeric_gt", DPP_RISK_NONE},	  {"numeric_ge", DPP_RISK_NONE},
+	{"_timestamp_eq", DPP_RISK_NONE}, {"enum_eq", DPP_RISK_NONE},
+	{"rtrim1", DPP_RISK_NONE},		  {"pl", DPP_RISK_CAUGHT},
+	{"mi", DPP_RISK_CAUGHT},		  {"mul", DPP_RISK_CAUGHT},
+	{"numeric_add", DPP_RISK_CAUGHT}, {"numeric_sub", DPP_RISK_CAUGHT},
+	{"round", DPP_RISK_CAUGHT},		  {"abs", DPP_RISK_CAUGHT},
 };
 
 static DppRisk
