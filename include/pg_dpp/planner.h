@@ -338,6 +338,13 @@ extern bool dpp_decide_before_workers(DppPlanner *planner, DppCandidate *candida
 
 /* apply.c */
 extern void dpp_apply(DppPlanner *planner);
+
+/* apply/wrap.c */
+extern CustomScan *dpp_wrap(DppPlanner *planner, Plan **link, const CustomScanMethods *methods,
+							List *private);
+
+/* apply/consumer_nodes.c */
+extern void dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node);
 extern CustomScan *dpp_make_scan(const Scan *original, const DppScanSpec *spec);
 
 /* remote_sql.c */
