@@ -22,6 +22,7 @@
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
+#include "nodes/tidbitmap.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -146,6 +147,27 @@ dpp_add_permission_info(Query *query, RangeTblEntry *rte)
 {
 #if PG_VERSION_NUM >= 160000
 	addRTEPermissionInfo(&query->rteperminfos, rte);
+#endif
+}
+
+#if PG_VERSION_NUM < 180000
+#define TBMPrivateIterator TBMIterator
+#define tbm_begin_private_iterate(bitmap) tbm_begin_iterate(bitmap)
+#define tbm_end_private_iterate(iterator) tbm_end_iterate(iterator)
+#endif
+
+/* The next block of a bitmap, or InvalidBlockNumber. */
+static inline BlockNumber
+dpp_bitmap_next_block(TBMPrivateIterator *iterator)
+{
+#if PG_VERSION_NUM >= 180000
+	TBMIterateResult result;
+
+	return tbm_private_iterate(iterator, &result) ? result.blockno : InvalidBlockNumber;
+#else
+	TBMIterateResult *result = tbm_iterate(iterator);
+
+	return result != NULL ? result->blockno : InvalidBlockNumber;
 #endif
 }
 

@@ -18,8 +18,16 @@ typedef struct DppChunkClaims
 } DppChunkClaims;
 
 typedef struct DppBlocks DppBlocks;
+typedef struct DppChunks DppChunks;
 
-extern DppBlocks *dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder);
+/* chunks.c */
+extern DppChunks *dpp_chunks_create(BlockNumber nblocks, TIDBitmap *bitmap, DppChunkClaims *claims);
+extern void dpp_chunks_rank(DppChunks *chunks, DppSieve *sieve, DppRanges *ranges);
+extern BlockNumber dpp_chunks_next(DppChunks *chunks);
+
+/* blocks.c */
+extern DppBlocks *dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder,
+									PlanState *bitmap_scan);
 extern void dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel,
 							 DppChunkClaims *claims);
 extern Buffer dpp_blocks_next(DppBlocks *blocks);

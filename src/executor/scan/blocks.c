@@ -13,13 +13,10 @@
 #include "access/syncscan.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/blocks.h"
 #include "pg_dpp/executor/pieces.h"
-
-#define MIN_CHUNK_BLOCKS 4
 
 /* After this many ranges in a row were needed, an eighth as many are read unasked. */
 #define TRUSTING_RUN 32
@@ -40,7 +37,8 @@ struct DppBlocks
 	Relation relation;
 	DppSieve *sieve;
 	bool reorder;
-	MemoryContext context; /* for one run, if it reads summaries */
+	PlanState *bitmap_scan;
+	MemoryContext context; /* for one run, if it reads facts or a bitmap */
 	DppBlockStream stream;
 	List *summaries;
 
@@ -52,13 +50,7 @@ struct DppBlocks
 	ParallelBlockTableScanDesc parallel;
 	ParallelBlockTableScanWorkerData worker;
 
-	DppRanked *chunks;
-	int nchunks;
-	int next_chunk;
-	BlockNumber chunk_blocks;
-	BlockNumber next_in_chunk;
-	BlockNumber chunk_end;
-	DppChunkClaims *claims;
+	DppChunks *chunks; /* if the blocks do not come in sequence */
 };
 
 static BlockNumber
@@ -76,27 +68,6 @@ next_in_sequence(DppBlocks *blocks)
 	if (blocks->is_synchronized)
 		ss_report_location(blocks->relation, (block + 1) % blocks->nblocks);
 	return block;
-}
-
-static BlockNumber
-next_in_chunks(DppBlocks *blocks)
-{
-	while (blocks->next_in_chunk == blocks->chunk_end)
-	{
-		if (blocks->next_chunk == blocks->nchunks)
-			return InvalidBlockNumber;
-
-		int chunk = blocks->chunks[blocks->next_chunk++].position;
-		uint32 bit = (uint32) 1 << (chunk % 32);
-
-		if (blocks->claims != NULL &&
-			(pg_atomic_fetch_or_u32(&blocks->claims->bits[chunk / 32], bit) & bit))
-			continue;
-		blocks->next_in_chunk = chunk * blocks->chunk_blocks;
-		blocks->chunk_end = blocks->next_in_chunk +
-							Min(blocks->chunk_blocks, blocks->nblocks - blocks->next_in_chunk);
-	}
-	return blocks->next_in_chunk++;
 }
 
 static void
@@ -151,7 +122,7 @@ next_block(void *arg)
 	for (;;)
 	{
 		BlockNumber block =
-			blocks->chunks != NULL ? next_in_chunks(blocks) : next_in_sequence(blocks);
+			blocks->chunks != NULL ? dpp_chunks_next(blocks->chunks) : next_in_sequence(blocks);
 
 		if (block == InvalidBlockNumber || !can_skip(blocks, block))
 			return block;
@@ -159,77 +130,9 @@ next_block(void *arg)
 	}
 }
 
-static DppBound
-copy_bound(const DppOrder *order, DppBound bound)
-{
-	if (DPP_IS_FINITE(bound))
-		bound.value = datumCopy(bound.value, order->typbyval, order->typlen);
-	return bound;
-}
-
-/* Widens each chunk's extent by those of the ranges that it overlaps. */
-static void
-rank_chunks_by(DppBlocks *blocks, DppRanges *ranges)
-{
-	DppSieve *sieve = blocks->sieve;
-	DppOrder *order = sieve->ranked_order;
-
-	for (BlockNumber block = 0, end; block < blocks->nblocks; block = end)
-	{
-		MemoryContextSwitchTo(sieve->scratch);
-
-		DppRanked range = dpp_rank_facts(sieve, ranges->methods->read(ranges, block), 0);
-
-		MemoryContextSwitchTo(blocks->context);
-		end = Min(ranges->methods->end(ranges, block), blocks->nblocks);
-		for (BlockNumber i = block / blocks->chunk_blocks; i <= (end - 1) / blocks->chunk_blocks;
-			 i++)
-		{
-			DppRanked *chunk = &blocks->chunks[i];
-
-			chunk->has_null |= range.has_null;
-			if (dpp_bound_compare(order, &range.extent.low, &chunk->extent.low) < 0)
-				chunk->extent.low = copy_bound(order, range.extent.low);
-			if (dpp_bound_compare(order, &range.extent.high, &chunk->extent.high) > 0)
-				chunk->extent.high = copy_bound(order, range.extent.high);
-		}
-		MemoryContextReset(sieve->scratch);
-		CHECK_FOR_INTERRUPTS();
-	}
-}
-
-/* The chunks depend on the number of blocks alone, which all participants agree on. */
-static void
-rank_chunks(DppBlocks *blocks)
-{
-	blocks->chunk_blocks = Max(MIN_CHUNK_BLOCKS, blocks->nblocks / DPP_MAX_CHUNKS + 1);
-	blocks->nchunks =
-		(int) (((uint64) blocks->nblocks + blocks->chunk_blocks - 1) / blocks->chunk_blocks);
-	blocks->chunks = palloc(sizeof(DppRanked) * blocks->nchunks);
-	blocks->next_chunk = 0;
-	blocks->next_in_chunk = blocks->chunk_end = 0;
-	for (int i = 0; i < blocks->nchunks; i++)
-		blocks->chunks[i] = (DppRanked){i, false, {DPP_NO_HIGH, DPP_NO_LOW}};
-
-	foreach_ptr(Summaries, summaries, blocks->summaries)
-	{
-		if (!summaries->ranges->methods->bounds_term(summaries->ranges, blocks->sieve->ranked_term))
-			continue;
-		rank_chunks_by(blocks, summaries->ranges);
-		dpp_rank_sort(blocks->sieve, blocks->chunks, blocks->nchunks);
-		break;
-	}
-}
-
 static void
 open_summaries(DppBlocks *blocks)
 {
-	if (blocks->context == NULL)
-		blocks->context =
-			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp blocks", ALLOCSET_SMALL_SIZES);
-
-	MemoryContext old = MemoryContextSwitchTo(blocks->context);
-
 	List *all = NIL;
 
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
@@ -243,19 +146,47 @@ open_summaries(DppBlocks *blocks)
 		summaries->ranges = ranges;
 		blocks->summaries = lappend(blocks->summaries, summaries);
 	}
-	if (blocks->reorder && blocks->sieve->ranking != 0)
-		rank_chunks(blocks);
+}
+
+/* Opens the facts, and decides on the order of the blocks. */
+static void
+plan_run(DppBlocks *blocks, DppChunkClaims *claims)
+{
+	DppSieve *sieve = blocks->sieve;
+	bool is_ranked = blocks->reorder && sieve->ranking != 0;
+	TIDBitmap *bitmap =
+		blocks->bitmap_scan != NULL ? (TIDBitmap *) MultiExecProcNode(blocks->bitmap_scan) : NULL;
+
+	if (blocks->context == NULL)
+		blocks->context =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp blocks", ALLOCSET_SMALL_SIZES);
+
+	MemoryContext old = MemoryContextSwitchTo(blocks->context);
+
+	open_summaries(blocks);
+	if (is_ranked || bitmap != NULL)
+		blocks->chunks = dpp_chunks_create(blocks->nblocks, bitmap, claims);
+	if (bitmap != NULL)
+		tbm_free(bitmap);
+	foreach_ptr(Summaries, summaries, is_ranked ? blocks->summaries : NIL)
+	{
+		if (!summaries->ranges->methods->bounds_term(summaries->ranges, sieve->ranked_term))
+			continue;
+		dpp_chunks_rank(blocks->chunks, sieve, summaries->ranges);
+		break;
+	}
 	MemoryContextSwitchTo(old);
 }
 
 DppBlocks *
-dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder)
+dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *bitmap_scan)
 {
 	DppBlocks *blocks = palloc0(sizeof(DppBlocks));
 
 	blocks->relation = relation;
 	blocks->sieve = sieve;
 	blocks->reorder = reorder;
+	blocks->bitmap_scan = bitmap_scan;
 	blocks->stream =
 		(DppBlockStream){.relation = relation, .next_block = next_block, .arg = blocks};
 	return blocks;
@@ -268,13 +199,12 @@ dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClai
 	Relation relation = blocks->relation;
 
 	blocks->parallel = (ParallelBlockTableScanDesc) parallel;
-	blocks->claims = claims;
 	blocks->nblocks =
 		parallel != NULL ? blocks->parallel->phs_nblocks : RelationGetNumberOfBlocks(relation);
 	blocks->done = 0;
 
-	bool is_large =
-		!RelationUsesLocalBuffers(relation) && blocks->nblocks > (BlockNumber) NBuffers / 4;
+	bool is_large = blocks->bitmap_scan == NULL && !RelationUsesLocalBuffers(relation) &&
+					blocks->nblocks > (BlockNumber) NBuffers / 4;
 
 	if (is_large && blocks->stream.strategy == NULL)
 		blocks->stream.strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -287,8 +217,9 @@ dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClai
 
 	if (parallel != NULL)
 		table_block_parallelscan_startblock_init(relation, &blocks->worker, blocks->parallel);
-	if (blocks->sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS))
-		open_summaries(blocks);
+	if ((blocks->sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS)) ||
+		blocks->bitmap_scan != NULL)
+		plan_run(blocks, claims);
 }
 
 /* Returns the next block, pinned, or InvalidBuffer.  The sieve must be fresh. */

@@ -1,189 +1,173 @@
 /*
  * scan.c
- *	  DppScan: a sequential scan that skips blocks and rows.
+ *	  DppScan: a scan that skips blocks and rows.
  *
- * On a heap it takes a page at a time and tests the page's rows where they lie,
- * so only the survivors reach a slot.  Other access methods, backward scans and
- * EvalPlanQual take a row at a time through the table's own scan.
+ * It takes the place of a Seq Scan, and keeps that scan's qual and target list.
+ * Before the qual sees a row, the row must pass the sieve:
+ *
+ *	Hash Join
+ *	  DppScan on sales		Optional Conjunct: shop = ANY (filter 1)
+ *	  Hash
+ *		DppCollect			makes filter 1
+ *
+ * Under a threshold it may also take the place of a Bitmap Heap Scan.  It then
+ * keeps the Bitmap Index Scan as its child, and reads only blocks of its bitmap.
+ *
+ * This file is the executor node.  The rows come from one of several sources;
+ * see row_source.h.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
-#include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
-#include "pg_dpp/executor/batch.h"
-#include "pg_dpp/executor/blocks.h"
-#include "pg_dpp/executor/pieces.h"
 #include "pg_dpp/executor/prune.h"
-#include "pg_dpp/executor/scan.h"
+#include "pg_dpp/executor/row_source.h"
 
-typedef struct DppScanState
-{
-	DppSieveNode node;
-	DppScanSpec spec;
-	DppRisk qual_risk;
-	DppSieve *sieve;
-	DppPiece piece;	  /* if the sieve is its own, */
-	uint64 judged_at; /* and the version of the tests that it was last put to */
-	bool is_running;
-	bool has_ended;
+/* In the order in which they are asked.  The last accepts every run. */
+static const DppRowSource *const row_sources[] = {
+	&dpp_from_pages,
+	&dpp_from_table_scan,
+};
 
-	ParallelTableScanDesc parallel;
-	DppChunkClaims *claims;
+StaticAssertDecl(lengthof(row_sources) <= DPP_MAX_ROW_SOURCES, "too many row sources");
 
-	DppBlocks *blocks;
-	Buffer buffer;
-	Buffer next_buffer;
-	DppBatch *batch;
-	int next; /* the batch's rows from here to before "count" are still to come */
-	int count;
-	HeapTupleData tuple;
-} DppScanState;
-
+/* Makes or finds the sieve.  This waits for the first row, since many scans never run. */
 static void
-create_sieve(DppScanState *state)
+create_sieve(DppScanState *scan)
 {
-	ScanState *ss = &state->node.css.ss;
+	PlanState *ps = &scan->node.css.ss.ps;
 
-	if (state->spec.sieve != NULL)
-		state->sieve = dpp_sieve_create(&state->node, state->spec.sieve);
+	if (scan->spec.sieve != NULL)
+		scan->sieve = dpp_sieve_create(&scan->node, scan->spec.sieve);
 	else
-		state->sieve = dpp_prune_sieve(dpp_param_get(&ss->ps, state->spec.prune_param),
-									   state->spec.prune_sieve);
-	state->piece =
-		(DppPiece){ss->ss_currentRelation, state->spec.parent, ss->ps.plan->total_cost, true};
-	state->batch = palloc(sizeof(DppBatch));
-	state->batch->slot = NULL;
-	state->batch->cold_bytes = 0;
-	state->batch->layout = dpp_layout_create(state->sieve->hierarchy.root, ss->ss_currentRelation);
+		scan->sieve =
+			dpp_prune_sieve(dpp_param_get(ps, scan->spec.prune_param), scan->spec.prune_sieve);
+	scan->piece = (DppPiece){.relation = scan->relation,
+							 .parent = scan->spec.parent,
+							 .cost = ps->plan->total_cost,
+							 .needs_lock = true};
+	scan->batch = palloc(sizeof(DppBatch));
+	scan->batch->cold_bytes = 0;
+	scan->batch->layout = dpp_layout_create(scan->sieve->hierarchy.root, scan->relation);
 }
 
-/* Brings the tests up to date.  Returns false if no further row can pass. */
+/* Brings the sieve up to date.  Returns false if no further row of the table can pass it. */
+bool
+dpp_scan_keeps_going(DppScanState *scan)
+{
+	dpp_sieve_refresh(scan->sieve);
+	if (scan->spec.sieve == NULL)
+		return !dpp_is_switched_off(&scan->node.css.ss.ps);
+
+	if (scan->judged_at != scan->sieve->version)
+	{
+		scan->judged_at = scan->sieve->version;
+		scan->piece.excluded_by = NULL;
+		dpp_pieces_exclude(scan->sieve, &scan->piece, 1);
+	}
+	return scan->piece.excluded_by == NULL;
+}
+
+/* Takes one page from the scan's budget, if it has one.  Returns false if the run must end. */
+bool
+dpp_scan_may_read_page(DppScanState *scan)
+{
+	DppPageBudget *budget = scan->spec.has_budget ?
+								dpp_param_get(&scan->node.css.ss.ps, scan->spec.budget_param) :
+								NULL;
+
+	if (budget == NULL || budget->pages_left-- > 0)
+		return true;
+	budget->is_spent = true;
+	return false;
+}
+
+/* Does the row in the scan slot pass the sieve, which must be fresh? */
+bool
+dpp_scan_slot_passes(DppScanState *scan)
+{
+	DppBatch *batch = scan->batch;
+
+	batch->slot = scan->node.css.ss.ss_ScanTupleSlot;
+	batch->count = 1;
+	batch->items[0] = 0;
+
+	int rejected = dpp_batch_filter(batch, scan->sieve);
+
+	InstrCountFiltered1(scan, rejected);
+	return batch->count > 0;
+}
+
+/* Counts a run for EXPLAIN.  Returns false if the sieve rules out the whole table. */
 static bool
-keeps_going(DppScanState *state)
+is_table_needed(DppScanState *scan)
 {
-	if (state->sieve == NULL)
-		create_sieve(state);
-	dpp_sieve_refresh(state->sieve);
-	if (state->spec.sieve == NULL)
-		return !dpp_is_switched_off(&state->node.css.ss.ps);
+	if (dpp_is_rechecking(&scan->node.css))
+		return true;
+	if (scan->sieve == NULL)
+		create_sieve(scan);
 
-	if (state->judged_at != state->sieve->version)
+	bool is_needed = dpp_scan_keeps_going(scan);
+
+	if (scan->spec.sieve != NULL)
 	{
-		state->judged_at = state->sieve->version;
-		state->piece.excluded_by = NULL;
-		dpp_pieces_exclude(state->sieve, &state->piece, 1);
+		scan->node.tally.rows[0][DPP_COUNT_RUNS]++;
+		if (!is_needed)
+			scan->piece.excluded_by->counters[DPP_COUNT_PARTITIONS]++;
 	}
-	if (!state->is_running)
-	{
-		state->node.tally.rows[0][DPP_COUNT_RUNS]++;
-		if (state->piece.excluded_by != NULL)
-			state->piece.excluded_by->counters[DPP_COUNT_PARTITIONS]++;
-	}
-	return state->piece.excluded_by == NULL;
+	return is_needed;
 }
 
-static void
-release_page(DppScanState *state)
-{
-	if (BufferIsValid(state->buffer))
-		ReleaseBuffer(state->buffer);
-	state->buffer = InvalidBuffer;
-	state->next = state->count = 0;
-}
-
-static void
-stop(DppScanState *state)
-{
-	ExecClearTuple(state->node.css.ss.ss_ScanTupleSlot);
-	release_page(state);
-	if (BufferIsValid(state->next_buffer))
-		ReleaseBuffer(state->next_buffer);
-	state->next_buffer = InvalidBuffer;
-	if (state->blocks != NULL)
-		dpp_blocks_stop(state->blocks);
-}
-
-/* Pins the next page.  Its line pointers are wanted first, and its rows lie from the end down. */
-static void
-look_ahead(DppScanState *state)
-{
-	DppBatch *batch = state->batch;
-
-	dpp_batch_prefetch(batch);
-	state->next_buffer = dpp_blocks_next(state->blocks);
-	batch->cold_bytes = 0;
-	if (!BufferIsValid(state->next_buffer))
-		return;
-	batch->next_page = BufferGetPage(state->next_buffer);
-	batch->cold_bytes = BLCKSZ;
-	for (int offset = 0; offset < DPP_PREFETCH_PORTION / 4; offset += DPP_PREFETCH_STRIDE)
-		dpp_prefetch(batch->next_page + offset);
-	dpp_batch_prefetch(batch);
-}
-
-static void
-start_pages(DppScanState *state)
-{
-	ScanState *ss = &state->node.css.ss;
-
-	/* As for any sequential scan, this covers the blocks that are skipped. */
-	PredicateLockRelation(ss->ss_currentRelation, ss->ps.state->es_snapshot);
-	pgstat_count_heap_scan(ss->ss_currentRelation);
-	if (state->blocks == NULL)
-		state->blocks =
-			dpp_blocks_create(ss->ss_currentRelation, state->sieve, state->spec.reorder);
-	dpp_blocks_start(state->blocks, state->parallel, state->claims);
-	state->tuple.t_tableOid = RelationGetRelid(ss->ss_currentRelation);
-	state->is_running = true;
-	state->batch->cold_bytes = 0;
-	look_ahead(state);
-}
-
-/* Moves to the next page with a row that passes the tests. */
+/* Chooses the source of a run's rows.  Returns false if the run has no rows, or none left. */
 static pg_noinline bool
-next_page(DppScanState *state)
+start_run(DppScanState *scan)
 {
-	ScanState *ss = &state->node.css.ss;
-	MemoryContext old = MemoryContextSwitchTo(ss->ps.state->es_query_cxt);
+	if (scan->has_ended)
+		return false;
 
-	do
+	MemoryContext old = MemoryContextSwitchTo(scan->node.css.ss.ps.state->es_query_cxt);
+
+	scan->has_ended = !is_table_needed(scan);
+	for (int i = 0; !scan->has_ended && scan->source == NULL; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		release_page(state);
-		if (state->has_ended || !keeps_going(state))
-			break;
-		if (!state->is_running)
-			start_pages(state);
-
-		state->buffer = state->next_buffer;
-		state->next_buffer = InvalidBuffer;
-		if (!BufferIsValid(state->buffer))
-			break;
-		look_ahead(state);
-		dpp_page_load(state->batch, ss->ss_currentRelation, state->buffer,
-					  ss->ps.state->es_snapshot);
-		dpp_batch_prefetch(state->batch);
-
-		int rejected = dpp_batch_filter(state->batch, state->sieve);
-
-		InstrCountFiltered1(state, rejected);
-		state->count = state->batch->count;
-	} while (state->count == 0);
-
-	if (state->count > 0)
-		ItemPointerSetBlockNumber(&state->tuple.t_self, BufferGetBlockNumber(state->buffer));
-	else
-	{
-		state->has_ended = true;
-		stop(state);
-		dpp_tally_flush(&state->node.tally);
+		Assert(i < lengthof(row_sources));
+		if (!row_sources[i]->start(scan, &scan->states[i]))
+			continue;
+		scan->source = row_sources[i];
+		scan->source_state = scan->states[i];
 	}
 	MemoryContextSwitchTo(old);
-	return state->count > 0;
+	return !scan->has_ended;
+}
+
+static void
+stop_run(DppScanState *scan)
+{
+	ExecClearTuple(scan->node.css.ss.ss_ScanTupleSlot);
+	if (scan->source != NULL)
+		scan->source->stop(scan, scan->source_state);
+	scan->source = NULL;
+}
+
+/* Stores the next row that passes the sieve in the scan slot, or returns false. */
+static inline bool
+fetch_row(DppScanState *scan)
+{
+	if (likely((scan->source != NULL || start_run(scan)) &&
+			   scan->source->next(scan, scan->source_state)))
+		return true;
+
+	/* A scrollable cursor may turn round at either end. */
+	if (scan->is_plain)
+	{
+		stop_run(scan);
+		scan->has_ended = true;
+	}
+	dpp_tally_flush(&scan->node.tally);
+	return false;
 }
 
 typedef struct QualCall
@@ -200,95 +184,62 @@ call_qual(void *arg)
 	call->passes = ExecQual(call->node->qual, call->node->ps_ExprContext);
 }
 
+/* Applies the qual.  In a lenient scan, a row for which that raises an error passes. */
 static inline bool
-passes_qual(DppScanState *state)
+passes_qual(DppScanState *scan)
 {
-	PlanState *node = &state->node.css.ss.ps;
+	PlanState *node = &scan->node.css.ss.ps;
 
-	if (likely(state->qual_risk == DPP_RISK_NONE))
+	if (likely(scan->qual_risk == DPP_RISK_NONE))
 		return ExecQual(node->qual, node->ps_ExprContext);
 
 	QualCall call = {node, true};
 
-	dpp_try(state->qual_risk, call_qual, &call);
+	dpp_try(scan->qual_risk, call_qual, &call);
 	return call.passes;
 }
 
+/* Does what ExecScan() does outside EvalPlanQual, with fewer calls for each row. */
 static TupleTableSlot *
-exec_by_pages(PlanState *node)
+exec_scan(PlanState *node)
 {
-	DppScanState *state = (DppScanState *) node;
-	TupleTableSlot *slot = state->node.css.ss.ss_ScanTupleSlot;
+	DppScanState *scan = (DppScanState *) node;
+	TupleTableSlot *slot = scan->node.css.ss.ss_ScanTupleSlot;
 
-	while (state->next < state->count || next_page(state))
+	while (fetch_row(scan))
 	{
-		uint32 item = state->batch->items[state->next++];
-		Page page = state->batch->page;
-
-		state->tuple.t_data = DPP_ITEM_TUPLE(page, item);
-		state->tuple.t_len = ItemIdGetLength(PageGetItemId(page, DPP_ITEM_NUMBER(item)));
-		ItemPointerSetOffsetNumber(&state->tuple.t_self, DPP_ITEM_NUMBER(item));
-		ExecStoreBufferHeapTuple(&state->tuple, slot, state->buffer);
-
 		CHECK_FOR_INTERRUPTS();
 		if (node->qual == NULL && node->ps_ProjInfo == NULL)
 			return slot;
 		ResetExprContext(node->ps_ExprContext);
 		node->ps_ExprContext->ecxt_scantuple = slot;
-		if (passes_qual(state))
+		if (passes_qual(scan))
 			return node->ps_ProjInfo != NULL ? ExecProject(node->ps_ProjInfo) : slot;
 		InstrCountFiltered1(node, 1);
 	}
+	ExecClearTuple(slot);
 	return NULL;
 }
 
 static TupleTableSlot *
-next_row(ScanState *ss)
+fetch_slot(ScanState *ss)
 {
-	DppScanState *state = (DppScanState *) ss;
-	EState *estate = ss->ps.state;
-	TupleTableSlot *slot = ss->ss_ScanTupleSlot;
-	bool has_tests = !dpp_is_rechecking(&state->node.css);
-
-	while (!has_tests || keeps_going(state))
-	{
-		if (ss->ss_currentScanDesc == NULL)
-			ss->ss_currentScanDesc =
-				state->parallel != NULL ?
-					table_beginscan_parallel(ss->ss_currentRelation, state->parallel) :
-					table_beginscan(ss->ss_currentRelation, estate->es_snapshot, 0, NULL);
-		state->is_running = true;
-		if (!table_scan_getnextslot(ss->ss_currentScanDesc, estate->es_direction, slot))
-			break;
-		if (!has_tests)
-			return slot;
-
-		state->batch->slot = slot;
-		state->batch->count = 1;
-		state->batch->items[0] = 0;
-
-		int rejected = dpp_batch_filter(state->batch, state->sieve);
-
-		InstrCountFiltered1(state, rejected);
-		if (state->batch->count > 0)
-			return slot;
-		CHECK_FOR_INTERRUPTS();
-	}
-	state->is_running = true;
-	dpp_tally_flush(&state->node.tally);
-	return ExecClearTuple(slot);
+	return fetch_row((DppScanState *) ss) ? ss->ss_ScanTupleSlot :
+											ExecClearTuple(ss->ss_ScanTupleSlot);
 }
 
+/* The qual holds every condition of the scan that was replaced, so nothing is left to recheck. */
 static bool
 recheck_row(ScanState *ss, TupleTableSlot *slot)
 {
 	return true;
 }
 
+/* Under EvalPlanQual, ExecScan() substitutes the row that is being rechecked. */
 static TupleTableSlot *
-exec_by_rows(PlanState *node)
+exec_recheck(PlanState *node)
 {
-	return ExecScan((ScanState *) node, next_row, recheck_row);
+	return ExecScan((ScanState *) node, fetch_slot, recheck_row);
 }
 
 /* Replaces the scan slot, and all that was compiled for it. */
@@ -304,67 +255,69 @@ change_scan_slot(ScanState *ss, const TupleTableSlotOps *ops)
 static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
 {
-	DppScanState *state = (DppScanState *) node;
+	DppScanState *scan = (DppScanState *) node;
 	Relation relation = node->ss.ss_currentRelation;
 
 	if (node->ss.ss_ScanTupleSlot->tts_ops != table_slot_callbacks(relation))
 		change_scan_slot(&node->ss, table_slot_callbacks(relation));
-	if (state->spec.sieve != NULL && !dpp_is_rechecking(node))
-		dpp_tally_init(&state->node.tally, list_make1(state->spec.sieve));
-	if (state->spec.is_lenient)
-		state->qual_risk = dpp_expression_risk((Node *) node->ss.ps.plan->qual);
+	if (scan->spec.sieve != NULL && !dpp_is_rechecking(node))
+		dpp_tally_init(&scan->node.tally, list_make1(scan->spec.sieve));
+	if (scan->spec.is_lenient)
+		scan->qual_risk = dpp_expression_risk((Node *) node->ss.ps.plan->qual);
 
-	bool by_pages = relation->rd_tableam == GetHeapamTableAmRoutine() &&
-					!(eflags & EXEC_FLAG_BACKWARD) && !dpp_is_rechecking(node) &&
-					estate->es_snapshot != NULL && IsMVCCSnapshot(estate->es_snapshot);
-
-	node->ss.ps.ExecProcNode = by_pages ? exec_by_pages : exec_by_rows;
-
-	/* ExecScan() would not trap the qual's errors.  Without it there are merely more keys. */
-	if (!by_pages && state->qual_risk != DPP_RISK_NONE)
-		node->ss.ps.qual = NULL;
+	scan->relation = relation;
+	scan->snapshot = estate->es_snapshot;
+	scan->is_plain = relation->rd_tableam == GetHeapamTableAmRoutine() &&
+					 !(eflags & EXEC_FLAG_BACKWARD) && !dpp_is_rechecking(node) &&
+					 scan->snapshot != NULL && IsMVCCSnapshot(scan->snapshot);
+	outerPlanState(node) = ExecInitNode(outerPlan(node->ss.ps.plan), estate,
+										eflags & ~(EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK));
+	node->ss.ps.ExecProcNode = dpp_is_rechecking(node) ? exec_recheck : exec_scan;
 }
 
 static void
 rescan_scan(CustomScanState *node)
 {
-	DppScanState *state = (DppScanState *) node;
+	DppScanState *scan = (DppScanState *) node;
 
-	if (state->is_running)
-		stop(state);
-	if (state->is_running && node->ss.ss_currentScanDesc != NULL)
-		table_rescan(node->ss.ss_currentScanDesc, NULL);
-	state->is_running = state->has_ended = false;
-	if (state->sieve != NULL && state->spec.sieve != NULL)
-		dpp_sieve_restart(state->sieve);
+	stop_run(scan);
+	scan->has_ended = false;
+	if (scan->sieve != NULL && scan->spec.sieve != NULL)
+		dpp_sieve_restart(scan->sieve);
 	ExecScanReScan(&node->ss);
+	if (outerPlanState(node) != NULL)
+		dpp_rescan_child(outerPlanState(node));
 }
 
 static void
 end_scan(CustomScanState *node)
 {
-	DppScanState *state = (DppScanState *) node;
+	DppScanState *scan = (DppScanState *) node;
 
-	dpp_tally_report(&state->node.tally);
-	stop(state);
-	if (node->ss.ss_currentScanDesc != NULL)
-		table_endscan(node->ss.ss_currentScanDesc);
+	dpp_tally_report(&scan->node.tally);
+	stop_run(scan);
+	for (int i = 0; i < lengthof(row_sources); i++)
+		if (scan->states[i] != NULL && row_sources[i]->end != NULL)
+			row_sources[i]->end(scan, scan->states[i]);
+	ExecEndNode(outerPlanState(node));
 }
 
-/* Shared memory holds the tally, the claims if blocks are reordered, and the table's own part. */
+/* Shared memory holds the tally, the claims on chunks if any, and the table's own part. */
 static Size
-claims_size(const DppScanState *state)
+claims_size(const DppScanState *scan)
 {
-	return state->spec.is_partial && state->spec.reorder ? sizeof(DppChunkClaims) : 0;
+	bool has_chunks = scan->spec.reorder || outerPlanState(scan) != NULL;
+
+	return scan->spec.is_partial && has_chunks ? sizeof(DppChunkClaims) : 0;
 }
 
 static Size
 estimate_dsm(CustomScanState *node, ParallelContext *context)
 {
-	DppScanState *state = (DppScanState *) node;
-	Size size = dpp_tally_size(&state->node.tally) + claims_size(state);
+	DppScanState *scan = (DppScanState *) node;
+	Size size = dpp_tally_size(&scan->node.tally) + claims_size(scan);
 
-	if (!state->spec.is_partial)
+	if (!scan->spec.is_partial)
 		return size;
 	return size +
 		   table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
@@ -373,13 +326,13 @@ estimate_dsm(CustomScanState *node, ParallelContext *context)
 static void
 attach(CustomScanState *node, shm_toc *toc, void *memory)
 {
-	DppScanState *state = (DppScanState *) node;
-	char *next = (char *) memory + dpp_tally_size(&state->node.tally);
+	DppScanState *scan = (DppScanState *) node;
+	char *next = (char *) memory + dpp_tally_size(&scan->node.tally);
 
-	dpp_tally_attach(&state->node.tally, memory);
-	state->claims = claims_size(state) > 0 ? (DppChunkClaims *) next : NULL;
-	state->parallel =
-		state->spec.is_partial ? (ParallelTableScanDesc) (next + claims_size(state)) : NULL;
+	dpp_tally_attach(&scan->node.tally, memory);
+	scan->claims = claims_size(scan) > 0 ? (DppChunkClaims *) next : NULL;
+	scan->parallel =
+		scan->spec.is_partial ? (ParallelTableScanDesc) (next + claims_size(scan)) : NULL;
 }
 
 static void
@@ -392,23 +345,23 @@ clear_claims(DppChunkClaims *claims)
 static void
 initialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 {
-	DppScanState *state = (DppScanState *) node;
+	DppScanState *scan = (DppScanState *) node;
 
 	attach(node, context->toc, memory);
-	clear_claims(state->claims);
-	if (state->parallel != NULL)
-		table_parallelscan_initialize(node->ss.ss_currentRelation, state->parallel,
+	clear_claims(scan->claims);
+	if (scan->parallel != NULL)
+		table_parallelscan_initialize(node->ss.ss_currentRelation, scan->parallel,
 									  node->ss.ps.state->es_snapshot);
 }
 
 static void
 reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 {
-	DppScanState *state = (DppScanState *) node;
+	DppScanState *scan = (DppScanState *) node;
 
-	clear_claims(state->claims);
-	if (state->parallel != NULL)
-		table_parallelscan_reinitialize(node->ss.ss_currentRelation, state->parallel);
+	clear_claims(scan->claims);
+	if (scan->parallel != NULL)
+		table_parallelscan_reinitialize(node->ss.ss_currentRelation, scan->parallel);
 }
 
 static void
@@ -438,12 +391,12 @@ create_scan_state(CustomScan *plan)
 		.ShutdownCustomScan = shutdown_scan,
 		.ExplainCustomScan = explain_scan,
 	};
-	DppScanState *state = (DppScanState *) newNode(sizeof(DppScanState), T_CustomScanState);
+	DppScanState *scan = (DppScanState *) newNode(sizeof(DppScanState), T_CustomScanState);
 
-	state->node.css.methods = &methods;
-	dpp_request_scan_slot(&state->node.css, &TTSOpsBufferHeapTuple);
-	state->spec = *(DppScanSpec *) dpp_spec_unpack(&dpp_scan_spec, plan->custom_private);
-	return (Node *) state;
+	scan->node.css.methods = &methods;
+	dpp_request_scan_slot(&scan->node.css, &TTSOpsBufferHeapTuple);
+	scan->spec = *(DppScanSpec *) dpp_spec_unpack(&dpp_scan_spec, plan->custom_private);
+	return (Node *) scan;
 }
 
 const CustomScanMethods dpp_scan_methods = {"DppScan", create_scan_state};
@@ -456,6 +409,8 @@ static const DppField scan_fields[] = {
 	DPP_FIELD(DppScanSpec, is_partial, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, reorder, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, is_lenient, DPP_BOOL),
+	DPP_FIELD(DppScanSpec, has_budget, DPP_BOOL),
+	DPP_FIELD(DppScanSpec, budget_param, DPP_INT),
 	{NULL},
 };
 

@@ -61,6 +61,14 @@ replace_scan(DppNode *member, DppScanSpec *spec)
 
 	scan->scan.plan.qual = dpp_scan_quals((Scan *) member->plan);
 
+	/* A bitmap scan's index scan stays as the child.  Each participant makes its own bitmap. */
+	if (IsA(member->plan, BitmapHeapScan))
+	{
+		outerPlan(scan) = outerPlan(member->plan);
+		castNode(BitmapIndexScan, outerPlan(scan))->isshared = false;
+		scan->flags = 0;
+	}
+
 	/* Only such a node gets shared memory, which it needs for its counters. */
 	scan->scan.plan.parallel_aware |= spec->sieve != NULL && member->is_parallel;
 	*member->link = &scan->scan.plan;
