@@ -142,6 +142,37 @@ dpp_count_tuples_returned(Relation relation, int count)
 #endif
 }
 
+/* The pending counts that make an index look used in pg_stat_user_indexes. */
+typedef struct DppIndexUse
+{
+	PgStat_Counter scans;
+	PgStat_Counter entries;
+} DppIndexUse;
+
+#if PG_VERSION_NUM >= 160000
+#define DPP_PENDING_COUNT(relation, name) ((relation)->pgstat_info->counts.name)
+#else
+#define DPP_PENDING_COUNT(relation, name) ((relation)->pgstat_info->t_counts.t_##name)
+#endif
+
+static inline DppIndexUse
+dpp_index_use(Relation index)
+{
+	if (!pgstat_should_count_relation(index))
+		return (DppIndexUse){0};
+	return (DppIndexUse){DPP_PENDING_COUNT(index, numscans),
+						 DPP_PENDING_COUNT(index, tuples_returned)};
+}
+
+static inline void
+dpp_index_restore_use(Relation index, DppIndexUse use)
+{
+	if (!pgstat_should_count_relation(index))
+		return;
+	DPP_PENDING_COUNT(index, numscans) = use.scans;
+	DPP_PENDING_COUNT(index, tuples_returned) = use.entries;
+}
+
 static inline void
 dpp_add_permission_info(Query *query, RangeTblEntry *rte)
 {

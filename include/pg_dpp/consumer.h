@@ -29,6 +29,7 @@ typedef struct DppHierarchy
 	Bitmapset *columns; /* that the conjuncts read */
 	List *links;		/* each partitioned member's OID, then its parent's */
 	List *levels;		/* see bounds.c */
+	List *index_orders; /* see indexes.c */
 } DppHierarchy;
 
 /* What a consumer knows about one member. */

@@ -2,6 +2,13 @@
  * brin.c
  *	  Facts from the summaries of a BRIN index.
  *
+ * Readings arrive in order of time, and have a BRIN index on it.  Then in
+ *
+ *	SELECT ... FROM readings JOIN alarms USING (ts)
+ *
+ * a DppScan reads only the block ranges whose summaries meet an alarm's time.
+ * The index may also be on an expression, such as lower(valid).
+ *
  * A summary is read when the scan reaches its range, so the work grows with
  * the ranges and only logarithmically with the keys.  It covers every row that
  * the query can see, as a writer widens it before it commits; but see
@@ -23,11 +30,13 @@
 #include "utils/rel.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/consumer.h"
 #include "pg_dpp/indexes.h"
 
 /* A Bloom summary is asked once for each key, and would let through one of many keys anyway. */
 #define MAX_BLOOM_KEYS 64
+
+/* The support function by which a Bloom summary hashes; brin_bloom.c keeps it to itself. */
+#define BLOOM_PROCNUM_HASH 11
 
 /* The stored form of a minmax-multi summary, which brin_minmax_multi.c keeps to itself. */
 typedef struct StoredRanges
@@ -40,14 +49,16 @@ typedef struct StoredRanges
 	char data[FLEXIBLE_ARRAY_MEMBER];
 } StoredRanges;
 
+/* A key of the index.  Its term and its order last as long as the hierarchy. */
 typedef struct Column
 {
-	int number;
+	int number; /* from zero */
 	DppTerm *term;
 	DppOrder *order;
 	DppSet *(*read)(DppOrder *order, const BrinValues *summary); /* NULL for Bloom */
 } Column;
 
+/* One open index. */
 typedef struct DppBrin
 {
 	DppRanges ranges;
@@ -59,35 +70,63 @@ typedef struct DppBrin
 	List *columns;
 	Relation heap;
 	Snapshot snapshot;
-	bool is_overtaken;
 	Buffer visibility_map;
 
 	/* The range that was read last. */
 	MemoryContext context;
 	BrinMemTuple *summary;
 	bool is_summarized;
+	bool is_doubtful; /* see may_lack_rows() */
 	DppRegion *facts;
+	XLogRecPtr written; /* the LSN of the summary's page, or invalid if that tells nothing */
+
+	/* The newest LSN that is known to be older than the snapshot, and the last that was not. */
+	XLogRecPtr trusted;
+	XLogRecPtr doubted;
 } DppBrin;
 
+static const DppIndexKind any_key = {
+	.method = BRIN_AM_OID, .depth = INDEX_MAX_KEYS, .with_expressions = true};
+
+/*
+ * A summary may hold a pointer into the table's TOAST data.  We never follow it,
+ * as VACUUM removes that data with its row and leaves the summary alone.
+ */
+static bool
+is_toast_pointer(const DppOrder *order, const void *value)
+{
+	return order->typlen == -1 && VARATT_IS_EXTERNAL(value);
+}
+
+/* The values of a minmax summary. */
 static DppSet *
 read_minmax(DppOrder *order, const BrinValues *summary)
 {
+	if (is_toast_pointer(order, DatumGetPointer(summary->bv_values[0])) ||
+		is_toast_pointer(order, DatumGetPointer(summary->bv_values[1])))
+		return dpp_set_all(order, summary->bv_hasnulls);
 	return dpp_set_between(
 		order, DPP_BOUND(dpp_order_load(order, summary->bv_values[0], order->typlen), DPP_AT),
 		DPP_BOUND(dpp_order_load(order, summary->bv_values[1], order->typlen), DPP_AT),
 		summary->bv_hasnulls);
 }
 
-/* Values are stored without padding. */
-static DppBound
-next_stored_value(DppOrder *order, const char **next)
+/*
+ * Reads a value of a minmax-multi summary and moves past it; they are stored without
+ * padding.  Returns false for a TOAST pointer.
+ */
+static bool
+next_stored_value(DppOrder *order, const char **next, DppBound *bound)
 {
 	Size size = order->typlen;
 
+	if (is_toast_pointer(order, *next))
+		return false;
 	if (order->typlen < 0)
 	{
 		varattrib_4b header;
 
+		Assert(order->typlen == -1);
 		memcpy(&header, *next, VARATT_IS_1B(*next) ? 1 : VARHDRSZ);
 		size = VARSIZE_ANY(&header);
 	}
@@ -95,11 +134,13 @@ next_stored_value(DppOrder *order, const char **next)
 	char *value = memcpy(palloc(size), *next, size);
 
 	*next += size;
-	return DPP_BOUND(
+	*bound = DPP_BOUND(
 		dpp_order_load(order, fetch_att(value, order->typbyval, order->typlen), order->typlen),
 		DPP_AT);
+	return true;
 }
 
+/* The values of a minmax-multi summary. */
 static DppSet *
 read_minmax_multi(DppOrder *order, const BrinValues *summary)
 {
@@ -110,49 +151,67 @@ read_minmax_multi(DppOrder *order, const BrinValues *summary)
 
 	for (int i = 0; i < count; i++)
 	{
-		intervals[i].low = next_stored_value(order, &next);
-		intervals[i].high =
-			i < stored->nranges ? next_stored_value(order, &next) : intervals[i].low;
+		if (!next_stored_value(order, &next, &intervals[i].low))
+			return dpp_set_all(order, summary->bv_hasnulls);
+		intervals[i].high = intervals[i].low;
+		if (i < stored->nranges && !next_stored_value(order, &next, &intervals[i].high))
+			return dpp_set_all(order, summary->bv_hasnulls);
 	}
+	Assert(next == (const char *) stored + VARSIZE(stored));
 	return dpp_set_make(order, intervals, count, summary->bv_hasnulls);
 }
 
-/* Operator classes, by their first support function.  Strategy 1 is "<", or for Bloom "=". */
+/* The operator classes that we can read, by their support functions. */
 static const struct
 {
 	Oid opcinfo;
+	Oid consistent;
 	DppSet *(*read)(DppOrder *order, const BrinValues *summary);
 } summary_kinds[] = {
-	{F_BRIN_MINMAX_OPCINFO, read_minmax},
-	{F_BRIN_MINMAX_MULTI_OPCINFO, read_minmax_multi},
-	{F_BRIN_BLOOM_OPCINFO, NULL},
+	{F_BRIN_MINMAX_OPCINFO, F_BRIN_MINMAX_CONSISTENT, read_minmax},
+	{F_BRIN_MINMAX_MULTI_OPCINFO, F_BRIN_MINMAX_MULTI_CONSISTENT, read_minmax_multi},
+	{F_BRIN_BLOOM_OPCINFO, F_BRIN_BLOOM_CONSISTENT, NULL},
 };
 
+/* Do the summaries mean what we take them to?  Strategy 1 must be "<", or for Bloom "=". */
+static bool
+follows_order(Relation index, const Column *column)
+{
+	Oid type = index->rd_opcintype[column->number];
+	Oid first = get_opfamily_member(index->rd_opfamily[column->number], type, type, 1);
+
+	if (column->read != NULL)
+		return get_op_opfamily_strategy(first, column->order->opfamily) == BTLessStrategyNumber;
+	return first == column->order->equality &&
+		   dpp_function_is_compiled(
+			   index_getprocid(index, (AttrNumber) (column->number + 1), BLOOM_PROCNUM_HASH));
+}
+
+/* Returns NULL if the key bears on no conjunct, or if we cannot read its summaries. */
 static Column *
 describe_column(DppHierarchy *hierarchy, Relation member, Relation index, int number)
 {
-	DppTerm *term = dpp_hierarchy_column(hierarchy, member, index->rd_index->indkey.values[number]);
-	Oid input_type = index->rd_opcintype[number];
-	Oid opno = get_opfamily_member(index->rd_opfamily[number], input_type, input_type, 1);
+	AttrNumber key = (AttrNumber) (number + 1);
+	DppTerm *term = dpp_index_term(hierarchy, member, index, number);
 
-	for (int i = 0; i < lengthof(summary_kinds) && term != NULL && OidIsValid(opno); i++)
+	for (int i = 0; i < lengthof(summary_kinds) && term != NULL; i++)
 	{
-		if (summary_kinds[i].opcinfo != index_getprocid(index, number + 1, BRIN_PROCNUM_OPCINFO))
+		if (summary_kinds[i].opcinfo != index_getprocid(index, key, BRIN_PROCNUM_OPCINFO) ||
+			summary_kinds[i].consistent != index_getprocid(index, key, BRIN_PROCNUM_CONSISTENT))
 			continue;
 
 		Column *column = palloc(sizeof(Column));
-		int strategy;
-		DppOrder *order =
-			dpp_order_of_operator(opno, input_type, index->rd_indcollation[number], &strategy);
 
-		*column = (Column){number, term, order, summary_kinds[i].read};
-		if (order != NULL &&
-			strategy == (column->read != NULL ? BTLessStrategyNumber : BTEqualStrategyNumber))
-			return column;
+		*column = (Column){.number = number,
+						   .term = term,
+						   .order = dpp_index_order(hierarchy, index, number),
+						   .read = summary_kinds[i].read};
+		return column->order != NULL && follows_order(index, column) ? column : NULL;
 	}
 	return NULL;
 }
 
+/* Releases all pins and the index.  The memory is the caller's to free. */
 static void
 close_index(DppRanges *ranges)
 {
@@ -164,7 +223,7 @@ close_index(DppRanges *ranges)
 		ReleaseBuffer(brin->visibility_map);
 	brinRevmapTerminate(brin->revmap);
 	brin_free_desc(brin->desc);
-	index_close(brin->index, NoLock);
+	dpp_index_close(brin->index);
 }
 
 /* Do the summaries say how low and how high the term can be? */
@@ -173,11 +232,10 @@ bounds_term(const DppRanges *ranges, const DppTerm *term)
 {
 	const DppBrin *brin = (const DppBrin *) ranges;
 
-	while (term->inner != NULL)
-		term = term->inner;
-	foreach_ptr(Column, column, brin->columns)
-		if (column->term == term && column->read != NULL)
-			return true;
+	for (; term != NULL; term = term->inner)
+		foreach_ptr(Column, column, brin->columns)
+			if (column->term == term && column->read != NULL)
+				return true;
 	return false;
 }
 
@@ -193,16 +251,45 @@ range_end(const DppRanges *ranges, BlockNumber block)
 }
 
 /*
- * Summarizing and REINDEX leave out a row version that a committed HOT update
- * has replaced, though an older snapshot still sees it.  So once there may be
- * such an update, a summary holds only for blocks that look the same to all.
+ * Can the summary that was read last lack a row that the snapshot sees?
+ *
+ * Summarizing leaves out a row version that a committed HOT update has replaced,
+ * and from PostgreSQL 16 on such an update may change a summarized column.  After
+ *
+ *	UPDATE readings SET ts = now() WHERE id = 7;
+ *	SELECT brin_summarize_new_values('readings_ts_idx');
+ *
+ * an older snapshot sees a time that no summary holds.  On a standby the same goes
+ * for a deleted row, in any version.  Either takes a commit that the snapshot does
+ * not see, and after it a write to the summary's page.  (REINDEX does so too, but
+ * dpp_index_open() refuses an index that is newer than the snapshot.)
  */
+static bool
+may_lack_rows(DppBrin *brin)
+{
+	if (!DPP_BRIN_ALLOWS_HOT && !brin->snapshot->takenDuringRecovery)
+		return false;
+	if (XLogRecPtrIsInvalid(brin->written))
+		return !dpp_snapshot_sees_commits_before(brin->snapshot, InvalidXLogRecPtr);
+
+	/* One page holds hundreds of summaries, so the answers are worth keeping. */
+	if (brin->written > brin->trusted && brin->written != brin->doubted)
+	{
+		if (dpp_snapshot_sees_commits_before(brin->snapshot, brin->written))
+			brin->trusted = brin->written;
+		else
+			brin->doubted = brin->written;
+	}
+	return brin->written > brin->trusted;
+}
+
+/* A summary that may lack rows still holds for the blocks that look the same to all snapshots. */
 static bool
 covers_block(DppRanges *ranges, BlockNumber block)
 {
 	DppBrin *brin = (DppBrin *) ranges;
 
-	return !brin->is_overtaken || VM_ALL_VISIBLE(brin->heap, block, &brin->visibility_map);
+	return !brin->is_doubtful || VM_ALL_VISIBLE(brin->heap, block, &brin->visibility_map);
 }
 
 /* Reads the summary that covers a block.  The facts last until the next is read. */
@@ -223,12 +310,13 @@ read_range(DppRanges *ranges, BlockNumber block)
 	if (tuple != NULL)
 	{
 		tuple = brin_copy_tuple(tuple, size, NULL, NULL);
+		brin->written =
+			RelationNeedsWAL(brin->index) ? BufferGetLSNAtomic(brin->buffer) : InvalidXLogRecPtr;
 		LockBuffer(brin->buffer, BUFFER_LOCK_UNLOCK);
 		brin_deform_tuple(brin->desc, tuple, brin->summary);
 	}
 	brin->is_summarized = tuple != NULL && !BrinTupleIsPlaceholder(tuple);
-	if (DPP_BRIN_ALLOWS_HOT && !brin->is_overtaken)
-		brin->is_overtaken = dpp_snapshot_is_overtaken(brin->snapshot);
+	brin->is_doubtful = brin->is_summarized && may_lack_rows(brin);
 
 	foreach_ptr(Column, column, brin->is_summarized ? brin->columns : NIL)
 	{
@@ -248,6 +336,7 @@ read_range(DppRanges *ranges, BlockNumber block)
 	return brin->facts;
 }
 
+/* Could the Bloom summary that was read last hold one of the region's keys? */
 static bool
 bloom_may_hold(DppBrin *brin, const Column *column, DppRegion *region)
 {
@@ -306,15 +395,17 @@ static const DppRangeMethods range_methods = {
 static List *
 open_indexes(DppHierarchy *hierarchy, Relation member)
 {
+	Snapshot snapshot = hierarchy->scope->parent->state->es_snapshot;
 	List *result = NIL;
 
-	foreach_oid(oid, RelationGetIndexList(member))
+	foreach_oid(oid, dpp_indexes_to_ask(hierarchy, member, &any_key))
 	{
-		Relation index = index_open(oid, AccessShareLock);
-		bool is_usable = index->rd_rel->relam == BRIN_AM_OID && dpp_index_is_usable(index);
+		Relation index = dpp_index_open(oid, snapshot);
 		List *columns = NIL;
 
-		for (int i = 0; is_usable && i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+		if (index == NULL)
+			continue;
+		for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 		{
 			Column *column = describe_column(hierarchy, member, index, i);
 
@@ -323,7 +414,7 @@ open_indexes(DppHierarchy *hierarchy, Relation member)
 		}
 		if (columns == NIL)
 		{
-			index_close(index, NoLock);
+			dpp_index_close(index);
 			continue;
 		}
 
@@ -332,7 +423,7 @@ open_indexes(DppHierarchy *hierarchy, Relation member)
 		brin->ranges = (DppRanges){&range_methods, oid};
 		brin->index = index;
 		brin->heap = member;
-		brin->snapshot = hierarchy->scope->parent->state->es_snapshot;
+		brin->snapshot = snapshot;
 		brin->columns = columns;
 		brin->desc = brin_build_desc(index);
 		brin->revmap = brinRevmapInitialize(index, &brin->pages_per_range);
@@ -344,10 +435,11 @@ open_indexes(DppHierarchy *hierarchy, Relation member)
 	return result;
 }
 
+/* The columns that the member's BRIN indexes tell about. */
 static Bitmapset *
 summarized_columns(const DppTable *table, Relation member)
 {
-	return dpp_indexed_columns(table, member, BRIN_AM_OID, INDEX_MAX_KEYS);
+	return dpp_indexed_columns(table, member, &any_key);
 }
 
 const DppConsumer dpp_brin_consumer = {

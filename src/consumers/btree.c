@@ -2,54 +2,67 @@
  * btree.c
  *	  Facts from the two ends of a B-tree.
  *
- * The first and last entries are taken whether or not their rows are visible.
- * That costs no heap access, however many dead rows there are, and covers the
- * uncommitted rows that a serializable transaction must come across.  Every row
- * that the query can see had its entries before the query began, so the facts
- * hold until it ends.
+ * Orders are partitioned by month, and their ids grow with time.  Then in
+ *
+ *	SELECT ... FROM orders JOIN refunds ON refunds.order_id = orders.id
+ *
+ * the first and the last entry of each partition's index on "id" show which
+ * partitions can hold the refunded orders.
+ *
+ * The entries are taken whether or not their rows are visible.  That costs no
+ * heap access, however many dead rows there are, and covers the uncommitted rows
+ * that a serializable transaction must come across.  Every row that the query can
+ * see had its entries before the query began, so the facts hold until it ends.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/itup.h"
 #include "access/relscan.h"
-#include "access/transam.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/consumer.h"
 #include "pg_dpp/indexes.h"
 
+static const DppIndexKind leading_column = {.method = BTREE_AM_OID, .depth = 1};
+
+/* Moves to the first entry, in the given direction, whose leading column is NULL or is not. */
 static bool
 find_entry(IndexScanDesc scan, int search, ScanDirection direction)
 {
 	ScanKeyData key;
 
+	Assert(search == SK_SEARCHNULL || search == SK_SEARCHNOTNULL);
 	ScanKeyEntryInitialize(&key, SK_ISNULL | search, 1, InvalidStrategy, InvalidOid, InvalidOid,
 						   InvalidOid, (Datum) 0);
 	index_rescan(scan, &key, 1, NULL, 0);
 	return index_getnext_tid(scan, direction) != NULL;
 }
 
-/* An entry may be vacuumed away between two looks, and the end is then left open. */
+/*
+ * The first value in the given direction.  Without one the result is above all
+ * values: as a lower end that makes the set empty, and as an upper end, after the
+ * last entry was vacuumed away between the two looks, it leaves the set open.
+ */
 static DppBound
-find_end(IndexScanDesc scan, DppOrder *order, ScanDirection direction, DppBound open)
+find_end(IndexScanDesc scan, DppOrder *order, ScanDirection direction)
 {
 	bool isnull;
 
 	if (!find_entry(scan, SK_SEARCHNOTNULL, direction))
-		return open;
-	return DPP_BOUND(
-		dpp_order_copy(order, index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull)), DPP_AT);
+		return DPP_NO_HIGH;
+
+	Datum value = index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull);
+
+	Assert(!isnull);
+	return DPP_BOUND(dpp_order_copy(order, value), DPP_AT);
 }
 
+/* The values that the index's leading column may have. */
 static DppSet *
 read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 {
+	DppIndexUse use = dpp_index_use(index);
 	IndexScanDesc scan = index_beginscan(member, index, snapshot, NULL, 1, 0);
 	ScanDirection upwards =
 		(index->rd_indoption[0] & INDOPTION_DESC) ? BackwardScanDirection : ForwardScanDirection;
@@ -57,14 +70,19 @@ read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 	scan->xs_want_itup = true;
 	scan->ignore_killed_tuples = false;
 
-	DppBound low = find_end(scan, order, upwards, DPP_NO_HIGH);
-	DppBound high = find_end(scan, order, -upwards, DPP_NO_HIGH);
+	DppBound low = find_end(scan, order, upwards);
+	DppBound high = find_end(scan, order, -upwards);
+
+	/* NOT NULL may have been declared after the deletion of a NULL that the snapshot still sees. */
 	bool has_null = (dpp_snapshot_is_overtaken(snapshot) ||
 					 !dpp_column_is_not_null(RelationGetDescr(member),
 											 index->rd_index->indkey.values[0] - 1)) &&
 					find_entry(scan, SK_SEARCHNULL, ForwardScanDirection);
 
 	index_endscan(scan);
+
+	/* Administrators drop the indexes that no query scans, and this was no scan. */
+	dpp_index_restore_use(index, use);
 	return dpp_set_between(order, low, high, has_null);
 }
 
@@ -76,38 +94,38 @@ ends_facts(DppHierarchy *hierarchy, Relation member)
 	List *result = NIL;
 	List *terms = NIL;
 
-	foreach_oid(oid, RelationGetIndexList(member))
+	foreach_oid(oid, dpp_indexes_to_ask(hierarchy, member, &leading_column))
 	{
-		Relation index = index_open(oid, AccessShareLock);
-		AttrNumber column = index->rd_index->indkey.values[0];
-		DppTerm *term = index->rd_rel->relam == BTREE_AM_OID && dpp_index_is_usable(index) ?
-							dpp_hierarchy_column(hierarchy, member, column) :
-							NULL;
-		Oid type = TupleDescAttr(RelationGetDescr(index), 0)->atttypid;
-		DppOrder *order = NULL;
+		Relation index = dpp_index_open(oid, snapshot);
+
+		if (index == NULL)
+			continue;
+
+		DppTerm *term = dpp_index_term(hierarchy, member, index, 0);
+		DppOrder *order = dpp_index_order(hierarchy, index, 0);
 
 		/* An operator class may store another type than the column's. */
-		if (term != NULL && !list_member_ptr(terms, term) && type == ((Var *) term->expr)->vartype)
-			order = dpp_order_in_opfamily(index->rd_opfamily[0], index->rd_opcintype[0], type,
-										  index->rd_indcollation[0]);
-		if (order != NULL)
+		if (term != NULL && order != NULL && !list_member_ptr(terms, term) &&
+			TupleDescAttr(RelationGetDescr(index), 0)->atttypid == ((Var *) term->expr)->vartype)
 		{
 			DppFacts *entry = palloc(sizeof(DppFacts));
 
 			*entry =
-				(DppFacts){dpp_region_in(term, read_ends(member, index, order, snapshot)), oid};
+				(DppFacts){.region = dpp_region_in(term, read_ends(member, index, order, snapshot)),
+						   .index = oid};
 			result = lappend(result, entry);
 			terms = lappend(terms, term);
 		}
-		index_close(index, NoLock);
+		dpp_index_close(index);
 	}
 	return result;
 }
 
+/* The columns that the member's B-trees start with. */
 static Bitmapset *
 leading_columns(const DppTable *table, Relation member)
 {
-	return dpp_indexed_columns(table, member, BTREE_AM_OID, 1);
+	return dpp_indexed_columns(table, member, &leading_column);
 }
 
 const DppConsumer dpp_btree_ends_consumer = {

@@ -1,45 +1,348 @@
 /*
  * indexes.c
- *	  Finding the indexes that a consumer may read.
+ *	  Finding and opening the indexes that a consumer may read.
+ *
+ * The consumers read indexes that the server's plan does not name.  In
+ *
+ *	SELECT count(*) FROM events WHERE seen::date = '2025-02-01'
+ *
+ * the server scans the heap, while we ask a BRIN index on "seen".  The server
+ * would answer this while the index is being rebuilt or dropped, so we must too.
+ * Indexes are therefore chosen from the catalogs, without a lock, and only those
+ * that bear on a conjunct are opened.  dpp_index_open() is the one place that
+ * does so, and it gives up where the server would wait or fail.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
-#include "utils/rel.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "storage/lmgr.h"
+#include "storage/predicate.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
 
-/* The root's columns that are among the first "depth" of a member's indexes of one method. */
-Bitmapset *
-dpp_indexed_columns(const DppTable *table, Relation member, Oid method, int depth)
+/* The order of an index column, which all members with such a column share. */
+typedef struct KnownOrder
 {
+	Oid opfamily;
+	Oid input_type;
+	Oid type;
+	Oid collation;
+	DppOrder *order; /* NULL if there is none that we may use */
+} KnownOrder;
+
+/* An index's access method, or InvalidOid if it has been dropped. */
+static Oid
+index_method(Oid index)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
+
+	if (!HeapTupleIsValid(row))
+		return InvalidOid;
+
+	Oid method = ((Form_pg_class) GETSTRUCT(row))->relam;
+
+	ReleaseSysCache(row);
+	return method;
+}
+
+/* Does this row of pg_index promise an entry for every row of the table? */
+static bool
+is_whole(HeapTuple row)
+{
+	return ((Form_pg_index) GETSTRUCT(row))->indisvalid &&
+		   heap_attisnull(row, Anum_pg_index_indpred, NULL);
+}
+
+/* The member's columns that the useful keys of an index read. */
+static Bitmapset *
+key_columns(HeapTuple row, const DppIndexKind *kind)
+{
+	Form_pg_index form = (Form_pg_index) GETSTRUCT(row);
+	Bitmapset *columns = NULL;
+	int nexpressions = 0;
+
+	for (int i = 0; i < Min(kind->depth, form->indnkeyatts); i++)
+	{
+		if (form->indkey.values[i] > 0)
+			columns = bms_add_member(columns, form->indkey.values[i]);
+		else if (form->indkey.values[i] == InvalidAttrNumber)
+			nexpressions++;
+	}
+	if (nexpressions == 0 || !kind->with_expressions)
+		return columns;
+
+	bool isnull;
+	Datum stored = SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indexprs, &isnull);
+	List *expressions = stringToNode(TextDatumGetCString(stored));
+
+	return bms_join(columns, dpp_columns_read((Node *) list_truncate(expressions, nexpressions)));
+}
+
+/* The root's columns that an index tells about; none if it is of another kind, or gone. */
+static Bitmapset *
+root_columns(Oid index, const DppIndexKind *kind, Relation member, TupleDesc root)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	Bitmapset *columns = NULL;
 
-	foreach_oid(oid, RelationGetIndexList(member))
-	{
-		Relation index = index_open(oid, AccessShareLock);
-		int count = index->rd_rel->relam == method ? Min(depth, index->rd_index->indnkeyatts) : 0;
+	if (!HeapTupleIsValid(row))
+		return NULL;
 
-		for (int i = 0; i < count; i++)
-			columns = bms_add_member(
-				columns, dpp_table_column(table, member, index->rd_index->indkey.values[i]));
-		index_close(index, NoLock);
-	}
+	Bitmapset *own =
+		is_whole(row) && index_method(index) == kind->method ? key_columns(row, kind) : NULL;
+
+	ReleaseSysCache(row);
+	for (int i = -1; (i = bms_next_member(own, i)) >= 0;)
+		columns = bms_add_member(columns,
+								 dpp_same_column(RelationGetDescr(member), (AttrNumber) i, root));
 	return columns;
 }
 
-/* Does the index have an entry for every row that this transaction can see? */
-bool
-dpp_index_is_usable(Relation index)
+/* For the planner: the root's columns that a member's indexes of one kind tell about. */
+Bitmapset *
+dpp_indexed_columns(const DppTable *table, Relation member, const DppIndexKind *kind)
 {
-	if (!index->rd_index->indisvalid ||
-		!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
+	Bitmapset *columns = NULL;
+
+	foreach_oid(index, RelationGetIndexList(member))
+		columns = bms_join(columns, root_columns(index, kind, member, table->desc));
+	return columns;
+}
+
+/*
+ * Is it a BRIN index without a predicate?  The answer is no for an index that the
+ * catalogs do not know, such as a hypothetical one that another extension has
+ * put into a plan.
+ */
+bool
+dpp_index_is_whole_brin(Oid index)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+
+	if (!HeapTupleIsValid(row))
 		return false;
-	return !index->rd_index->indcheckxmin ||
-		   TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
-								 TransactionXmin);
+
+	bool result = is_whole(row) && index_method(index) == BRIN_AM_OID;
+
+	ReleaseSysCache(row);
+	return result;
+}
+
+/* The OIDs of a member's indexes of one kind that tell about a column which the conjuncts read. */
+List *
+dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind *kind)
+{
+	TupleDesc root = RelationGetDescr(hierarchy->root);
+	List *indexes = NIL;
+
+	foreach_oid(index, RelationGetIndexList(member))
+		if (bms_overlap(root_columns(index, kind, member, root), hierarchy->columns))
+			indexes = lappend_oid(indexes, index);
+	return indexes;
+}
+
+/*
+ * Has a locked index an entry for every row that the snapshot sees?
+ *
+ * Besides the planner's own test of indcheckxmin, the index must have been made
+ * valid, and last rebuilt, before the snapshot was taken.  A build leaves out the
+ * rows that no snapshot on the primary needs.  So on a standby, after
+ *
+ *	DELETE FROM trips WHERE id < 100;
+ *	CREATE INDEX CONCURRENTLY ON trips (id);
+ *
+ * an older snapshot still sees rows that the index never had.
+ */
+static bool
+serves_snapshot(Oid index, Snapshot snapshot)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	bool serves = is_whole(row) && dpp_snapshot_sees_writer(snapshot, row) &&
+				  (!((Form_pg_index) GETSTRUCT(row))->indcheckxmin ||
+				   TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data), TransactionXmin));
+
+	ReleaseSysCache(row);
+
+	/* REINDEX changes only the row in pg_class. */
+	row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
+	if (!HeapTupleIsValid(row))
+		return false;
+	serves = serves && dpp_snapshot_sees_writer(snapshot, row);
+	ReleaseSysCache(row);
+	return serves;
+}
+
+/*
+ * Opens an index of a locked table for reading.  Returns NULL, without a wait or
+ * an error, if it is locked, gone or of no use to the snapshot.
+ */
+Relation
+dpp_index_open(Oid index, Snapshot snapshot)
+{
+	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || ReindexIsProcessingIndex(index) ||
+		!ConditionalLockRelationOid(index, AccessShareLock))
+		return NULL;
+
+	/*
+	 * DROP INDEX CONCURRENTLY waits for those who hold the table's lock before it
+	 * lets the index fall behind, but not for a standby.  There, a lock that we
+	 * held already is no proof that our catalog caches are current.
+	 */
+	if (snapshot->takenDuringRecovery)
+		AcceptInvalidationMessages();
+	if (!serves_snapshot(index, snapshot))
+	{
+		UnlockRelationOid(index, AccessShareLock);
+		return NULL;
+	}
+
+	Relation relation = index_open(index, NoLock);
+
+	/*
+	 * As in index_beginscan().  The table's own predicate lock is not enough: a
+	 * writer that checked for it before we took it may not have reached the index
+	 * yet, and we would skip its row's block with neither of us noticing.
+	 */
+	if (!relation->rd_indam->ampredlocks)
+		PredicateLockRelation(relation, snapshot);
+	return relation;
+}
+
+/*
+ * Releases the lock too, so that nobody waits for a transaction whose plan does
+ * not name the index.  What was read stays true for the snapshot, and dropping an
+ * index hands its predicate locks to the table.
+ */
+void
+dpp_index_close(Relation index)
+{
+	index_close(index, AccessShareLock);
+}
+
+/* The term for a key of an open index, counted from zero; NULL if it bears on no conjunct. */
+DppTerm *
+dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int number)
+{
+	const int16 *keys = index->rd_index->indkey.values;
+	int position = 0;
+
+	Assert(number < IndexRelationGetNumberOfKeyAttributes(index));
+	if (keys[number] != InvalidAttrNumber)
+		return dpp_hierarchy_column(hierarchy, member, keys[number]);
+
+	for (int i = 0; i < number; i++)
+		position += keys[i] == InvalidAttrNumber;
+
+	Expr *expr = dpp_translate_columns(list_nth(RelationGetIndexExpressions(index), position),
+									   RelationGetDescr(member), RelationGetDescr(hierarchy->root),
+									   (int) hierarchy->varno);
+
+	/* Entries of "at AT TIME ZONE 'IST'" mean whatever the writer's session meant by IST. */
+	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), hierarchy->columns) ||
+		dpp_names_vague_zone(expr))
+		return NULL;
+	return dpp_scope_term(hierarchy->scope, expr);
+}
+
+/* Is the function written in C? */
+bool
+dpp_function_is_compiled(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	Oid language = ((Form_pg_proc) GETSTRUCT(row))->prolang;
+
+	ReleaseSysCache(row);
+	return language == INTERNALlanguageId || language == ClanguageId;
+}
+
+/*
+ * Index entries include those of rows that were deleted or never committed, and
+ * a function in SQL could tell its author about them.  So only the type's own
+ * order may see them, and only if it is written in C.  That of an array, a range
+ * or a row calls whatever orders its parts.
+ */
+static bool
+may_see_entries(const DppOrder *order)
+{
+	TypeCacheEntry *type =
+		lookup_type_cache(order->type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_CMP_PROC);
+
+	/* No function is called to compare bytes. */
+	if (!OidIsValid(order->opfamily))
+		return true;
+	if (get_typtype(order->input_type) == TYPTYPE_PSEUDO && order->input_type != ANYENUMOID)
+		return false;
+	return order->opfamily == type->btree_opf && order->input_type == type->btree_opintype &&
+		   dpp_function_is_compiled(type->cmp_proc);
+}
+
+/* The order of a B-tree's entries, or the one that a BRIN index's first operator stands for. */
+static DppOrder *
+look_up_order(Oid method, const KnownOrder *column)
+{
+	if (method == BTREE_AM_OID)
+		return dpp_order_in_opfamily(column->opfamily, column->input_type, column->type,
+									 column->collation);
+
+	Oid opno = get_opfamily_member(column->opfamily, column->input_type, column->input_type, 1);
+	int strategy;
+	DppOrder *order = OidIsValid(opno) ? dpp_order_of_operator(opno, column->input_type,
+															   column->collation, &strategy) :
+										 NULL;
+
+	return order != NULL &&
+				   (strategy == BTLessStrategyNumber || strategy == BTEqualStrategyNumber) ?
+			   order :
+			   NULL;
+}
+
+/*
+ * The order of a key of an open B-tree or BRIN index, or NULL if it has none that
+ * we may use.  Sets and regions point to their orders, so it is made only once and
+ * lasts as long as the hierarchy.
+ */
+DppOrder *
+dpp_index_order(DppHierarchy *hierarchy, Relation index, int number)
+{
+	KnownOrder column = {.opfamily = index->rd_opfamily[number],
+						 .input_type = index->rd_opcintype[number],
+						 .type = TupleDescAttr(RelationGetDescr(index), number)->atttypid,
+						 .collation = index->rd_indcollation[number]};
+
+	Assert(index->rd_rel->relam == BTREE_AM_OID || index->rd_rel->relam == BRIN_AM_OID);
+	foreach_ptr(KnownOrder, known, hierarchy->index_orders)
+		if (memcmp(known, &column, offsetof(KnownOrder, order)) == 0)
+			return known->order;
+
+	MemoryContext old = MemoryContextSwitchTo(hierarchy->scope->context);
+	KnownOrder *known = palloc(sizeof(KnownOrder));
+
+	*known = column;
+	known->order = look_up_order(index->rd_rel->relam, &column);
+	if (known->order != NULL && !may_see_entries(known->order))
+		known->order = NULL;
+	hierarchy->index_orders = lappend(hierarchy->index_orders, known);
+	MemoryContextSwitchTo(old);
+	return known->order;
 }

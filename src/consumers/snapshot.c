@@ -1,9 +1,16 @@
 /*
  * snapshot.c
- *	  Whether statistics may be newer than the rows that a query sees.
+ *	  Whether facts may be newer than the rows that a query sees.
  *
- * The server validates a constraint, or makes a summary, for the rows of that
- * moment.  A query with an older snapshot may see others.
+ * The server validates a constraint, builds an index or makes a summary for the
+ * rows of that moment.  A query with an older snapshot may see others: after
+ *
+ *	DELETE FROM trips WHERE fare < 0;
+ *	ALTER TABLE trips ADD CHECK (fare >= 0);
+ *
+ * it still sees negative fares.  A snapshot is "overtaken" once something that it
+ * does not see has committed.  Until then all facts hold for it, and that is cheap
+ * to ask.  Afterwards only those hold that are known to be older than it.
  */
 #include "postgres.h"
 
@@ -12,7 +19,12 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
+#include "common/controldata_utils.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
@@ -20,17 +32,36 @@
 /* Of more running transactions than this, one is taken to have committed. */
 #define MAX_WATCHED_TRANSACTIONS 8
 
-/* May a transaction that the snapshot does not see have committed by now? */
-static bool
-misses_commits(Snapshot snapshot)
+/* Every transaction that had ended when the WAL reached "position" precedes "bound". */
+typedef struct Moment
 {
-	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
-	int count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
+	XLogRecPtr position;
+	TransactionId bound;
+} Moment;
+
+/* The moments that this process remembers.  They are facts about the past, and never go stale. */
+static Moment last_useful;
+static Moment last_looked;
+
+/* The xmax of a snapshot that would be taken now. */
+static TransactionId
+current_bound(void)
+{
 	FullTransactionId latest =
 		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
 
-	if (count > MAX_WATCHED_TRANSACTIONS ||
-		!TransactionIdPrecedes(XidFromFullTransactionId(latest), snapshot->xmax))
+	FullTransactionIdAdvance(&latest);
+	return XidFromFullTransactionId(latest);
+}
+
+/* May one of the transactions that were running at the snapshot have committed by now? */
+static bool
+running_may_have_committed(Snapshot snapshot)
+{
+	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+	int count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
+
+	if (count > MAX_WATCHED_TRANSACTIONS)
 		return true;
 	for (int i = 0; i < count; i++)
 		if (TransactionIdDidCommit(running[i]))
@@ -38,11 +69,99 @@ misses_commits(Snapshot snapshot)
 	return false;
 }
 
+/* May a transaction that the snapshot does not see have committed by now? */
+static bool
+misses_commits(Snapshot snapshot)
+{
+	return TransactionIdFollows(current_bound(), snapshot->xmax) ||
+		   running_may_have_committed(snapshot);
+}
+
 /* May a transaction or a command that the snapshot does not see have finished by now? */
 bool
 dpp_snapshot_is_overtaken(Snapshot snapshot)
 {
 	return snapshot->curcid < GetCurrentCommandId(false) || misses_commits(snapshot);
+}
+
+/*
+ * Does the snapshot see all that the writer of a current catalog row saw?  Our own
+ * transaction may have written it in a later command, which sees later commits.
+ */
+bool
+dpp_snapshot_sees_writer(Snapshot snapshot, HeapTuple catalog_row)
+{
+	TransactionId writer = HeapTupleHeaderGetXmin(catalog_row->t_data);
+
+	if (TransactionIdIsCurrentTransactionId(writer))
+		return !dpp_snapshot_is_overtaken(snapshot);
+	return !XidInMVCCSnapshot(writer, snapshot);
+}
+
+/* The present moment.  The bound is read last, so that it can only be too high. */
+static Moment
+present_moment(void)
+{
+	XLogRecPtr position = RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetXLogInsertRecPtr();
+
+	pg_read_barrier();
+	return (Moment){position, current_bound()};
+}
+
+/*
+ * The start of the last checkpoint, which notes the next transaction ID after it
+ * has chosen its redo point.  A read that meets a write fails the checksum.
+ */
+static Moment
+checkpoint_moment(void)
+{
+	bool is_intact;
+	ControlFileData *control = get_controlfile(DataDir, &is_intact);
+	Moment moment = {control->checkPointCopy.redo,
+					 XidFromFullTransactionId(control->checkPointCopy.nextXid)};
+
+	pfree(control);
+	return is_intact ? moment : (Moment){InvalidXLogRecPtr};
+}
+
+/*
+ * Does the moment lie between the position and the snapshot?  If the snapshot's
+ * xmax is beyond the bound, it saw the end of a transaction that had not ended at
+ * that moment, so it was taken later.  If the two are equal, it can miss only those
+ * that it saw running.
+ */
+static bool
+lies_between(Moment moment, XLogRecPtr position, Snapshot snapshot)
+{
+	if (moment.position < position ||
+		!(TransactionIdFollows(snapshot->xmax, moment.bound) ||
+		  (snapshot->xmax == moment.bound && !running_may_have_committed(snapshot))))
+		return false;
+	if (moment.position > last_useful.position)
+		last_useful = moment;
+	return true;
+}
+
+/*
+ * Does the snapshot see every transaction that had ended when the WAL reached the
+ * position, such as a page's LSN?  May say no where the answer is yes.
+ *
+ * A snapshot does not record where the WAL stood.  So we look for a moment between
+ * the two: one at which an earlier query asked, the present, or the last checkpoint,
+ * which serves a new connection and a parallel worker.
+ */
+bool
+dpp_snapshot_sees_commits_before(Snapshot snapshot, XLogRecPtr position)
+{
+	if (XLogRecPtrIsInvalid(position))
+		return !misses_commits(snapshot);
+	if (lies_between(last_useful, position, snapshot) ||
+		lies_between(last_looked, position, snapshot))
+		return true;
+
+	last_looked = present_moment();
+	return lies_between(last_looked, position, snapshot) ||
+		   (position <= GetRedoRecPtr() && lies_between(checkpoint_moment(), position, snapshot));
 }
 
 /*
