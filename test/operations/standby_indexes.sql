@@ -1,0 +1,27 @@
+-- Concurrent index builds and drops on the primary do not wait for a standby's transactions.
+-- $ON_PRIMARY runs its arguments there, and returns once the standby has replayed them.
+\set by_spare 'SELECT * FROM trips JOIN wanted ON spare = key'
+\set by_receipt 'SELECT count(*) FROM trips JOIN wanted ON receipt = key WHERE key < $1'
+SET enable_indexscan = off;
+SET enable_bitmapscan = off;
+
+\! "$ON_PRIMARY" 'CREATE TABLE trips (spare int, receipt int) PARTITION BY HASH (receipt)' 'CREATE TABLE trips_1 PARTITION OF trips FOR VALUES WITH (MODULUS 1, REMAINDER 0)'
+\! "$ON_PRIMARY" 'INSERT INTO trips SELECT n, n FROM generate_series(1, 5000) n' 'CREATE INDEX ON trips (receipt)' 'VACUUM ANALYZE trips'
+
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT test.stock_result(:'by_spare') AS before \gset
+\! "$ON_PRIMARY" 'DELETE FROM trips_1 WHERE spare > 4000' 'CREATE INDEX CONCURRENTLY spare ON trips_1 (spare)'
+SELECT test.is('standby: an index that is newer than the snapshot loses no row', test.result(:'by_spare'), :'before');
+COMMIT;
+SELECT test.ok('standby: a later snapshot uses that index',
+               test.plan(:'by_spare' || ' WHERE key > 10000')::text LIKE '%"Index Name": "spare"%');
+
+SET plan_cache_mode = force_generic_plan;
+PREPARE q(int) AS :by_receipt;
+EXECUTE q(10000) \gset before_
+BEGIN;
+EXECUTE q(0) \gset
+\! "$ON_PRIMARY" 'DROP INDEX CONCURRENTLY spare'
+EXECUTE q(10000) \gset
+SELECT test.is('standby: a dropped index is no error', :count, :before_count);
+COMMIT;
