@@ -19,6 +19,8 @@ spell(Generator *generator, const char *type, const char *const *values)
 			append_item(&generator->arguments[i], ", ", values[i]);
 		return format("$%d", ++generator->parameters);
 	}
+	if (chance(generator->percent_probes / 4))
+		return substitute(choose("(SELECT {watched|counted}(#))"), values[0]);
 	if (chance(generator->percent_late))
 		return substitute(choose("{(SELECT #)|(SELECT #)|stable(#)}"), values[0]);
 	return values[0];

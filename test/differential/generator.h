@@ -16,7 +16,7 @@
 #define MAX_CTES 4
 #define DIRECTION "{|| DESC| DESC| NULLS FIRST| DESC NULLS LAST}"
 
-/* A prepared statement runs twice, to show that its plan holds no values. */
+/* A prepared statement gets two sets of arguments, to show that its plan holds no values. */
 #define EXECUTIONS 2
 
 /* A table, CTE or subquery with the standard columns */
@@ -35,6 +35,10 @@ typedef struct Generator
 	const Features *features;
 	int focus; /* constants gather at this position, so that conditions overlap */
 	int aliases;
+	bool is_read[MAX_TABLES];
+
+	int percent_probes; /* how often an expression is put inside a probe */
+	bool wants_workers; /* is there a probe that tells a worker from the leader? */
 
 	int percent_parameters; /* how values are spelled */
 	int percent_late;
@@ -42,6 +46,7 @@ typedef struct Generator
 	Text parameter_types;
 	Text arguments[EXECUTIONS];
 
+	int percent_ctes; /* how often a table is named in a CTE, as dbt does */
 	Text with_list;
 	Relation ctes[MAX_CTES];
 	int cte_count;
@@ -51,6 +56,9 @@ typedef struct Query
 {
 	const char *sql; /* one or more statements */
 	bool ordered;	 /* is the order of its rows part of the answer? */
+	bool writes;
+	bool as_reader; /* is it run by the role that policies apply to? */
+	bool wants_workers;
 } Query;
 
 static inline const char *
@@ -64,6 +72,11 @@ extern const char *spell(Generator *generator, const char *type, const char *con
 extern const char *spell_choice(Generator *generator, const char *type, const char *template);
 extern const char *comparand(Generator *generator, Shape shape, int position, bool same_type);
 extern const char *comparand_array(Generator *generator, Shape shape, int position);
+
+/* probes.c */
+extern const char *failing_condition(void);
+extern const char *probed(Generator *generator, const Relation *relation, TypeId type,
+						  const char *sql);
 
 /* predicates.c */
 extern Shape key_shape(const Key *key, int percent_functions);
@@ -88,12 +101,18 @@ typedef struct Join
 	int fact; /* which relation is the main fact */
 } Join;
 
-extern const char *join_condition(const Relation *one, const Relation *other, bool hashable);
+extern const char *join_condition(Generator *generator, const Relation *one, const Relation *other,
+								  bool hashable);
 extern const char *subquery_condition(Generator *generator, const Relation *outer, int depth);
 extern Join random_join(Generator *generator, int count, bool may_be_bare);
+
+/* changes.c */
+extern const char *small_side_change(const Generator *generator);
+extern const char *lasting_change(const Schema *schema);
 
 /* queries.c */
 extern Query join_query(const Schema *schema, const Features *features);
 extern Query predicate_query(const Schema *schema, const Features *features);
+extern Query mixed_query(const Schema *schema, const Features *features);
 
 #endif

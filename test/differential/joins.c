@@ -70,8 +70,10 @@ typedef struct Sides
 
 /* Chooses keys of the two sides that can be compared, and returns their family. */
 static Family
-pair_keys(const Relation *left, const Relation *right, const char **x, const char **y)
+pair_keys(const Sides *sides, const char **x, const char **y)
 {
+	const Relation *left = sides->left;
+	const Relation *right = sides->right;
 	int left_key = random_key();
 
 	/* A join on a boolean keeps half of all pairs. */
@@ -87,7 +89,7 @@ pair_keys(const Relation *left, const Relation *right, const char **x, const cha
 	Shape shape = key_shape(&left->keys[left_key], 15);
 
 	*x = substitute(shape.sql, column_of(left, left_key));
-	*y = column_of(right, right_key);
+	*y = probed(sides->generator, right, right->keys[right_key].type, column_of(right, right_key));
 	if (shape.sql[1] != '\0' && (!shape.on_ladder || chance(40)))
 		*y = substitute(shape.sql, format("%s::%s", *y, types[type].name));
 	else if (chance(6))
@@ -105,26 +107,29 @@ pair_keys(const Relation *left, const Relation *right, const char **x, const cha
 		if (chance(50))
 			*y = format("COALESCE(%s, %s)", *y, fallback);
 	}
+	*x = probed(sides->generator, left, shape.output, *x);
+	if (types[shape.output].family == FAMILY_STRING && chance(8))
+		*x = format("(%s::text COLLATE case_blind)", *x);
 	return types[shape.output].family;
 }
 
 static Slots
-pair_slots(const Relation *left, const Relation *right)
+pair_slots(const Sides *sides)
 {
-	Slots slots = {.fixed = {['l'] = left->alias, ['r'] = right->alias}};
+	Slots slots = {.fixed = {['l'] = sides->left->alias, ['r'] = sides->right->alias}};
 
-	slots.fixed['m'] = multipliers[pair_keys(left, right, &slots.fixed['x'], &slots.fixed['y'])];
-	pair_keys(left, right, &slots.fixed['X'], &slots.fixed['Y']);
+	slots.fixed['m'] = multipliers[pair_keys(sides, &slots.fixed['x'], &slots.fixed['y'])];
+	pair_keys(sides, &slots.fixed['X'], &slots.fixed['Y']);
 	return slots;
 }
 
 const char *
-join_condition(const Relation *one, const Relation *other, bool hashable)
+join_condition(Generator *generator, const Relation *one, const Relation *other, bool hashable)
 {
 	const Relation *left = one->is_fact ? one : other;
 	const Relation *right = one->is_fact ? other : one;
 	TypeId common = wider_type(left->keys[KEY_A].type, right->keys[KEY_A].type);
-	Slots slots = pair_slots(left, right);
+	Slots slots = pair_slots(&(Sides){generator, left, right});
 
 	slots.fixed['T'] = types[common].name;
 	slots.fixed['R'] = types[common].range;
@@ -141,7 +146,7 @@ sides_slot(char letter, void *context)
 	const Sides *sides = context;
 
 	if (letter == 'c')
-		return join_condition(sides->left, sides->right, false);
+		return join_condition(sides->generator, sides->left, sides->right, false);
 	return letter == 'p' ? selective_predicate(sides->generator, sides->left) : NULL;
 }
 
@@ -155,7 +160,7 @@ subquery_condition(Generator *generator, const Relation *outer, int depth)
 		inner = restricted(generator, inner);
 
 	Sides sides = {generator, outer, &inner};
-	Slots slots = pair_slots(outer, &inner);
+	Slots slots = pair_slots(&sides);
 
 	slots.generate = sides_slot;
 	slots.context = &sides;
@@ -185,7 +190,7 @@ join_tree(Generator *generator, const Join *join, int first, int end)
 	const Relation *left = pick_relation(join, first, middle);
 	const Relation *right = pick_relation(join, middle, end);
 	const char *kind = choose("{INNER|INNER|INNER|INNER|INNER|INNER|LEFT|LEFT|RIGHT|RIGHT|FULL}");
-	const char *condition = join_condition(left, right, kind[0] == 'F');
+	const char *condition = join_condition(generator, left, right, kind[0] == 'F');
 
 	if (chance(10))
 	{

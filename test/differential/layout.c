@@ -46,7 +46,7 @@ add_leaf(Builder *builder, Leaf leaf)
 static const char *
 storage_clause(const Table *table)
 {
-	if (table->layout == LAYOUT_FINE_BLOCKS)
+	if (table->is_sparse)
 		return "WITH (fillfactor = 10)";
 	return choose("WITH (fillfactor = {10|20|40|100})");
 }
@@ -55,17 +55,15 @@ storage_clause(const Table *table)
 static void
 create_table(Builder *builder, const char *name, const char *clause)
 {
-	const char *columns[KEYS + 3] = {"id int4 NOT NULL", "g int4"};
+	const char *columns[KEYS + 4] = {"id int4 NOT NULL", "g int4"};
 	int count = 2;
 	bool with_dropped = chance(30);
 
 	for (int key = 0; key < KEYS; key++)
-	{
-		const Key *column = &builder->table->keys[key];
-
 		columns[count++] =
-			format("%c %s%s", key_name(key), types[column->type].name, column->collation);
-	}
+			format("%c %s", key_name(key), declared_type(&builder->table->keys[key]));
+	if (ladder_has_long_values())
+		columns[count++] = "padding text";
 	if (with_dropped)
 		columns[count++] = choose("dropped {bool|int8|text}");
 
@@ -248,19 +246,19 @@ create_partitions(Builder *builder, const char *parent, const Split *split, int 
 	}
 }
 
-/* A condition that holds for no value outside the positions from low up to high. */
+/* A condition on a key, or on a function of it, for the positions from low up to high. */
 static const char *
-random_check(const Table *table, int key, int low, int high)
+random_check(int key, Shape shape, int low, int high)
 {
-	TypeId type = table->keys[key].type;
+	TypeId type = shape.input;
 	Slots slots = {0};
 
-	slots.fixed['k'] = format("%c", key_name(key));
-	slots.fixed['l'] = bound_value(type, low);
-	slots.fixed['m'] = bound_value(type, (low + high) / 2);
-	slots.fixed['h'] = bound_value(type, high);
+	slots.fixed['k'] = substitute(shape.sql, format("%c", key_name(key)));
+	slots.fixed['l'] = substitute(shape.sql, literal(type, exact_value(type, low)));
+	slots.fixed['m'] = substitute(shape.sql, literal(type, exact_value(type, (low + high) / 2)));
+	slots.fixed['h'] = substitute(shape.sql, literal(type, exact_value(type, high)));
 	return expand("{@k >= @l AND @k < @h|@k > @l AND @k <= @h|@k BETWEEN @l AND @h|"
-				  "@k IN (@l, @m, @h)|@k = @l OR @k BETWEEN @m AND @h}{|||| AND g < 9}",
+				  "@k = @m|@k IN (@l, @m, @h)|@k = @l OR @k BETWEEN @m AND @h}{|||| AND g < 9}",
 				  &slots);
 }
 
@@ -271,8 +269,9 @@ random_check(const Table *table, int key, int low, int high)
 static void
 create_checked_tables(Builder *builder, const char *rest)
 {
-	const Table *table = builder->table;
+	Table *table = builder->table;
 	int key = random_key();
+	Shape shape = chance(40) ? declare_shape(&table->keys[key]) : bare_shape(table->keys[key].type);
 	int pieces = random_between(2, 6);
 	Text taken = {0};
 
@@ -281,7 +280,7 @@ create_checked_tables(Builder *builder, const char *rest)
 	{
 		const char *name = new_name(builder);
 		int high = clamp_position((piece + 1) * POSITIONS / pieces);
-		const char *check = random_check(table, key, piece * POSITIONS / pieces, high);
+		const char *check = random_check(key, shape, piece * POSITIONS / pieces, high);
 
 		/* A CHECK lets in the rows for which it is unknown. */
 		const char *wanted = format("(%s) %s", check, choose("{IS TRUE|IS TRUE|IS NOT FALSE}"));

@@ -6,6 +6,7 @@
 #define LAYOUT_H
 
 #include "schema.h"
+#include "text.h"
 
 #define MAX_LEAVES 128
 
@@ -24,6 +25,10 @@ typedef struct Storage
 	int leaf_count;
 } Storage;
 
+/* layout.c */
 extern const Storage *lay_out(Table *table);
+
+/* indexes.c */
+extern void create_index(Text *sql, Table *table, const Storage *storage, int key, bool brin);
 
 #endif

@@ -23,14 +23,19 @@
 /* Dropped schemas bloat the catalogs, and a test server may have no autovacuum. */
 #define ROUNDS_PER_VACUUM 25
 
+/* In mode "learned": often enough to meet each change, and seldom enough to learn in between */
+#define PERCENT_CHANGES 15
+
 static const char usage[] =
 	"usage: differential [OPTION]...\n"
 	"Compares random queries with pg_dpp off, on and forced.  Connects as a superuser\n"
 	"to the UTF8 database that PGHOST, PGDATABASE and so on name, and replaces its\n"
-	"schema \"differential\".\n"
+	"schema \"differential\".  Creates the role " READER ".\n"
 	"\n"
 	"  --mode joins      joins, subqueries, Top-K, min/max and writes (the default)\n"
 	"  --mode rewriter   nested predicates on one finely split table\n"
+	"  --mode learned    both, on tables that are vacuumed and written to between the\n"
+	"                    queries; the server should preload pg_dpp\n"
 	"  --seed N          the seed of the first round (1)\n"
 	"  --queries N       how many queries to compare (10000)\n"
 	"  --keep-going      do not stop at the first fault\n"
@@ -43,11 +48,13 @@ typedef struct Mode
 	const char *name;
 	Schema (*schema)(const Features *features);
 	Query (*query)(const Schema *schema, const Features *features);
+	bool changes_tables;
 } Mode;
 
 static const Mode modes[] = {
-	{"joins", star_schema, join_query},
-	{"rewriter", fine_schema, predicate_query},
+	{"joins", star_schema, join_query, false},
+	{"rewriter", fine_schema, predicate_query, false},
+	{"learned", vacuumed_schema, mixed_query, true},
 };
 
 typedef struct Tester
@@ -62,11 +69,13 @@ typedef struct Tester
 
 	Features features;
 	const char *session_setup;
+	FILE *history; /* what a round has run since its schema was built, if that matters */
 
 	long queries;
 	long with_rows;
 	long stock_errors;
 	long stock_wrong;
+	long stock_varied;
 	long filtered[RUNS];
 	long faults;
 } Tester;
@@ -144,7 +153,8 @@ static void
 start_session(Tester *tester)
 {
 	tester->session_setup =
-		format("SET client_min_messages = warning;\n%s%s"
+		format("SET client_min_messages = warning;\n%s%s%s"
+			   "SELECT FROM set_config('differential.leader', pg_backend_pid()::text, false);\n"
 			   "SET search_path = differential;\n"
 			   "SET TimeZone = 'UTC';\n"
 			   "SET jit = off;\n"
@@ -152,11 +162,11 @@ start_session(Tester *tester)
 			   "SET plan_cache_mode = force_generic_plan;\n"
 			   "SET pg_dpp.enabled = off;\n"
 			   "SET pg_dpp.force = off;\n",
+			   role_prelude,
 			   tester->stock_only ? "" : "CREATE EXTENSION IF NOT EXISTS pg_dpp;\nLOAD 'pg_dpp';\n",
 			   tester->foreign ? loopback_prelude : "");
 	server_connect(tester->session_setup);
 	tester->features.foreign = tester->foreign;
-	tester->features.icu = server_has("SELECT 'a' COLLATE \"und-x-icu\"");
 	tester->features.hints = server_has("SELECT 'dpp.optional(bool)'::regprocedure");
 }
 
@@ -174,7 +184,19 @@ print_outcome(const Run *run)
 		printf("-- %s: warning: %s\n", run->name, outcome->warning);
 }
 
-/* The replay also repeats the rolled-back writes before the query; the script does not. */
+static void
+print_history(FILE *history)
+{
+	rewind(history);
+	for (int byte; (byte = getc(history)) != EOF;)
+		putchar(byte);
+	fseek(history, 0, SEEK_END);
+}
+
+/*
+ * The replay also repeats the queries before this one.  The script does so only
+ * where they may have taught pg_dpp something.
+ */
 static void
 print_reproducer(const Tester *tester, const Schema *schema, const Trial *trial, int number)
 {
@@ -187,9 +209,12 @@ print_reproducer(const Tester *tester, const Schema *schema, const Trial *trial,
 	printf("%s%s", tester->session_setup, schema_prelude);
 	for (int i = 0; i < schema->facts + schema->dimensions; i++)
 	{
-		if (strstr(trial->runs[RUN_OFF].script, schema->tables[i].name) != NULL)
+		if (tester->history != NULL ||
+			strstr(trial->runs[RUN_OFF].script, schema->tables[i].name) != NULL)
 			printf("%s", schema->tables[i].sql);
 	}
+	if (tester->history != NULL)
+		print_history(tester->history);
 	for (int i = 0; i < trial->run_count; i++)
 		printf("\n-- %s\n%s", trial->runs[i].name, trial->runs[i].script);
 	printf("\n");
@@ -199,7 +224,7 @@ print_reproducer(const Tester *tester, const Schema *schema, const Trial *trial,
 static void
 run_setup(const Tester *tester, const char *sql)
 {
-	Outcome outcome = server_run(sql, false);
+	Outcome outcome = server_run_with_vacuums(sql);
 
 	if (outcome.ending == ENDED_WITH_ROWS)
 		return;
@@ -216,6 +241,7 @@ count_trial(Tester *tester, const Trial *trial)
 	tester->with_rows += stock->ending == ENDED_WITH_ROWS && stock->rows > 0;
 	tester->stock_errors += stock->ending == ENDED_WITH_ERROR;
 	tester->stock_wrong += trial->stock_was_wrong;
+	tester->stock_varied += trial->stock_varied;
 	tester->faults += trial->fault != NULL;
 	for (int i = 0; i < trial->run_count; i++)
 		tester->filtered[i] += trial->runs[i].filtered;
@@ -227,6 +253,20 @@ is_finished(const Tester *tester)
 	return tester->queries >= tester->wanted || (tester->faults > 0 && !tester->keep_going);
 }
 
+/*
+ * Changes a table for good.  Most changes that fail, as for want of a partition,
+ * just do not happen; one that has emptied its table leaves it empty.
+ */
+static void
+change_table(Tester *tester, const Schema *schema)
+{
+	const char *sql = format("DROP TABLE IF EXISTS pg_temp.copy;\n%s", lasting_change(schema));
+
+	fprintf(tester->history, "\n-- change\n%s", sql);
+	if (server_run_with_vacuums(sql).ending == ENDED_WITH_SILENCE)
+		fatal("lost the server in seed %ld, at: %s", tester->seed, sql);
+}
+
 static void
 test_query(Tester *tester, const Schema *schema, int number)
 {
@@ -234,6 +274,8 @@ test_query(Tester *tester, const Schema *schema, int number)
 
 	/* With a seed of its own, a query does not depend on how the ones before it went. */
 	random_seed(scramble((uint64_t) tester->seed) + (uint64_t) number);
+	if (tester->mode->changes_tables && chance(PERCENT_CHANGES))
+		change_table(tester, schema);
 
 	Query query = tester->mode->query(schema, &tester->features);
 	Trial trial = run_trial(query, tester->stock_only);
@@ -247,9 +289,17 @@ test_query(Tester *tester, const Schema *schema, int number)
 	}
 	if (trial.fault != NULL)
 		print_reproducer(tester, schema, &trial, number);
-	if (trial.runs[trial.run_count - 1].outcome.ending == ENDED_WITH_SILENCE &&
-		!is_finished(tester))
+	if (tester->history != NULL)
+		fprintf(tester->history, "\n-- query %d\n%s", number,
+				trial.runs[trial.run_count - 1].script);
+
+	/* A fault may have left the session in any state, or the server in recovery. */
+	if (trial.fault != NULL && !is_finished(tester))
+	{
+		if (trial.runs[trial.run_count - 1].outcome.ending != ENDED_WITH_SILENCE)
+			server_disconnect();
 		server_connect(tester->session_setup);
+	}
 	memory_release(mark);
 }
 
@@ -265,14 +315,18 @@ test_round(Tester *tester)
 	run_setup(tester, schema_prelude);
 	if (tester->seed % ROUNDS_PER_VACUUM == 0)
 	{
-		run_setup(tester, "VACUUM");
+		run_setup(tester, "VACUUM;\n");
 		fprintf(stderr, "%ld of %ld queries, %ld faults\n", tester->queries, tester->wanted,
 				tester->faults);
 	}
 	for (int i = 0; i < schema.facts + schema.dimensions; i++)
 		run_setup(tester, schema.tables[i].sql);
+	if (tester->mode->changes_tables && (tester->history = tmpfile()) == NULL)
+		fatal("could not create a temporary file");
 	for (int number = 1; number <= QUERIES_PER_ROUND && !is_finished(tester); number++)
 		test_query(tester, &schema, number);
+	if (tester->history != NULL)
+		fclose(tester->history);
 	memory_release(mark);
 }
 
@@ -291,6 +345,7 @@ main(int argc, char **argv)
 	printf("-- returned rows: %ld\n", tester.with_rows);
 	printf("-- failed in stock: %ld\n", tester.stock_errors);
 	printf("-- wrong in stock: %ld\n", tester.stock_wrong);
+	printf("-- varying in stock: %ld\n", tester.stock_varied);
 	printf("-- filtered when on: %ld\n", tester.filtered[RUN_ON]);
 	printf("-- filtered when forced: %ld\n", tester.filtered[RUN_FORCED]);
 	printf("-- faults: %ld\n", tester.faults);

@@ -12,7 +12,8 @@
  *	  @A		an array of values		@x		the start of a string value
  *	  @b		a boolean value			@g		a group number
  *	  @p		another predicate		@q		one that is the same throughout
- *	  @O		dpp.optional, or nothing
+ *	  @O		dpp.optional, or nothing	@F		a condition that fails
+ *	  @T		the term's type			@G, @I	columns g and id, perhaps in a probe
  */
 #include <string.h>
 
@@ -34,9 +35,11 @@ static const Form comparisons[] = {
 	{1, ALWAYS, "@k IS NULL{| OR @k = @v}"},
 	{1, ALWAYS, "(@k, @t.g) {=|IS NOT DISTINCT FROM} (@v, @g)"},
 	{1, ALWAYS, "(@k, @t.g) {>|>=} (@l, @g) AND (@k, @t.g) {<|<=} (@h, @g)"},
-	{3, HAVE_RANGES, "@k <@ @R(LEAST(@u, @w), GREATEST(@u, @w), '{[|(}{]|)}')"},
-	{2, HAVE_RANGES, "@R({@u, NULL|NULL, @u|@u, @u}, '{[|(}{]|)}') @> @k"},
+	{3, HAVE_RANGES, "@k::@T <@ @R(LEAST(@u, @w), GREATEST(@u, @w), '{[|(}{]|)}')"},
+	{2, HAVE_RANGES, "@R({@u, NULL|NULL, @u|@u, @u}, '{[|(}{]|)}') @> @k::@T"},
 	{8, STRINGS, "{@k LIKE @x|@k LIKE @x|@k ILIKE @x|starts_with(@k, rtrim(@x, '%'))}"},
+	{4, STRINGS, "@k::text COLLATE case_blind {= @v|IN (@v, @h)|BETWEEN @l AND @h}"},
+	{1, ALWAYS, "CASE WHEN @t.id < 0 THEN @k = CASE WHEN @F THEN @e END ELSE @k = @v END"},
 	{4, ONLY(BOOL), "{@k|NOT @k|@k IS {|NOT }{TRUE|FALSE|UNKNOWN}}"},
 	{14, WIDE, "{@k " ORDER " @v|@v " ORDER " @k}"},
 	{3, WIDE, "{@k <> @v|@k IS DISTINCT FROM @v|@k IS NOT NULL|@k NOT BETWEEN @l AND @h}"},
@@ -45,7 +48,7 @@ static const Form comparisons[] = {
 	{2, WIDE, "{(@k, @t.g) " ORDER " (@v, @g)|(@t.g, @k) " ORDER " (@g, @v)}"},
 	{1, WIDE, "{@k " COMPARE " @j|ROW(@k, @j) IS {|NOT }NULL}"},
 	{3, WIDE, "{@u IS NULL OR @k " COMPARE " @u|@k = COALESCE(@u, @k)|@b OR @k = @v}"},
-	{2, WIDE, "{@t.g " COMPARE " @g|@b}"},
+	{2, WIDE, "{@G " COMPARE " @g|@b}"},
 };
 
 static const Form connectives[] = {
@@ -148,6 +151,14 @@ term_slot(char letter, void *context)
 			return term->sql;
 		case 'R':
 			return types[term->shape.output].range;
+		case 'T':
+			return types[term->shape.output].name;
+		case 'F':
+			return failing_condition();
+		case 'G':
+			return probed(generator, term->relation, INT4, format("%s.g", term->relation->alias));
+		case 'I':
+			return probed(generator, term->relation, INT4, format("%s.id", term->relation->alias));
 		case 'j':
 			return other_key(term);
 		case 'v':
@@ -188,12 +199,14 @@ expand_term(const char *template, Term *term)
 	return expand(template, &term->slots);
 }
 
-/* The bare key, a function of it, or the expression that partitions its table. */
+/* The bare key, a function of it, or an expression that its table is partitioned or indexed by. */
 Shape
 key_shape(const Key *key, int percent_functions)
 {
 	if (key->partitioned_by != NULL && chance(40))
 		return *key->partitioned_by;
+	if (key->declared_as != NULL && chance(35))
+		return *key->declared_as;
 	return chance(percent_functions) ? random_function(key->type) : bare_shape(key->type);
 }
 
@@ -220,6 +233,7 @@ random_term(Generator *generator, const Relation *relation, int depth)
 			term.shape = compose(term.shape, outer);
 		}
 	}
+	term.sql = probed(generator, relation, term.shape.output, term.sql);
 	return term;
 }
 
@@ -252,7 +266,10 @@ selective_predicate(Generator *generator, const Relation *relation)
 	{
 		Term term = random_term(generator, relation, -1);
 
-		return expand_term("{@t.g = @g|@t.g IN (@g, @g)|@t.id % 24 = @g}", &term);
+		/* The planner tries an operator on the values in the statistics, hidden ones too. */
+		if (chance(generator->percent_probes))
+			return expand_term("@t.g === @g", &term);
+		return expand_term("{@G = @g|@G IN (@g, @g)|@I % 24 = @g}", &term);
 	}
 	if (chance(10))
 		return random_predicate(generator, relation, 1);

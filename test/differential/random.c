@@ -18,6 +18,15 @@ scramble(uint64_t bits)
 	return bits ^ (bits >> 31);
 }
 
+/* Mixes a string into a hash. */
+uint64_t
+hash_string(uint64_t hash, const char *string)
+{
+	for (; *string != '\0'; string++)
+		hash = (hash ^ (unsigned char) *string) * UINT64_C(0x100000001b3);
+	return scramble(hash + 1);
+}
+
 void
 random_seed(uint64_t seed)
 {

@@ -42,6 +42,7 @@ typedef struct Slots
 #define PICK_FORM(forms, offers) pick_form(forms, lengthof(forms), offers)
 
 extern uint64_t scramble(uint64_t bits);
+extern uint64_t hash_string(uint64_t hash, const char *string);
 extern void random_seed(uint64_t seed);
 extern int random_below(int limit);
 extern int random_between(int low, int high);

@@ -7,7 +7,10 @@
  *
  *	  @s		the input, with its alias
  *	  @k, @j	two of its keys
- *	  @G		its columns, grouped by @k
+ *	  @b		@k, or a function of it that has its type
+ *	  @G		its columns, grouped by @k; @B, grouped by @b
+ *	  @W		a window function that is ordered by @k
+ *	  @o		a distance between two values of @k
  *	  @K		its keys, some of them replaced by expressions
  *	  @p		a predicate on it		@E		a subquery condition on it
  *	  @n		a row count
@@ -22,6 +25,8 @@ static const Form subqueries[] = {
 	{3, ALWAYS, SELECT_ALL " FROM @s WHERE @E"},
 	{3, ALWAYS, "SELECT id, @K, {g|COALESCE(g, 0) AS g|1 AS g} FROM @s"},
 	{5, ALWAYS, "SELECT @G FROM @s GROUP BY @k{||, g|, @j}{|| HAVING count(*) > 1}"},
+	{3, ALWAYS, "SELECT @B FROM @s GROUP BY @b{||, g}{||| HAVING count(*) > 1}"},
+	{6, ALWAYS, "SELECT (@W{|||| + @W})::int4 AS id, a, b, c, d, g FROM @s"},
 	{2, ALWAYS,
 	 "SELECT @G FROM @s GROUP BY {ROLLUP (@k)|@k, ROLLUP (g)|GROUPING SETS ((@k), (g))}"},
 	{2, ALWAYS, "SELECT DISTINCT {id % 3|0} AS id, a, b, c, d, g FROM @s"},
@@ -34,12 +39,33 @@ static const Form subqueries[] = {
 	{1, ALWAYS, SELECT_ALL " FROM @s ORDER BY @k"},
 };
 
+#define WINDOW "OVER ({||PARTITION BY g |PARTITION BY @b }"
+#define FRAME(offset) \
+	"BETWEEN {{UNBOUNDED PRECEDING|" offset " PRECEDING|" offset " PRECEDING} AND " \
+	"{CURRENT ROW|CURRENT ROW|" offset " {PRECEDING|FOLLOWING}}|" \
+	"{CURRENT ROW|" offset " {PRECEDING|FOLLOWING}} AND {" offset "|UNBOUNDED} FOLLOWING}" \
+	"{||||| EXCLUDE {CURRENT ROW|GROUP|TIES}}"
+
+/* Whatever counts rows, and not values, needs an order without ties. */
+static const Form window_functions[] = {
+	{8, NUMBERS | TIMES,
+	 "{count(*)|sum(g)} " WINDOW "ORDER BY @k" DIRECTION " RANGE " FRAME("@o") ")"},
+	{2, ALWAYS, "sum(g) " WINDOW "ORDER BY @k" DIRECTION " GROUPS " FRAME("{1|3}") ")"},
+	{2, ALWAYS, "{count(*)|sum(g)|last_value(id)} " WINDOW TOTAL_ORDER " ROWS " FRAME("{1|9}") ")"},
+	{3, ALWAYS, "{{lag|lead}(id{||, 7|, -2})|row_number()|ntile(3)} " WINDOW TOTAL_ORDER ")"},
+	{3, ALWAYS,
+	 "{rank()|dense_rank()|sum(g)|100 * {cume_dist|percent_rank}()} " WINDOW "ORDER BY @k" DIRECTION
+	 ")"},
+	{2, ALWAYS, "{rank()|count(*)} OVER (PARTITION BY @b{|, g} ORDER BY @j)"},
+};
+
 typedef struct Input
 {
 	Generator *generator;
 	const Relation *relation;
 	int key;
 	int depth;
+	const Slots *slots;
 } Input;
 
 static Relation
@@ -53,11 +79,14 @@ with_source(Generator *generator, Relation relation, const char *source)
 Relation
 table_relation(Generator *generator, const Table *table)
 {
-	Relation relation = {.is_fact = table - generator->schema->tables < generator->schema->facts};
+	int number = (int) (table - generator->schema->tables);
+	Relation relation = {.is_fact = number < generator->schema->facts};
+	bool through_view = table->barrier_view != NULL && chance(60);
 
+	generator->is_read[number] = true;
 	for (int key = 0; key < KEYS; key++)
 		relation.keys[key] = table->keys[key];
-	return with_source(generator, relation, table->name);
+	return with_source(generator, relation, through_view ? table->barrier_view : table->name);
 }
 
 /* The relation, cut down to a few rows. */
@@ -71,8 +100,9 @@ restricted(Generator *generator, Relation relation)
 		format("(" SELECT_ALL " FROM %s %s WHERE %s)", relation.source, relation.alias, predicate));
 }
 
+/* The columns of a subquery that is grouped by this expression of the input's key. */
 static const char *
-grouped_columns(const Input *input)
+grouped_columns(const Input *input, const char *group)
 {
 	Text list = {0};
 
@@ -80,7 +110,7 @@ grouped_columns(const Input *input)
 	for (int key = 0; key < KEYS; key++)
 	{
 		TypeId type = input->relation->keys[key].type;
-		const char *shape = "#";
+		const char *shape = group;
 
 		if (key != input->key)
 			shape = (ONLY(type) & HAVE_MIN_MAX) != 0 ? choose("{min|max}(#)") : literal(type, NULL);
@@ -116,11 +146,20 @@ static const char *
 input_slot(char letter, void *context)
 {
 	const Input *input = context;
+	TypeId type = input->relation->keys[input->key].type;
 
 	switch (letter)
 	{
 		case 'G':
-			return grouped_columns(input);
+			return grouped_columns(input, input->slots->fixed['k']);
+		case 'B':
+			return grouped_columns(input, input->slots->fixed['b']);
+		case 'W':
+			return expand(PICK_FORM(window_functions, ONLY(type)), input->slots);
+		case 'o':
+			return choose((ONLY(type) & TIMES) != 0 ?
+							  "interval '{0|1 hour|5 hours|1 day|3 days|1 month|1 mon -29 days}'" :
+							  "{0|1|3|25|2500|2000006}");
 		case 'K':
 			return computed_keys(input);
 		case 'p':
@@ -137,11 +176,14 @@ input_slot(char letter, void *context)
 static Relation
 subquery(Generator *generator, Relation relation, int depth)
 {
-	Input input = {generator, &relation, random_key(), depth};
-	Slots slots = {.generate = input_slot, .context = &input};
+	Slots slots = {.generate = input_slot};
+	Input input = {generator, &relation, random_key(), depth, &slots};
 
+	slots.context = &input;
 	slots.fixed['s'] = format("%s %s", relation.source, relation.alias);
 	slots.fixed['k'] = column_of(&relation, input.key);
+	slots.fixed['b'] =
+		substitute(random_bucket(relation.keys[input.key].type).sql, slots.fixed['k']);
 	slots.fixed['j'] = column_of(&relation, random_below(KEYS));
 
 	const char *sql = expand(PICK_FORM(subqueries, 0), &slots);
@@ -182,13 +224,39 @@ set_operation(Generator *generator, Relation left, int depth)
 	{
 		result.keys[key].type = wider_type(left.keys[key].type, right.keys[key].type);
 		if (result.keys[key].type != left.keys[key].type)
-			result.keys[key].partitioned_by = NULL;
+			result.keys[key].partitioned_by = result.keys[key].declared_as = NULL;
 	}
 
 	const char *first = set_arm(&left, &result, id);
 	const char *second = set_arm(&right, &result, id);
 
 	return with_source(generator, result, format("(%s %s %s)", first, operation, second));
+}
+
+/*
+ * A FULL JOIN USING (a), whose merged key comes from either side.  The right
+ * side has about one row for each key, so that the join stays small.
+ */
+static Relation
+full_join(Generator *generator, Relation left, int depth)
+{
+	Relation right = random_relation(generator, chance(50), depth);
+	Relation result = left;
+	Key *merged = &result.keys[KEY_A];
+	Slots slots = {.fixed = {['L'] = left.source, ['l'] = left.alias, ['R'] = right.source}};
+
+	merged->type = wider_type(merged->type, right.keys[KEY_A].type);
+	if (merged->type != left.keys[KEY_A].type)
+		merged->partitioned_by = merged->declared_as = NULL;
+	result.keys[KEY_D] = *merged;
+	slots.fixed['T'] = types[merged->type].name;
+	if (right.is_fact)
+		slots.fixed['R'] = format("(SELECT min(id) AS id, a FROM %s r GROUP BY a)", right.source);
+	return with_source(
+		generator, result,
+		expand("(SELECT COALESCE(@l.id, 0) + COALESCE(r.id, 0) AS id, a::@T AS a, "
+			   "@l.b, @l.c, @l.d::@T AS d, @l.g FROM @L @l FULL JOIN @R r USING (a))",
+			   &slots));
 }
 
 static Relation
@@ -223,7 +291,9 @@ random_relation(Generator *generator, bool is_fact, int depth)
 		int number = is_fact ? random_below(schema->facts) :
 							   schema->facts + random_below(schema->dimensions);
 
-		return table_relation(generator, &schema->tables[number]);
+		Relation table = table_relation(generator, &schema->tables[number]);
+
+		return chance(generator->percent_ctes) ? new_cte(generator, table) : table;
 	}
 
 	Relation input = random_relation(generator, is_fact, depth - 1);
@@ -232,5 +302,7 @@ random_relation(Generator *generator, bool is_fact, int depth)
 		return new_cte(generator, input);
 	if (chance(20))
 		return set_operation(generator, input, depth - 1);
+	if (chance(10))
+		return full_join(generator, input, depth - 1);
 	return subquery(generator, input, depth - 1);
 }

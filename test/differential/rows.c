@@ -25,6 +25,8 @@ random_spread(const Table *table, bool with_limits)
 
 	spread.nulls = fine ? 1 : PICK(shares);
 	spread.nearby = fine ? 50 : 3 * PICK(shares);
+	if (ladder_has_long_values() && spread.nearby == 0)
+		spread.nearby = 10;
 	spread.strays = fine ? 0 : PICK(shares) / 2;
 	if (fine || chance(30))
 	{

@@ -21,6 +21,12 @@
 #define GROUPS 12
 #define MAX_TABLES 6
 
+/* The role that policies apply to */
+#define READER "differential_reader"
+
+/* A condition that is false in a parallel worker */
+#define IN_LEADER "pg_backend_pid() = current_setting('differential.leader')::int4"
+
 enum
 {
 	KEY_A,
@@ -43,8 +49,10 @@ typedef enum Layout
 typedef struct Key
 {
 	TypeId type;
+	const char *domain;			 /* the domain over that type that it is declared as, if any */
 	const char *collation;		 /* a COLLATE clause, or empty */
 	const Shape *partitioned_by; /* the partition key that it is part of, if any */
+	const Shape *declared_as;	 /* an expression of it in an index or a CHECK, if any */
 } Key;
 
 typedef struct Table
@@ -53,8 +61,11 @@ typedef struct Table
 	Layout layout;
 	int rows;
 	int first_id;
+	bool is_sparse; /* are all its pages nearly empty? */
 	Key keys[KEYS];
-	const char *sql; /* creates and fills it */
+	const char *barrier_view; /* a view that hides some of its rows, if it has one */
+	const char *sql;		  /* creates and fills it */
+	const char *vacuum;		  /* vacuums it */
 } Table;
 
 typedef struct Schema
@@ -62,13 +73,13 @@ typedef struct Schema
 	Table tables[MAX_TABLES]; /* the facts, then the dimensions */
 	int facts;
 	int dimensions;
+	bool hides_rows; /* do some tables have policies or barrier views? */
 } Schema;
 
 /* What the server and the command line allow */
 typedef struct Features
 {
 	bool foreign; /* partitions behind postgres_fdw */
-	bool icu;	  /* a linguistic collation */
 	bool hints;	  /* dpp.optional() */
 } Features;
 
@@ -78,12 +89,19 @@ key_name(int key)
 	return (char) ('a' + key);
 }
 
-/* schema.c */
+/* prelude.c */
+extern const char *const role_prelude;
 extern const char *const schema_prelude;
 extern const char *const loopback_prelude;
+
+/* schema.c */
 extern int random_key(void);
+extern const char *declared_type(const Key *key);
+extern Shape declare_shape(Key *key);
+extern bool can_replace_c(const Table *table);
 extern Schema star_schema(const Features *features);
 extern Schema fine_schema(const Features *features);
+extern Schema vacuumed_schema(const Features *features);
 
 /* rows.c */
 extern const char *rows_query(const Table *table);

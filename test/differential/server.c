@@ -18,16 +18,26 @@
 #define RECOVERY_SECONDS 60
 
 static PGconn *connection;
-static const char *last_warning;
+static int major_version;
+
+/* Where the messages of the running script go */
+static Outcome *listener;
 
 static void
-note_warning(void *argument, const PGresult *notice)
+receive_message(void *argument, const PGresult *notice)
 {
 	const char *severity = PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
+	const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
 
 	(void) argument;
-	if (severity != NULL && strcmp(severity, "WARNING") == 0)
-		last_warning = format("%s", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
+	if (listener == NULL || severity == NULL || message == NULL)
+		return;
+	if (strcmp(severity, "WARNING") == 0)
+		listener->warning = format("%s", message);
+	else if (strcmp(severity, "INFO") == 0)
+		listener->effects++;
+	else
+		add_notice(&listener->notices, message);
 }
 
 /* Connects to the database that libpq's environment variables name. */
@@ -49,7 +59,8 @@ server_connect(const char *session_setup)
 		if (!recovering || waited == RECOVERY_SECONDS)
 			fatal("%s", PQerrorMessage(connection));
 	}
-	PQsetNoticeReceiver(connection, note_warning, NULL);
+	PQsetNoticeReceiver(connection, receive_message, NULL);
+	major_version = PQserverVersion(connection) / 10000;
 
 	Outcome outcome = server_run(session_setup, false);
 
@@ -64,20 +75,28 @@ server_disconnect(void)
 	connection = NULL;
 }
 
-static uint64_t
-hash_string(uint64_t hash, const char *string)
+/* The major version, such as 18. */
+int
+server_version(void)
 {
-	for (; *string != '\0'; string++)
-		hash = (hash ^ (unsigned char) *string) * UINT64_C(0x100000001b3);
-	return scramble(hash + 1);
+	return major_version;
 }
 
 /* Summing the rows' hashes compares them as a multiset, without sorting. */
 static void
 add_result(Outcome *outcome, PGresult *result, bool ordered)
 {
+	const char *heading = PQnfields(result) > 0 ? PQfname(result, 0) : "";
 	uint64_t sum = 0;
 
+	/* A plan differs between the runs.  It is only asked for to see that it can be printed. */
+	if (strcmp(heading, "QUERY PLAN") == 0)
+		return;
+	if (strcmp(heading, STATE_COLUMN) == 0)
+	{
+		outcome->state = format("%s", PQgetvalue(result, 0, 0));
+		return;
+	}
 	for (int row = 0; row < PQntuples(result); row++)
 	{
 		uint64_t hash = ordered ? (uint64_t) row : 0;
@@ -124,10 +143,10 @@ await_result(void)
 Outcome
 server_run(const char *script, bool ordered)
 {
-	Outcome outcome = {.ending = ENDED_WITH_ROWS, .first_row = "", .sqlstate = ""};
+	Outcome outcome = {.ending = ENDED_WITH_ROWS, .first_row = "", .sqlstate = "", .state = ""};
 	bool answers = PQsendQuery(connection, script);
 
-	last_warning = NULL;
+	listener = &outcome;
 	while (answers && (answers = await_result()))
 	{
 		PGresult *result = PQgetResult(connection);
@@ -140,7 +159,7 @@ server_run(const char *script, bool ordered)
 			add_result(&outcome, result, ordered);
 		PQclear(result);
 	}
-	outcome.warning = last_warning;
+	listener = NULL;
 	if (!answers || PQstatus(connection) != CONNECTION_OK)
 	{
 		outcome.ending = ENDED_WITH_SILENCE;
@@ -148,4 +167,24 @@ server_run(const char *script, bool ordered)
 																"the connection was lost";
 	}
 	return outcome;
+}
+
+/* VACUUM cannot share a message, so each line that starts with it is sent alone. */
+Outcome
+server_run_with_vacuums(const char *script)
+{
+	for (;;)
+	{
+		bool is_vacuum = strncmp(script, "VACUUM", strlen("VACUUM")) == 0;
+		const char *end = strstr(script, is_vacuum ? "\n" : "\nVACUUM");
+
+		if (end == NULL || end[1] == '\0')
+			return server_run(script, false);
+
+		Outcome outcome = server_run(format("%.*s", (int) (end - script), script), false);
+
+		if (outcome.ending != ENDED_WITH_ROWS)
+			return outcome;
+		script = end + 1;
+	}
 }

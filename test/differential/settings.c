@@ -5,7 +5,7 @@
 #include "settings.h"
 
 #include "random.h"
-#include "values.h"
+#include "schema.h"
 
 #define SET(assignment) "SET LOCAL " assignment ";\n"
 
@@ -35,11 +35,13 @@ static const Form plan_settings[] = {
 	{100, ALWAYS, SET("enable_seqscan = off")},
 	{200, ALWAYS, SET("enable_indexscan = off")},
 	{300, ALWAYS, SET("enable_bitmapscan = off")},
-	{80, ALWAYS, SET("enable_{material|memoize|hashagg|sort|incremental_sort} = off")},
+	{80, ALWAYS, SET("enable_{material|memoize|hashagg|incremental_sort} = off")},
 	{20, ALWAYS, SET("enable_partition_pruning = off")},
 	{30, ALWAYS, SET("constraint_exclusion = {on|off}")},
 	{80, ALWAYS, SET("enable_partitionwise_join = on")},
-	{80, ALWAYS, SET("enable_partitionwise_aggregate = on")},
+	{150, ALWAYS, SET("enable_partitionwise_aggregate = on")},
+	{80, ALWAYS, SET("enable_sort = off")},
+	{150, ALWAYS, SET("plan_cache_mode = {auto|force_custom_plan}")},
 	{150, ALWAYS, SET("join_collapse_limit = 1")},
 	{100, ALWAYS, SET("{random_page_cost = 1|cpu_tuple_cost = 1|cpu_operator_cost = 0.1}")},
 	{150, ALWAYS, SET("work_mem = '64kB'")},
@@ -52,7 +54,7 @@ static const Form plan_settings[] = {
 
 /* Settings that may change the plan, but not the answer. */
 const char *
-random_plan_settings(void)
+random_plan_settings(bool wants_workers)
 {
 	Text sql = {0};
 
@@ -61,11 +63,25 @@ random_plan_settings(void)
 		if (random_below(1000) < plan_settings[i].weight)
 			append_item(&sql, "", choose(plan_settings[i].sql));
 	}
+	if (wants_workers && chance(30))
+		append_item(&sql, "",
+					choose(PARALLEL SET("max_parallel_workers = 2")
+							   SET("parallel_leader_participation = off")));
 	return text_string(&sql);
 }
 
+/* What all runs of a query share: the isolation level, the time zone and the role. */
 const char *
-random_time_zone(void)
+random_context(bool as_reader)
 {
-	return chance(60) ? format(SET("TimeZone = '%s'"), ladder_zone()) : "";
+	Text sql = {0};
+
+	if (chance(6))
+		append(&sql, "SET TRANSACTION ISOLATION LEVEL %s;\n",
+			   choose("{REPEATABLE READ|SERIALIZABLE}"));
+	if (chance(60))
+		append(&sql, SET("TimeZone = '%s'"), ladder_zone());
+	if (as_reader)
+		append(&sql, SET("ROLE " READER));
+	return text_string(&sql);
 }

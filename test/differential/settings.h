@@ -5,10 +5,12 @@
 #ifndef SETTINGS_H
 #define SETTINGS_H
 
+#include <stdbool.h>
+
 /* Settings under which stock reads every row and assumes nothing about order */
 extern const char *const plainest_plan;
 
-extern const char *random_plan_settings(void);
-extern const char *random_time_zone(void);
+extern const char *random_plan_settings(bool wants_workers);
+extern const char *random_context(bool as_reader);
 
 #endif

@@ -5,6 +5,7 @@
 #include "shapes.h"
 
 #include "random.h"
+#include "server.h"
 
 /* The function returns its argument's type. */
 #define SAME TYPE_COUNT
@@ -34,7 +35,7 @@ static const Function functions[] = {
 	{NUMBERS, SAME, ON_LADDER, "({0|3|10}::@T {+|-} #)"},
 	{NUMBERS, SAME, ON_LADDER, "(# {*|/} ({2|10|-1|-3})::@T)"},
 	{NUMBERS, SAME, ON_LADDER, "{(- #)|(- #)|abs(#)|(# * 0::@T)|(2::@T * #)}"},
-	{INTEGERS, SAME, PARTITION_KEY, "(# {/|/|%} {2|7}::@T)"},
+	{INTEGERS, SAME, PARTITION_KEY, "(# {/|/|%} {2|7|100}::@T)"},
 	{INTEGERS, INT8, PARTITION_KEY, "(#::int8)"},
 	{INTEGERS, NUMERIC, PARTITION_KEY, "(#::numeric)"},
 	{INTEGERS, TEXT, ANYWHERE, "(#::text)"},
@@ -75,6 +76,7 @@ static const Function functions[] = {
 
 	{STRINGS, TEXT, PARTITION_KEY, "{lower(#)|left(#, {2|13})}"},
 	{STRINGS, TEXT, ON_LADDER, "(#::text{| COLLATE \"C\"})"},
+	{STRINGS, TEXT, PARTITION_KEY, "(#::text COLLATE linguistic)"},
 	{STRINGS, VARCHAR, ON_LADDER, "(#::varchar{|(2)})"},
 	{STRINGS, TEXT, ANYWHERE, "{upper(#)|reverse(#)|substr(#, 1, {1|12})}"},
 	{STRINGS, TEXT, ANYWHERE, "(# || 'b')"},
@@ -112,16 +114,41 @@ pick_function(TypeId input, Reach least)
 	return (Shape){expand(picked->sql, &slots), input, output, picked->reach >= ON_LADDER};
 }
 
+/* The first version in which uuid_extract_timestamp() reads version 7 */
+#define UUID_V7_SINCE 18
+
+/* Any function of this type.  Numbers that are days, and uuids, are often read as times. */
 Shape
 random_function(TypeId input)
 {
+	if ((ONLY(input) & INTEGERS) != 0 && ladder_counts_days(input) && chance(50))
+		return (Shape){
+			choose("{to_date(#::text, '{YYYYMMDD|YYYYMMDD|YYYYMMDD|YYYYDDMM}')|(#::text::date)}"),
+			input, DATE, false};
+	if (input == UUID && server_version() >= UUID_V7_SINCE && chance(80))
+		return (Shape){"uuid_extract_timestamp(#)", input, TIMESTAMPTZ, false};
 	return pick_function(input, ANYWHERE);
 }
 
+/* A function that may be in a partition key, an index or a constraint. */
 Shape
 random_partition_function(TypeId input)
 {
 	return pick_function(input, PARTITION_KEY);
+}
+
+/* A function that returns the type it takes, or the bare shape if none turns up. */
+Shape
+random_bucket(TypeId type)
+{
+	for (int tries = 0; tries < 4; tries++)
+	{
+		Shape shape = pick_function(type, ON_LADDER);
+
+		if (shape.output == type)
+			return shape;
+	}
+	return bare_shape(type);
 }
 
 Shape

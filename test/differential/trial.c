@@ -3,6 +3,11 @@
  *	  Runs one query in three ways, and judges the outcomes.
  *
  * The runs have pg_dpp off, on and forced, under the same planner settings.
+ * Where stock gives rows, pg_dpp must give the same rows, no error, no notice
+ * that stock did not give, as many calls of a volatile function, and leave the
+ * same user and settings.  Where stock fails, pg_dpp may have removed the row
+ * that it failed on.
+ *
  * To test the tester, all three can be stock's instead, each under its own
  * settings: a difference then means that the query has no single answer, or
  * that stock is wrong, as it is for about one query in 15,000.
@@ -17,11 +22,22 @@
 #define QUERY_CANCELED "57014"
 
 /* Stock has the shorter timeout, so that a slow query cannot pass for a fault. */
-#define STOCK "SET LOCAL pg_dpp.enabled = off;\nSET LOCAL statement_timeout = '3s';\n"
+#define STOCK "SET LOCAL pg_dpp.enabled = off;\nSET LOCAL statement_timeout = '1s';\n"
 #define ENABLED "SET LOCAL pg_dpp.enabled = on;\nSET LOCAL statement_timeout = '30s';\n"
+
+/* What an abandoned function call, or a second planning, might leave behind */
+#define STATE_QUERY \
+	"SELECT concat_ws(' ', current_user, current_setting('work_mem'),\n" \
+	"  current_setting('search_path'), current_setting('TimeZone'), current_setting('DateStyle'),\n" \
+	"  current_setting('extra_float_digits'), current_setting('client_min_messages'),\n" \
+	"  current_setting('max_parallel_workers_per_gather'),\n" \
+	"  pg_current_xact_id_if_assigned() IS NULL) AS " STATE_COLUMN ";\n"
 
 /* A prepared statement outlives the transaction, and would keep its plan. */
 #define CLEAN_UP "ROLLBACK;\nDEALLOCATE ALL;\n"
+
+/* Only a commit warns of what the planner has leaked. */
+#define COMMIT "COMMIT;\nDEALLOCATE ALL;\n"
 
 static const struct
 {
@@ -36,8 +52,10 @@ static const struct
 static Run
 run_query(const char *name, const char *settings, Query query)
 {
-	Run run = {.name = name, .script = format("BEGIN;\n%s%s" CLEAN_UP, settings, query.sql)};
+	Run run = {.name = name};
 
+	run.script = format("BEGIN;\nSET LOCAL client_min_messages = notice;\n%s%s" STATE_QUERY "%s",
+						settings, query.sql, query.writes ? CLEAN_UP : COMMIT);
 	run.outcome = server_run(run.script, query.ordered);
 	if (run.outcome.ending == ENDED_WITH_ERROR)
 	{
@@ -77,7 +95,10 @@ comes_from_data(const Outcome *outcome)
 		"21",	 /* too many rows match */
 		"22",	 /* a value is out of range */
 		"23",	 /* a row has no partition */
-		"42P22", /* strings of two collations meet */
+		"42501", /* a new row is against a policy */
+		"42704", /* a setting does not exist, in a branch that was taken after all */
+		"42P21", /* strings of two collations meet */
+		"42P22",
 	};
 
 	for (int i = 0; i < lengthof(prefixes); i++)
@@ -100,13 +121,30 @@ rows_differ(const Outcome *one, const Outcome *other)
 	return has_rows(one) && has_rows(other) && one->digest != other->digest;
 }
 
+/* Compares two runs that both gave rows.  Returns the fault, or NULL. */
+static const char *
+judge_success(const Outcome *stock, const Outcome *outcome)
+{
+	const char *notice = extra_notice(&outcome->notices, &stock->notices);
+
+	if (rows_differ(stock, outcome))
+		return "different rows";
+	if (strcmp(stock->state, outcome->state) != 0)
+		return format("the session is left as \"%s\", not \"%s\"", outcome->state, stock->state);
+	if (notice != NULL)
+		return format("a notice that stock does not give, \"%s\"", notice);
+	if (stock->effects != outcome->effects)
+		return format("%ld volatile calls, not %ld", outcome->effects, stock->effects);
+	return NULL;
+}
+
 static const char *
 judge_pg_dpp(const Outcome *stock, const Outcome *outcome)
 {
 	if (outcome->warning != NULL && stock->warning == NULL)
 		return "a warning that stock does not give";
 	if (has_rows(outcome))
-		return rows_differ(stock, outcome) ? "different rows" : NULL;
+		return has_rows(stock) ? judge_success(stock, outcome) : NULL;
 	if (has_rows(stock))
 		return "an error where stock gives rows";
 	if (strcmp(stock->sqlstate, outcome->sqlstate) != 0 && !comes_from_data(outcome))
@@ -130,24 +168,60 @@ judge_stock(const Outcome *first, const Outcome *outcome)
  * change.  An answer that a plan without them contradicts is no standard.
  */
 static bool
-is_contradicted(const Outcome *stock, const char *zone, Query query)
+is_contradicted(const Outcome *stock, const char *context, Query query)
 {
-	Run plain = run_query("plain", format(STOCK "%s%s", zone, plainest_plan), query);
+	Run plain = run_query("plain", format(STOCK "%s%s", context, plainest_plan), query);
 
 	return rows_differ(&plain.outcome, stock);
+}
+
+/*
+ * Does stock disagree with itself on which rows it evaluates?  A write that was
+ * rolled back leaves a larger table, and so perhaps another plan; and workers
+ * race.  Nothing else may excuse an error or a notice.
+ */
+static bool
+varies(const Run *stock, Query query)
+{
+	if (!query.writes && strstr(stock->script, "parallel_setup_cost") == NULL)
+		return false;
+
+	Outcome again = server_run(stock->script, query.ordered);
+
+	if (!has_rows(&again))
+		server_run(CLEAN_UP, false);
+	return !rows_differ(&stock->outcome, &again) && judge_pg_dpp(&stock->outcome, &again) != NULL;
+}
+
+/* Returns the fault in a run with pg_dpp, unless stock's own run is no standard. */
+static const char *
+judge_run(Trial *trial, const Outcome *outcome, const char *context, Query query)
+{
+	const Run *stock = &trial->runs[RUN_OFF];
+	const char *fault = judge_pg_dpp(&stock->outcome, outcome);
+
+	if (fault == NULL)
+		return NULL;
+	if (rows_differ(&stock->outcome, outcome))
+	{
+		trial->stock_was_wrong = is_contradicted(&stock->outcome, context, query);
+		return trial->stock_was_wrong ? NULL : fault;
+	}
+	trial->stock_varied = varies(stock, query);
+	return trial->stock_varied ? NULL : fault;
 }
 
 Trial
 run_trial(Query query, bool stock_only)
 {
-	const char *zone = random_time_zone();
+	const char *context = random_context(query.as_reader);
 	const char *plans[RUNS];
 	Trial trial = {0};
 	const Outcome *stock = &trial.runs[RUN_OFF].outcome;
 
 	/* All are drawn in any case, so that a seed gives the same queries either way. */
 	for (int i = 0; i < RUNS; i++)
-		plans[i] = random_plan_settings();
+		plans[i] = random_plan_settings(query.wants_workers);
 
 	for (int i = 0; i < RUNS; i++)
 	{
@@ -155,10 +229,11 @@ run_trial(Query query, bool stock_only)
 		const char *fault = NULL;
 
 		if (stock_only)
-			*run = run_query(format("plan %d", i + 1), format(STOCK "%s%s", zone, plans[i]), query);
+			*run =
+				run_query(format("plan %d", i + 1), format(STOCK "%s%s", context, plans[i]), query);
 		else
 			*run = run_query(variants[i].name,
-							 format("%s%s%s", variants[i].settings, zone, plans[0]), query);
+							 format("%s%s%s", variants[i].settings, context, plans[0]), query);
 
 		if (run->outcome.ending == ENDED_WITH_SILENCE)
 		{
@@ -172,12 +247,7 @@ run_trial(Query query, bool stock_only)
 		else if (i != RUN_OFF)
 		{
 			run->filtered = counters_moved();
-			fault = judge_pg_dpp(stock, &run->outcome);
-			if (rows_differ(stock, &run->outcome) && is_contradicted(stock, zone, query))
-			{
-				trial.stock_was_wrong = true;
-				fault = NULL;
-			}
+			fault = judge_run(&trial, &run->outcome, context, query);
 		}
 		if (trial.fault == NULL)
 			trial.fault = fault;

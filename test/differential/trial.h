@@ -30,6 +30,7 @@ typedef struct Trial
 	int run_count;		  /* fewer than RUNS if the server fell silent */
 	const char *fault;	  /* what went wrong, or NULL */
 	bool stock_was_wrong; /* by the verdict of its own plainest plan */
+	bool stock_varied;	  /* did its errors or notices change from one run to the next? */
 } Trial;
 
 extern Trial run_trial(Query query, bool stock_only);

@@ -4,6 +4,7 @@
  */
 #include "values.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "random.h"
@@ -13,6 +14,12 @@
 
 /* The longest step whose ladder fits in an int2 */
 #define INT2_STEP 1000L
+
+/* Long enough to be compressed or moved out of a wide row, and short enough for any index */
+#define LONG_TAIL 120
+
+/* The middle of the ladders of days as numbers and of uuids: 2024-01-01, in Unix time */
+#define NEW_YEAR 1704067200L
 
 #define STRING_LIMITS "{| |A|Z|a|zzzz|%|_|~|\u00e9|\u00df|\ud7ff|\U0010ffff}"
 #define STAMP_LIMITS "infinity|-infinity|0001-01-01 00:00|0001-12-31 23:59:59 BC|10000-01-01 00:00"
@@ -90,6 +97,9 @@ static struct
 	long time_step;
 	Moment middle;
 	const char *string_prefix;
+	bool long_values;  /* are some strings and numerics long? */
+	int days_per_step; /* if not zero, numbers are days, such as 20240101 */
+	bool only_uuid_v7; /* or do other versions lie between them? */
 } ladders;
 
 /* Each schema has its own ladders: dense or sparse, and around its own moment. */
@@ -100,6 +110,29 @@ choose_ladders(void)
 	ladders.time_step = PICK(time_steps);
 	ladders.middle = PICK(moments);
 	ladders.string_prefix = PICK(string_prefixes);
+	ladders.long_values = chance(20);
+	ladders.days_per_step = chance(85) ? 0 : chance(50) ? 1 : 20;
+	ladders.only_uuid_v7 = chance(70);
+}
+
+bool
+ladder_has_long_values(void)
+{
+	return ladders.long_values;
+}
+
+/* Two types cannot hold eight digits. */
+bool
+ladder_counts_days(TypeId type)
+{
+	return ladders.days_per_step > 0 && (ONLY(type) & NUMBERS) != 0 && type != INT2 &&
+		   type != FLOAT4;
+}
+
+bool
+ladder_has_one_uuid_version(void)
+{
+	return ladders.only_uuid_v7;
 }
 
 /* Usually the time zone whose clocks change in the middle of the ladder. */
@@ -142,16 +175,37 @@ wider_type(TypeId one, TypeId other)
 	return one > other ? one : other;
 }
 
+/* Sevens, to lengthen a string or a fraction. */
+static const char *
+long_tail(void)
+{
+	return memset(allocate(LONG_TAIL + 1), '7', LONG_TAIL);
+}
+
+/* The day at this position, as a number such as 20240101. */
+static long
+day_number(int position)
+{
+	time_t seconds = NEW_YEAR + DAY * ladders.days_per_step * (position - POSITIONS / 2);
+	struct tm fields;
+
+	gmtime_r(&seconds, &fields);
+	return (fields.tm_year + 1900) * 10000L + (fields.tm_mon + 1) * 100L + fields.tm_mday;
+}
+
 static const char *
 number_value(TypeId type, int position, bool exact)
 {
 	long step = type == INT2 && ladders.number_step > INT2_STEP ? INT2_STEP : ladders.number_step;
-	long number = (position - POSITIONS / 2) * step;
+	long number =
+		ladder_counts_days(type) ? day_number(position) : (position - POSITIONS / 2) * step;
 
 	if (exact)
 		return format("%ld", number);
 	if ((ONLY(type) & INTEGERS) != 0)
 		return format("%ld", number + random_between(-1, 1));
+	if (type == NUMERIC && ladders.long_values && chance(50))
+		return format("%ld.%s", number, long_tail());
 	return format("%ld.%s", number, choose("{0|000|1|4|5|5|6|99999999999999999999}"));
 }
 
@@ -185,12 +239,32 @@ time_value(TypeId type, int position, bool exact)
 
 /* Exact values sort alike in every collation; the capitals of the others do not. */
 static const char *
-string_value(int position, bool exact)
+string_value(TypeId type, int position, bool exact)
 {
 	int first = (!exact && chance(25) ? 'A' : 'a') + position / 4;
+	const char *tail = exact ? "" : choose("{| |x|X|_|zz|\u00e9}");
 
-	return format("%s%c%c%s", ladders.string_prefix, first, 'a' + position % 4,
-				  exact ? "" : choose("{| |x|X|_|zz|\u00e9}"));
+	if (!exact && type != BPCHAR && ladders.long_values && chance(50))
+		tail = long_tail();
+	return format("%s%c%c%s", ladders.string_prefix, first, 'a' + position % 4, tail);
+}
+
+/*
+ * Version 7 starts with the time in milliseconds.  Version 1 reads the same
+ * bits as another time, and version 4 has none, nor has variant 0.
+ */
+static const char *
+uuid_value(int position, bool exact)
+{
+	long milliseconds = 1000 * (NEW_YEAR + (position - POSITIONS / 2) * ladders.time_step);
+
+	if (exact)
+		return format("%012lx70008%015d", milliseconds, 0);
+	milliseconds += random_between(-1, 1);
+
+	const char *version = ladders.only_uuid_v7 ? "7" : choose("{7|1|4}");
+
+	return format("%012lx%s%s%015d", milliseconds, version, choose("{0008|0008|fffb|0000}"), 1);
 }
 
 static const char *
@@ -203,9 +277,9 @@ ladder_value(TypeId type, int position, bool exact)
 		case FAMILY_TIME:
 			return time_value(type, position, exact);
 		case FAMILY_STRING:
-			return string_value(position, exact);
+			return string_value(type, position, exact);
 		case FAMILY_UUID:
-			return format("%02x%030x", 5 * position + 1, exact ? 0 : random_below(3));
+			return uuid_value(position, exact);
 		case FAMILY_BOOL:
 			break;
 	}

@@ -69,6 +69,9 @@ extern const Type types[TYPE_COUNT];
 
 extern void choose_ladders(void);
 extern const char *ladder_zone(void);
+extern bool ladder_has_long_values(void);
+extern bool ladder_counts_days(TypeId type);
+extern bool ladder_has_one_uuid_version(void);
 extern int ladder_stride(TypeId type);
 extern int clamp_position(int position);
 
