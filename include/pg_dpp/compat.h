@@ -68,6 +68,23 @@
 #define JOIN_RIGHT_SEMI ((JoinType) 101)
 #endif
 
+/* Nor does any expression call a function that a version lacks. */
+#if PG_VERSION_NUM < 160000
+#define F_PG_INPUT_IS_VALID InvalidOid
+#define F_PG_INPUT_ERROR_INFO InvalidOid
+#endif
+#if PG_VERSION_NUM < 170000
+#define F_UUID_EXTRACT_VERSION InvalidOid
+#define F_UUID_EXTRACT_TIMESTAMP InvalidOid
+#endif
+
+/* Memory for the "extra" of a setting.  NULL if there is none. */
+#if PG_VERSION_NUM < 160000
+#define dpp_guc_malloc(size) malloc(size)
+#else
+#define dpp_guc_malloc(size) guc_malloc(LOG, size)
+#endif
+
 /* Whether an update of a column that only BRIN indexes cover can be HOT. */
 #define DPP_BRIN_ALLOWS_HOT (PG_VERSION_NUM >= 160000)
 

@@ -28,7 +28,6 @@ extern Relation dpp_index_open(Oid index, Snapshot snapshot);
 extern void dpp_index_close(Relation index);
 extern DppTerm *dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index,
 							   int number);
-extern bool dpp_function_is_compiled(Oid function);
 extern DppOrder *dpp_index_order(DppHierarchy *hierarchy, Relation index, int number);
 
 /* snapshot.c */

@@ -68,6 +68,9 @@ typedef struct DppRule
 
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
+extern DppRisk dpp_node_risk(Node *node);
+
+/* try.c */
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 
 /* expression.c */
@@ -75,6 +78,7 @@ extern bool dpp_reads_row(Node *node);
 extern List *dpp_find_nodes(Node *node, NodeTag tag);
 extern Bitmapset *dpp_columns_read(Node *node);
 extern Bitmapset *dpp_exec_params(Node *node);
+extern Oid dpp_called_function(Expr *expr, List **args);
 extern Expr *dpp_strip_relabel(Expr *expr);
 extern Expr *dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *arg),
 							   void *arg);

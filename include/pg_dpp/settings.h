@@ -22,6 +22,10 @@ typedef enum DppStat
 	DPP_NUM_STATS
 } DppStat;
 
+/* settings.c */
+extern void dpp_settings_init(void);
+extern bool dpp_technique_is_on(const char *technique);
+
 /* stats.c */
 extern void dpp_stats_init(void);
 extern void dpp_stats_add(DppStat stat, uint64 count);

@@ -9,6 +9,7 @@
 #include "utils/rel.h"
 
 #include "pg_dpp/consumer.h"
+#include "pg_dpp/settings.h"
 
 /* One row for each consumer, those whose facts are cheapest first. */
 #define CONSUMERS(ROW) \
@@ -33,7 +34,7 @@ dpp_consumers_of(const DppTable *table, const Bitmapset *columns)
 	DppConsumerSet set = 0;
 
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
-		if (bms_overlap(columns, table->columns[i]))
+		if (bms_overlap(columns, table->columns[i]) && dpp_technique_is_on(dpp_consumers[i]->name))
 			set |= 1 << i;
 	if (!enable_partition_pruning)
 		set &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);

@@ -19,7 +19,6 @@
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "storage/lmgr.h"
 #include "storage/predicate.h"
@@ -259,21 +258,6 @@ dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int num
 		dpp_names_vague_zone(expr))
 		return NULL;
 	return dpp_scope_term(hierarchy->scope, expr);
-}
-
-/* Is the function written in C? */
-bool
-dpp_function_is_compiled(Oid function)
-{
-	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-
-	if (!HeapTupleIsValid(row))
-		return false;
-
-	Oid language = ((Form_pg_proc) GETSTRUCT(row))->prolang;
-
-	ReleaseSysCache(row);
-	return language == INTERNALlanguageId || language == ClanguageId;
 }
 
 /*

@@ -158,7 +158,7 @@ dpp_filter_hash_function(const DppOrder *order)
 
 	if (op_hashjoinable(order->equality, order->type))
 		get_op_hash_functions(order->equality, &function, NULL);
-	return function;
+	return dpp_function_is_compiled(function) ? function : InvalidOid;
 }
 
 /* The code of a value that is no integer.  The order must have a hash function. */

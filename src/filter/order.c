@@ -9,12 +9,18 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/nbtree.h"
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_opfamily.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
@@ -53,6 +59,63 @@ dpp_type_is_plain_integer(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
+/* Is it an immutable function in C?  Only a superuser can install one. */
+bool
+dpp_function_is_compiled(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
+	bool result = form->provolatile == PROVOLATILE_IMMUTABLE &&
+				  (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId);
+
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/*
+ * An array, a row or a range is compared and hashed by the functions of its
+ * parts.  Are all of those compiled?  Orders run unguarded, on bounds and on rows
+ * that are not the query's, so they must never reach a function that a user wrote.
+ */
+static bool
+has_compiled_parts(Oid type)
+{
+	if (type < FirstGenbkiObjectId)
+		return true;
+	check_stack_depth();
+
+	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_TUPDESC | TYPECACHE_RANGE_INFO);
+	List *parts = NIL;
+
+	if (entry->typtype == TYPTYPE_MULTIRANGE)
+		parts = list_make1_oid(get_multirange_range(type));
+	else if (entry->typtype == TYPTYPE_RANGE)
+	{
+		if (!dpp_function_is_compiled(entry->rng_cmp_proc_finfo.fn_oid))
+			return false;
+		parts = list_make1_oid(entry->rngelemtype->type_id);
+	}
+	else if (type_is_array(type))
+		parts = list_make1_oid(get_element_type(type));
+	for (int i = 0; entry->tupDesc != NULL && i < entry->tupDesc->natts; i++)
+		if (!TupleDescAttr(entry->tupDesc, i)->attisdropped)
+			parts = lappend_oid(parts, TupleDescAttr(entry->tupDesc, i)->atttypid);
+
+	foreach_oid(part, parts)
+	{
+		entry = lookup_type_cache(getBaseType(part), TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
+		if (!dpp_function_is_compiled(entry->cmp_proc) || !has_compiled_parts(entry->type_id) ||
+			(OidIsValid(entry->hash_proc) && !dpp_function_is_compiled(entry->hash_proc)))
+			return false;
+	}
+	return true;
+}
+
+/* An order with only the properties of the type filled in. */
 static DppOrder *
 new_order(Oid type, Oid collation)
 {
@@ -67,6 +130,15 @@ new_order(Oid type, Oid collation)
 	return order;
 }
 
+/* Sets up the function that compares two values, in the current memory context. */
+static void
+prepare_comparator(DppOrder *order, Oid less)
+{
+	order->sort =
+		(SortSupportData){.ssup_cxt = CurrentMemoryContext, .ssup_collation = order->collation};
+	PrepareSortSupportFromOrderingOp(less, &order->sort);
+}
+
 /* An order that serves only to remove duplicates, for types that can be hashed but not sorted. */
 DppOrder *
 dpp_order_by_bytes(Oid type, Oid collation, Oid equality)
@@ -77,7 +149,7 @@ dpp_order_by_bytes(Oid type, Oid collation, Oid equality)
 	return order;
 }
 
-/* Returns NULL if the family cannot order the type. */
+/* Returns NULL if the operator family cannot order the type, or needs a user's function for it. */
 DppOrder *
 dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 {
@@ -92,6 +164,11 @@ dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 	Oid less = get_opfamily_member(opfamily, input_type, input_type, BTLessStrategyNumber);
 
 	if (!OidIsValid(less) || (OidIsValid(entry->typcollation) && !OidIsValid(collation)))
+		return NULL;
+	if (!has_compiled_parts(order->type) ||
+		((opfamily >= FirstNormalObjectId || input_type >= FirstNormalObjectId) &&
+		 !dpp_function_is_compiled(
+			 get_opfamily_proc(opfamily, input_type, input_type, BTORDER_PROC))))
 		return NULL;
 
 	order->opfamily = opfamily;
@@ -112,9 +189,7 @@ dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 	}
 	else
 	{
-		order->sort.ssup_cxt = CurrentMemoryContext;
-		order->sort.ssup_collation = order->collation;
-		PrepareSortSupportFromOrderingOp(less, &order->sort);
+		prepare_comparator(order, less);
 		/* The operator may also be the ">" of a family that sorts the other way. */
 		if (order->sort.ssup_reverse)
 			return NULL;
@@ -204,6 +279,24 @@ dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy)
 	return order;
 }
 
+/* The same order, in the current memory context and independent of the original's. */
+DppOrder *
+dpp_order_clone(const DppOrder *order)
+{
+	if (!OidIsValid(order->opfamily))
+		return dpp_order_by_bytes(order->type, order->collation, order->equality);
+
+	DppOrder *copy = palloc(sizeof(DppOrder));
+
+	*copy = *order;
+	copy->hash.fn_oid = InvalidOid;
+	if (!order->is_integer)
+		prepare_comparator(copy, get_opfamily_member(order->opfamily, order->input_type,
+													 order->input_type, BTLessStrategyNumber));
+	return copy;
+}
+
+/* Do they put all values in the same sequence? */
 bool
 dpp_order_same(const DppOrder *a, const DppOrder *b)
 {

@@ -4,15 +4,12 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
@@ -33,27 +30,10 @@ static const struct
 	{F_TEXTLIKE, DPP_ATOM_LIKE, 0},
 };
 
-/* Comparisons run on bounds and on rows that are not the query's, so they must be a type's own. */
-static bool
-is_written_in_c(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-
-	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
-	bool result = form->provolatile == PROVOLATILE_IMMUTABLE &&
-				  (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId);
-
-	ReleaseSysCache(tuple);
-	return result;
-}
-
 static bool
 parse_comparison(Oid opno, Oid collation, List *args, DppAtom *atom)
 {
-	if (list_length(args) != 2 || !is_written_in_c(get_opcode(opno)))
+	if (list_length(args) != 2 || !dpp_function_is_compiled(get_opcode(opno)))
 		return false;
 	atom->term = linitial(args);
 	atom->value = lsecond(args);
@@ -81,7 +61,7 @@ order_of_range(Oid range_type, Oid type)
 	if (order == NULL || range->rng_cmp_proc_finfo.fn_oid !=
 							 lookup_type_cache(order->type, TYPECACHE_CMP_PROC)->cmp_proc)
 		return NULL;
-	return is_written_in_c(range->rng_cmp_proc_finfo.fn_oid) ? order : NULL;
+	return dpp_function_is_compiled(range->rng_cmp_proc_finfo.fn_oid) ? order : NULL;
 }
 
 static bool
@@ -162,11 +142,26 @@ parse_term_test(Expr *expr, DppAtom *atom)
 	return IsA(expr, Var);
 }
 
+/*
+ * May the atom's value be computed ahead of the rows?  A user's function may be
+ * only in "key = f()", where the server's own partition pruning calls it too.
+ */
 static bool
-can_evaluate(Expr *value)
+can_evaluate(const DppAtom *atom)
 {
-	return value == NULL ||
-		   (!dpp_reads_row((Node *) value) && dpp_expression_risk((Node *) value) < DPP_RISK_NEVER);
+	Node *value = (Node *) atom->value;
+
+	if (value == NULL)
+		return true;
+	if (dpp_reads_row(value))
+		return false;
+
+	DppRisk risk = dpp_expression_risk(value);
+
+	if (risk != DPP_RISK_USER)
+		return risk < DPP_RISK_USER;
+	return atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var) &&
+		   dpp_find_nodes(value, T_Var) == NIL;
 }
 
 /* Takes apart a leaf of a conjunct in normal form.  Returns false if it is no atom. */
@@ -184,13 +179,13 @@ dpp_atom_parse(Expr *expr, DppAtom *atom)
 	{
 		atom->kind = DPP_ATOM_GUARD;
 		atom->value = expr;
-		return can_evaluate(expr);
+		return can_evaluate(atom);
 	}
 
 	bool parsed = dpp_is_match((Node *) expr) ? parse_match((ScalarArrayOpExpr *) expr, atom) :
 												parse_term_test(expr, atom);
 
-	return parsed && can_evaluate(atom->value) && dpp_reads_row((Node *) atom->term) &&
+	return parsed && can_evaluate(atom) && dpp_reads_row((Node *) atom->term) &&
 		   dpp_expression_risk((Node *) atom->term) < DPP_RISK_NEVER;
 }
 

@@ -79,6 +79,22 @@ dpp_exec_params(Node *node)
 	return params;
 }
 
+/* The function that an expression calls, and its arguments; InvalidOid if it calls none. */
+Oid
+dpp_called_function(Expr *expr, List **args)
+{
+	if (IsA(expr, FuncExpr))
+	{
+		*args = ((FuncExpr *) expr)->args;
+		return ((FuncExpr *) expr)->funcid;
+	}
+	if (!IsA(expr, OpExpr))
+		return InvalidOid;
+	*args = ((OpExpr *) expr)->args;
+	set_opfuncid((OpExpr *) expr);
+	return ((OpExpr *) expr)->opfuncid;
+}
+
 Expr *
 dpp_strip_relabel(Expr *expr)
 {

@@ -28,24 +28,56 @@ typedef struct Rewriter
 	int depth;
 } Rewriter;
 
+/* Unlike eval_const_expressions(), this pins no catalog entry while a function runs. */
 static void
 evaluate_constant(void *arg)
 {
 	Node **node = arg;
 
-	*node = eval_const_expressions(NULL, *node);
+	*node = (Node *) evaluate_expr((Expr *) *node, exprType(*node), exprTypmod(*node),
+								   exprCollation(*node));
 }
 
-/* The planner pins a function's catalog entry while it calls it, so a failure needs a rollback. */
+/* Replaces a value by a constant if it is one, calls no user's code, and does not fail. */
 static Node *
 fold_constants(Node *node)
 {
 	DppRisk risk = dpp_expression_risk(node);
 
 	if (risk <= DPP_RISK_BUILTIN && dpp_find_nodes(node, T_Param) == NIL &&
-		dpp_find_nodes(node, T_Var) == NIL)
-		dpp_try(risk == DPP_RISK_NONE ? risk : DPP_RISK_USER, evaluate_constant, (void *) &node);
+		dpp_find_nodes(node, T_Var) == NIL && !contain_mutable_functions(node))
+		dpp_try(risk, evaluate_constant, (void *) &node);
 	return node;
+}
+
+/*
+ * Do the node's arguments mean the same on their own?  Those of an array's cast,
+ * for one, stand for an element that only the cast supplies.
+ */
+static bool
+can_enter(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_ArrayExpr:
+		case T_BoolExpr:
+		case T_BooleanTest:
+		case T_CaseExpr:
+		case T_CoalesceExpr:
+		case T_CoerceViaIO:
+		case T_DistinctExpr:
+		case T_FuncExpr:
+		case T_MinMaxExpr:
+		case T_NullIfExpr:
+		case T_NullTest:
+		case T_OpExpr:
+		case T_RelabelType:
+		case T_RowCompareExpr:
+		case T_ScalarArrayOpExpr:
+			return true;
+		default:
+			return false;
+	}
 }
 
 static Node *
@@ -87,7 +119,7 @@ rewrite(Node *node, void *arg)
 		bool is_simple_case = IsA(node, CaseExpr) && ((CaseExpr *) node)->arg != NULL;
 
 		rewriter->depth++;
-		if (!is_simple_case)
+		if (!is_simple_case && can_enter(node))
 			node = expression_tree_mutator(node, rewrite, rewriter);
 		rewriter->depth--;
 

@@ -1,10 +1,12 @@
 /*
  * risk.c
- *	  Running expressions that the stock server might never have run.
+ *	  What could happen if an expression ran where the stock server would not run it.
  *
- * A bound may come from a branch that no row takes, and a function of the key
- * is applied to partition bounds that no row holds.  If that fails, nothing is
- * known, and the query goes on.  It fails later if the stock server would.
+ * An expression is as risky as the worst of its parts.  "day + 1" may overflow,
+ * which can be caught on the spot; "name ~ $1" needs a subtransaction; "f(day)"
+ * runs a user's code.  The classes are in rewrite.h, and functions.c lists the
+ * functions of the two mildest.  A kind of node that is not named here is never
+ * run.
  */
 #include "postgres.h"
 
@@ -14,93 +16,19 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/rewrite.h"
+#include "pg_dpp/functions.h"
 
-/* Built-in functions that are safer than the catalog says, by the end of their C name. */
-static const struct
-{
-	const char *suffix;
-	DppRisk risk;
-} safer_functions[] = {
-	{"numeric_eq", DPP_RISK_NONE},	  {"numeric_ne", DPP_RISK_NONE},
-	{"numeric_lt", DPP_RISK_NONE},	  {"numeric_le", DPP_RISK_NONE},
-	{"numeric_gt", DPP_RISK_NONE},	  {"numeric_ge", DPP_RISK_NONE},
-	{"_timestamp_eq", DPP_RISK_NONE}, {"enum_eq", DPP_RISK_NONE},
-	{"rtrim1", DPP_RISK_NONE},		  {"pl", DPP_RISK_CAUGHT},
-	{"mi", DPP_RISK_CAUGHT},		  {"mul", DPP_RISK_CAUGHT},
-	{"numeric_add", DPP_RISK_CAUGHT}, {"numeric_sub", DPP_RISK_CAUGHT},
-	{"round", DPP_RISK_CAUGHT},		  {"abs", DPP_RISK_CAUGHT},
-};
-
-static DppRisk
-builtin_risk(HeapTuple tuple)
-{
-	const char *name = NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname);
-	size_t length = strlen(name);
-
-	for (int i = 0; i < lengthof(safer_functions); i++)
-	{
-		size_t suffix_length = strlen(safer_functions[i].suffix);
-
-		if (length >= suffix_length &&
-			strcmp(name + length - suffix_length, safer_functions[i].suffix) == 0)
-			return safer_functions[i].risk;
-	}
-	return DPP_RISK_BUILTIN;
-}
-
-/* Built-in aggregates and window functions take any rows, but for these. */
-static DppRisk
-aggregate_risk(Form_pg_proc form)
-{
-	bool rejects_some = strstr(NameStr(form->proname), "object_agg") != NULL ||
-						form->oid == F_ARRAY_AGG_ANYARRAY || form->oid == F_NTILE ||
-						form->oid == F_NTH_VALUE;
-
-	return rejects_some ? DPP_RISK_BUILTIN : DPP_RISK_NONE;
-}
-
-static bool
-note_function_risk(Oid function, void *arg)
-{
-	DppRisk *worst = arg;
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-
-	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
-	DppRisk risk;
-
-	if (form->provolatile == PROVOLATILE_VOLATILE)
-		risk = DPP_RISK_NEVER;
-	else if (function >= FirstGenbkiObjectId || form->prolang != INTERNALlanguageId ||
-			 form->proparallel != PROPARALLEL_SAFE)
-		risk = DPP_RISK_USER;
-	else if (form->prokind != PROKIND_FUNCTION)
-		risk = aggregate_risk(form);
-	else if (form->proleakproof)
-		risk = DPP_RISK_NONE;
-	else
-		risk = builtin_risk(tuple);
-	ReleaseSysCache(tuple);
-	*worst = Max(*worst, risk);
-	return false;
-}
-
-/* Functions on these types look up others, which may be a user's, and pin catalog entries. */
+/* Is its type, or that of a list's member, one whose functions a user may have written? */
 static bool
 has_open_type(Node *node, void *unused)
 {
-	if (node == NULL)
+	if (node == NULL || IsA(node, SortGroupClause))
 		return false;
-	if (IsA(node, List))
+	if (IsA(node, List) || IsA(node, TargetEntry))
 		return expression_tree_walker(node, has_open_type, NULL);
 
 	Oid type = exprType(node);
@@ -108,10 +36,23 @@ has_open_type(Node *node, void *unused)
 	return type >= FirstGenbkiObjectId || type == RECORDOID || type == RECORDARRAYOID;
 }
 
+/* Does a call take or return such a type? */
+static bool
+handles_open_type(Node *node)
+{
+	if (IsA(node, WindowFunc))
+		return has_open_type(node, NULL) ||
+			   has_open_type((Node *) ((WindowFunc *) node)->args, NULL);
+	return has_open_type(node, NULL) || expression_tree_walker(node, has_open_type, NULL);
+}
+
+/* Is it a string, or a list that holds one? */
 static bool
 is_string(Node *node, void *unused)
 {
-	if (node == NULL || IsA(node, List))
+	if (node == NULL || IsA(node, SortGroupClause) || nodeTag(node) == T_WindowFuncRunCondition)
+		return false;
+	if (IsA(node, List) || IsA(node, TargetEntry))
 		return expression_tree_walker(node, is_string, NULL);
 
 	Oid type = exprType(node);
@@ -123,54 +64,154 @@ is_string(Node *node, void *unused)
 static bool
 lacks_collation(Node *node)
 {
+	if (IsA(node, RowCompareExpr))
+	{
+		RowCompareExpr *row = (RowCompareExpr *) node;
+
+		for (int i = 0; i < list_length(row->largs); i++)
+			if (!OidIsValid(list_nth_oid(row->inputcollids, i)) &&
+				is_string(list_nth(row->largs, i), NULL))
+				return true;
+		return false;
+	}
 	return !OidIsValid(exprInputCollation(node)) && expression_tree_walker(node, is_string, NULL);
 }
 
-static bool
-risk_walker(Node *node, void *arg)
+/* The risk of a function that functions.c does not list. */
+static DppRisk
+unlisted_risk(Oid function)
 {
-	DppRisk *worst = arg;
-	DppRisk risk = DPP_RISK_NONE;
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 
-	if (node == NULL)
-		return false;
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
 
+	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(tuple);
+	bool is_builtin = function < FirstGenbkiObjectId;
+	DppRisk risk = DPP_RISK_USER;
+
+	/* txid_current() is stable, yet assigns an ID.  That is why it is unsafe in parallel. */
+	if (form->provolatile == PROVOLATILE_VOLATILE ||
+		(is_builtin && form->proparallel == PROPARALLEL_UNSAFE))
+		risk = DPP_RISK_NEVER;
+	else if (is_builtin && form->prolang == INTERNALlanguageId &&
+			 form->proparallel == PROPARALLEL_SAFE)
+		risk = DPP_RISK_BUILTIN;
+	ReleaseSysCache(tuple);
+	return risk;
+}
+
+/* The functions of one node, and the worst of their risks so far. */
+typedef struct Calls
+{
+	Node *node;
+	DppRisk risk;
+} Calls;
+
+/* Notes the risk of one of a node's functions; a callback of check_functions_in_node(). */
+static bool
+note_function(Oid function, void *arg)
+{
+	Calls *calls = arg;
+	const DppFunction *entry = dpp_function_lookup(function);
+	DppRisk risk = entry != NULL ? entry->risk : unlisted_risk(function);
+
+	if (entry != NULL && risk != DPP_RISK_NONE && dpp_call_cannot_fail(calls->node))
+		risk = DPP_RISK_NONE;
+	if ((entry == NULL || entry->is_generic) && handles_open_type(calls->node))
+		risk = Max(risk, DPP_RISK_USER);
+	calls->risk = Max(calls->risk, risk);
+	return false;
+}
+
+/* The risk of the functions that a node calls itself, apart from that of its arguments. */
+static DppRisk
+call_risk(Node *node)
+{
+	Calls calls = {.node = node};
+
+	check_functions_in_node(node, note_function, &calls);
+	return calls.risk == DPP_RISK_NONE && lacks_collation(node) ? DPP_RISK_CAUGHT : calls.risk;
+}
+
+/* A cast through text, such as current_setting('app.tenants')::int[]. */
+static DppRisk
+conversion_risk(CoerceViaIO *cast)
+{
+	Calls calls = {.node = (Node *) cast};
+	Oid element = get_element_type(cast->resulttype);
+	Oid function;
+	Oid parameter;
+	bool is_varlena;
+
+	getTypeOutputInfo(exprType((Node *) cast->arg), &function, &is_varlena);
+	note_function(function, &calls);
+
+	/* array_in() holds nothing while it calls the input function of the elements. */
+	getTypeInputInfo(OidIsValid(element) ? element : cast->resulttype, &function, &parameter);
+	note_function(function, &calls);
+	return OidIsValid(element) ? Max(calls.risk, DPP_RISK_CAUGHT) : calls.risk;
+}
+
+/* The risk of an aggregate's functions, and of those that prepare its input. */
+static DppRisk
+aggregate_risk(Aggref *aggregate)
+{
+	DppRisk risk = call_risk((Node *) aggregate);
+	const DppFunction *entry = dpp_function_lookup(aggregate->aggfnoid);
+
+	/*
+	 * The final step of a sum sees only partial sums, of unknown precision.  It
+	 * overflows only if the step below it, which sees the column, might as well.
+	 */
+	if (DO_AGGSPLIT_COMBINE(aggregate->aggsplit) && entry != NULL && entry->proof != NULL)
+		return DPP_RISK_NONE;
+
+	/* DISTINCT and ORDER BY call the comparisons of the arguments' types. */
+	if ((aggregate->aggdistinct != NIL || aggregate->aggorder != NIL) &&
+		has_open_type((Node *) aggregate->args, NULL))
+		return Max(risk, DPP_RISK_USER);
+	return risk;
+}
+
+/* The risk of a node, apart from that of its arguments. */
+DppRisk
+dpp_node_risk(Node *node)
+{
 	switch (nodeTag(node))
 	{
 		case T_FuncExpr:
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-		case T_ScalarArrayOpExpr:
 		case T_RowCompareExpr:
-		case T_CoerceViaIO:
-			check_functions_in_node(node, note_function_risk, &risk);
-			if (dpp_is_match(node))
-				risk = DPP_RISK_NEVER;
-			else if (risk == DPP_RISK_NONE && lacks_collation(node))
-				risk = DPP_RISK_BUILTIN;
-			else if (risk == DPP_RISK_BUILTIN &&
-					 (has_open_type(node, NULL) ||
-					  expression_tree_walker(node, has_open_type, NULL)))
-				risk = DPP_RISK_USER;
-			break;
-		case T_Aggref:
 		case T_WindowFunc:
-			check_functions_in_node(node, note_function_risk, &risk);
-			break;
+			return call_risk(node);
+		case T_ScalarArrayOpExpr:
+			return dpp_is_match(node) ? DPP_RISK_NEVER : call_risk(node);
+		case T_CoerceViaIO:
+			return conversion_risk((CoerceViaIO *) node);
+		case T_Aggref:
+			return aggregate_risk((Aggref *) node);
 		case T_MinMaxExpr:
 			if (has_open_type(node, NULL))
-				risk = DPP_RISK_USER;
-			else if (lacks_collation(node))
-				risk = DPP_RISK_BUILTIN;
-			break;
+				return DPP_RISK_USER;
+			return lacks_collation(node) || type_is_array(exprType(node)) ? DPP_RISK_BUILTIN :
+																			DPP_RISK_NONE;
 		case T_ArrayExpr:
-			risk = ((ArrayExpr *) node)->multidims ? DPP_RISK_BUILTIN : DPP_RISK_NONE;
-			break;
-		case T_ArrayCoerceExpr:
+			/* The rows of a two-dimensional array must have one length. */
+			return ((ArrayExpr *) node)->multidims ? DPP_RISK_CAUGHT : DPP_RISK_NONE;
 		case T_SubscriptingRef:
-			risk = has_open_type(node, NULL) ? DPP_RISK_USER : DPP_RISK_BUILTIN;
-			break;
+			/* Fetching from an array gives NULL for a subscript that is out of range. */
+			if (((SubscriptingRef *) node)->refassgnexpr == NULL &&
+				type_is_array(((SubscriptingRef *) node)->refcontainertype))
+				return DPP_RISK_NONE;
+			return ((SubscriptingRef *) node)->refcontainertype == JSONBOID ? DPP_RISK_BUILTIN :
+																			  DPP_RISK_USER;
+		case T_SQLValueFunction:
+			/* Looking up the current schema may create the temporary one. */
+			return ((SQLValueFunction *) node)->op == SVFOP_CURRENT_SCHEMA ? DPP_RISK_NEVER :
+																			 DPP_RISK_NONE;
 		case T_List:
 		case T_TargetEntry:
 		case T_RangeTblFunction:
@@ -183,26 +224,40 @@ risk_walker(Node *node, void *arg)
 		case T_NullTest:
 		case T_BooleanTest:
 		case T_RelabelType:
+		case T_ArrayCoerceExpr:
 		case T_CaseExpr:
 		case T_CaseWhen:
 		case T_CaseTestExpr:
 		case T_CoalesceExpr:
 		case T_RowExpr:
 		case T_GroupingFunc:
-		case T_SQLValueFunction:
-			break;
+			return DPP_RISK_NONE;
 		case T_FieldSelect:
+			return DPP_RISK_BUILTIN;
 		case T_CoerceToDomain:
 		case T_ConvertRowtypeExpr:
-			risk = DPP_RISK_USER;
-			break;
+			return DPP_RISK_USER;
 		default:
-			risk = DPP_RISK_NEVER;
+			return DPP_RISK_NEVER;
 	}
+}
+
+static bool
+risk_walker(Node *node, void *arg)
+{
+	DppRisk *worst = arg;
+
+	if (node == NULL)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+
+	DppRisk risk = dpp_node_risk(node);
+
 	*worst = Max(*worst, risk);
 	return *worst == DPP_RISK_NEVER || expression_tree_walker(node, risk_walker, worst);
 }
 
+/* The risk of an expression, or of a list of them.  It takes time linear in their size. */
 DppRisk
 dpp_expression_risk(Node *node)
 {
@@ -210,98 +265,4 @@ dpp_expression_risk(Node *node)
 
 	risk_walker(node, &worst);
 	return worst;
-}
-
-/* Errors that a built-in function raises because of its arguments. */
-static bool
-is_caused_by_data(int code)
-{
-	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION ||
-		   ERRCODE_TO_CATEGORY(code) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
-		   code == ERRCODE_FEATURE_NOT_SUPPORTED || code == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-		   code == ERRCODE_UNDEFINED_SCHEMA || code == ERRCODE_INTERNAL_ERROR;
-}
-
-/* Errors that are about the session and not about the expression. */
-static bool
-must_reach_user(int code)
-{
-	return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION ||
-		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
-		   ERRCODE_TO_CATEGORY(code) == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   code == ERRCODE_LOCK_NOT_AVAILABLE;
-}
-
-static bool
-try_builtin(void (*work)(void *arg), void *arg)
-{
-	MemoryContext context = CurrentMemoryContext;
-	uint32 holdoff = InterruptHoldoffCount;
-	volatile bool succeeded = true;
-
-	PG_TRY();
-	{
-		work(arg);
-	}
-	PG_CATCH();
-	{
-		if (!is_caused_by_data(geterrcode()))
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		FlushErrorState();
-		InterruptHoldoffCount = holdoff;
-		succeeded = false;
-	}
-	PG_END_TRY();
-	return succeeded;
-}
-
-static bool
-try_in_subtransaction(void (*work)(void *arg), void *arg)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		work(arg);
-
-		/* A commit would end the command of a parallel CREATE TABLE AS.  Nothing was written. */
-		if (IsInParallelMode())
-			RollbackAndReleaseCurrentSubTransaction();
-		else
-			ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-
-	if (error != NULL && must_reach_user(error->sqlerrcode))
-		ReThrowError(error);
-	return error == NULL;
-}
-
-/* Calls "work", which runs expressions of the given risk.  Returns false if it failed. */
-bool
-dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
-{
-	if (risk == DPP_RISK_NONE)
-	{
-		work(arg);
-		return true;
-	}
-	if (risk <= DPP_RISK_BUILTIN)
-		return try_builtin(work, arg);
-	return risk == DPP_RISK_USER && dpp_subtransaction_allowed() &&
-		   try_in_subtransaction(work, arg);
 }

@@ -136,7 +136,7 @@ map_bound(DppTerm *step, const DppShape *shape, DppBound bound, int outwards)
 	Mapping mapping = {step, shape, outwards, bound.value};
 
 	if (DPP_IS_FINITE(bound) && is_ordinary(step->input_order, bound.value))
-		dpp_try(DPP_RISK_BUILTIN, map_value, &mapping);
+		dpp_try(DPP_RISK_CAUGHT, map_value, &mapping);
 	return mapping;
 }
 
@@ -237,7 +237,7 @@ add_bounds(DppTerm *term, DppBound a, DppBound b, DppBound open)
 
 	if (DPP_IS_FINITE(a) && DPP_IS_FINITE(b) && is_ordinary(term->order, a.value) &&
 		is_ordinary(term->order, b.value))
-		dpp_try(DPP_RISK_BUILTIN, add_up, &sum);
+		dpp_try(DPP_RISK_CAUGHT, add_up, &sum);
 	return sum.result;
 }
 

@@ -163,6 +163,10 @@ dpp_region_project(DppRegion *region, DppTerm *term, DppOrder *order)
 	return result != NULL ? dpp_set_convert(result, order) : dpp_set_all(order, true);
 }
 
+/*
+ * Like dpp_region_project(), but the region remembers the answer.  The order may
+ * be that of one partition's index, and be freed with it, so the answer has a copy.
+ */
 static DppSet *
 restate(DppRegion *region, DppTerm *term, DppOrder *order)
 {
@@ -173,8 +177,8 @@ restate(DppRegion *region, DppTerm *term, DppOrder *order)
 	MemoryContext old = MemoryContextSwitchTo(GetMemoryChunkContext(region));
 	DppRegion *restated = palloc(sizeof(DppRegion));
 
-	*restated =
-		(DppRegion){DPP_REGION_IN, .term = term, .set = dpp_region_project(region, term, order)};
+	*restated = (DppRegion){DPP_REGION_IN, .term = term,
+							.set = dpp_region_project(region, term, dpp_order_clone(order))};
 	region->restated = lappend(region->restated, restated);
 	MemoryContextSwitchTo(old);
 	return restated->set;

@@ -75,8 +75,15 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 	value->expr = copyObject(expr);
 	value->risk = dpp_expression_risk((Node *) expr);
 	value->params = dpp_exec_params((Node *) expr);
-	value->changes = value->params != NULL || contain_mutable_functions((Node *) expr) ||
-					 dpp_find_nodes((Node *) expr, T_Var) != NIL;
+	value->changes = value->params != NULL || contain_mutable_functions((Node *) expr);
+
+	/* A value that reads the source's row is needed for each row, so it gets no subtransaction. */
+	if (dpp_find_nodes((Node *) expr, T_Var) != NIL)
+	{
+		value->changes = true;
+		if (value->risk > DPP_RISK_CAUGHT)
+			value->risk = DPP_RISK_NEVER;
+	}
 	get_typlenbyval(exprType((Node *) expr), &value->typlen, &value->typbyval);
 	scope->values = lappend(scope->values, value);
 	MemoryContextSwitchTo(old);
@@ -148,22 +155,11 @@ dpp_value_get(DppValue *value)
 		return false;
 	}
 	value->known = dpp_try(value->risk, evaluate, value);
-	return value->known;
-}
 
-/* The function that an expression calls, and its arguments; InvalidOid if it calls none. */
-static Oid
-called_function(Expr *expr, List **args)
-{
-	if (IsA(expr, FuncExpr))
-	{
-		*args = ((FuncExpr *) expr)->args;
-		return ((FuncExpr *) expr)->funcid;
-	}
-	if (!IsA(expr, OpExpr))
-		return InvalidOid;
-	*args = ((OpExpr *) expr)->args;
-	return get_opcode(((OpExpr *) expr)->opno);
+	/* A function that was cut short may have left its private state half made. */
+	if (!value->known && value->state != NULL && value->risk > DPP_RISK_CAUGHT)
+		value->risk = DPP_RISK_NEVER;
+	return value->known;
 }
 
 static void
@@ -178,12 +174,12 @@ recognize_step(DppScope *scope, DppTerm *term)
 	if (term->reads_as_integer)
 		call = ((CoerceViaIO *) call)->arg;
 
-	Oid function = called_function(call, &args);
+	Oid function = dpp_called_function(call, &args);
 	bool is_to_char =
 		function == F_TO_CHAR_TIMESTAMP_TEXT || function == F_TO_CHAR_TIMESTAMPTZ_TEXT;
 
 	if (!OidIsValid(function) || list_length(args) > DPP_MAX_STEP_ARGS || !func_strict(function) ||
-		(term->reads_as_integer && !is_to_char) ||
+		(term->reads_as_integer && !is_to_char) || dpp_node_risk((Node *) call) > DPP_RISK_CAUGHT ||
 		dpp_expression_risk((Node *) call) > DPP_RISK_BUILTIN)
 		return;
 
@@ -213,6 +209,7 @@ recognize_step(DppScope *scope, DppTerm *term)
 
 	term->inner = dpp_scope_term(scope, (Expr *) inner);
 	term->monotonic = term->addend == NULL ? dpp_monotonic_lookup(function) : NULL;
+	Assert(dpp_node_risk((Node *) term->expr) <= DPP_RISK_CAUGHT);
 	term->collation = exprInputCollation((Node *) call);
 	fmgr_info(function, &term->function);
 	fmgr_info_set_expr((Node *) call, &term->function);
@@ -249,7 +246,7 @@ dpp_term_is_cheap(Expr *term)
 	term = dpp_strip_relabel(term);
 	if (IsA(term, Var))
 		return true;
-	if (dpp_monotonic_lookup(called_function(term, &args)) == NULL)
+	if (dpp_monotonic_lookup(dpp_called_function(term, &args)) == NULL)
 		return false;
 
 	int count = 0;

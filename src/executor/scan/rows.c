@@ -147,7 +147,7 @@ test_term(DppRegion *test, DppBatch *batch, bool *passes)
 
 	/* A function may fail on a row that the scan's qual would have removed. */
 	if (!can_compute(test->term) ||
-		!dpp_try(test->term->inner != NULL ? DPP_RISK_BUILTIN : DPP_RISK_NONE, compute_column,
+		!dpp_try(test->term->inner != NULL ? DPP_RISK_CAUGHT : DPP_RISK_NONE, compute_column,
 				 &column))
 	{
 		memset(passes, true, batch->count);

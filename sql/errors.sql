@@ -1,0 +1,108 @@
+-- pg_dpp computes values that the stock server might never have computed.
+-- If that fails, the query goes on, and the session is as it was.
+\pset format unaligned
+\pset tuples_only on
+LOAD 'pg_dpp';
+SET pg_dpp.force = on;
+SET regress.zero = '0';
+SET regress.month = '2024-03-01';
+
+-- No amount is negative, so the stock server never evaluates the value.
+CREATE FUNCTION pg_temp.unused(value text) RETURNS text LANGUAGE sql
+RETURN compare(format($$SELECT id FROM sales WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = %s END$$, value));
+
+-- A value that can be computed prunes, whether its errors are caught on the spot or need a subtransaction.
+SELECT pg_temp.unused($$current_setting('regress.month')::date$$);
+SELECT pg_temp.unused($$regexp_replace(current_setting('regress.month'), '1$', '2')::date$$);
+
+-- One that fails could be any day.
+SELECT pg_temp.unused($$date '2024-01-01' + 1 / current_setting('regress.zero')::int$$);
+SELECT pg_temp.unused($$current_setting('regress.missing')::date$$);
+SELECT pg_temp.unused($$regexp_replace(current_setting('regress.month'), '(', '')::date$$);
+
+-- This one fails while it has a catalog entry pinned.  No warning of a leak may follow.
+SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$);
+
+-- A user's function changes the user and a setting, and then fails or does not.
+CREATE ROLE regress_dpp_errors;
+CREATE FUNCTION meddle(n int) RETURNS date LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$
+BEGIN
+    PERFORM set_config('regress.zero', 'changed', false);
+    RETURN date '2024-01-01' + 1 / n;
+END $$;
+SET ROLE regress_dpp_errors;
+SELECT count(*), current_user, current_setting('regress.zero') FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = meddle(0) END;
+SELECT count(*), current_user, current_setting('regress.zero') FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = meddle(1) END;
+RESET ROLE;
+SELECT pg_temp.unused('meddle(1)');
+DROP FUNCTION meddle;
+DROP ROLE regress_dpp_errors;
+
+-- A user's function is called only where it is compared with a bare column.
+CREATE FUNCTION pg_temp.noisy() RETURNS int LANGUAGE plpgsql STABLE AS
+$$BEGIN RAISE NOTICE 'called'; RETURN 1; END$$;
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day + pg_temp.noisy() = '2024-05-05' END;
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE extract(month FROM day) = pg_temp.noisy() END;
+
+-- Nor is one that assigns a transaction ID, though it is built in and stable.
+BEGIN;
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = date '2024-01-01' + (txid_current() % 2)::int END;
+SELECT txid_current_if_assigned() IS NULL;
+COMMIT;
+
+-- Errors about the session go on, also from a subtransaction.
+CREATE FUNCTION pg_temp.fail(code text) RETURNS date LANGUAGE plpgsql STABLE AS
+$$BEGIN RAISE 'failed' USING ERRCODE = code; END$$;
+\set VERBOSITY sqlstate
+SELECT pg_temp.unused($$pg_temp.fail('U0001')$$);
+SELECT pg_temp.unused($$pg_temp.fail('query_canceled')$$);
+SELECT pg_temp.unused($$pg_temp.fail('serialization_failure')$$);
+SELECT pg_temp.unused($$pg_temp.fail('out_of_memory')$$);
+\set VERBOSITY default
+
+-- The bounds of a partition key whose order a user wrote are compared by the server alone.
+CREATE FUNCTION noisy_compare(a int, b int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF current_setting('regress.zero') = 'listening' THEN
+        RAISE NOTICE 'compared % with %', a, b;
+    END IF;
+    RETURN btint4cmp(a, b);
+END $$;
+CREATE OPERATOR CLASS noisy_ops FOR TYPE int USING btree AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 noisy_compare(int, int);
+CREATE TYPE noisy_range AS RANGE (subtype = int, subtype_opclass = noisy_ops);
+CREATE TABLE spans (span noisy_range) PARTITION BY LIST (span);
+CALL list_partitions('spans', ARRAY[noisy_range(1, 2), noisy_range(2, 3)]);
+INSERT INTO spans VALUES (noisy_range(1, 2)), (noisy_range(2, 3));
+PREPARE among_spans AS SELECT count(*) FROM spans WHERE CASE WHEN tableoid = 0 THEN span = '[1,2)' ELSE span IS NULL END;
+SET regress.zero = 'listening';
+EXECUTE among_spans;
+SET regress.zero = '0';
+DROP TABLE spans;
+DROP TYPE noisy_range;
+DROP OPERATOR FAMILY noisy_ops USING btree;
+DROP FUNCTION noisy_compare;
+
+-- A worker fails while the leader is busy with a value.  The query ends with the worker's error.
+CREATE TABLE imports (id int, ref text, parts int);
+INSERT INTO imports VALUES (0, repeat('ab', 40) || 'c-13', 1);
+INSERT INTO imports SELECT i, 'aa-13', (i < 3000)::int FROM generate_series(1, 3000) i;
+ANALYZE imports;
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET statement_timeout = '60s';
+SELECT set_config('regress.ref', ref, false) <> '' FROM (SELECT repeat('ab', 40) || 'c-13') r (ref);
+\set VERBOSITY sqlstate
+SELECT count(*) FROM sales s JOIN imports i ON s.day = date '2024-01-01' + (i.ref ~ '(.+)(.+)\2\1-13')::int
+WHERE i.id / i.parts = 0;
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day < '2024-05-05' AND 1 / amount > 0
+           ELSE day = date '2024-01-01' + (current_setting('regress.ref') ~ '(.+)(.+)\2\1-13')::int END;
+DROP TABLE imports;

@@ -1,0 +1,170 @@
+/*
+ * try.c
+ *	  Running code that the stock server might never have run.
+ *
+ * In
+ *
+ *	   SELECT ... WHERE CASE WHEN fare >= 0 THEN day = 12 ELSE day = 100 / $1 END
+ *
+ * pg_dpp computes 100 / $1 to learn which partitions it needs.  If $1 is zero
+ * and no fare is negative, the stock server answers the query, and so must we.
+ * So a failure only means that nothing is known.  The query fails later if the
+ * stock server would.
+ *
+ * This is the only file that catches errors.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "miscadmin.h"
+#include "utils/resowner.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+/* Tells the errors that the work raised from those that merely surfaced while it ran. */
+typedef struct Witness
+{
+	ErrorContextCallback callback;
+	uint32 holdoff; /* InterruptHoldoffCount when the work began */
+	volatile int code;
+} Witness;
+
+/*
+ * Any CHECK_FOR_INTERRUPTS(), even one in fetching a TOASTed argument, can make
+ * the leader rethrow a worker's error, which may have any SQLSTATE.  If that
+ * were swallowed, the leader would wait for the worker for ever.  The server
+ * throws such an error with interrupts held, and without calling the context
+ * callbacks that were added after the workers were set up.  So we never note it.
+ */
+static void
+note_error(void *arg)
+{
+	Witness *witness = arg;
+
+	witness->code = InterruptHoldoffCount == witness->holdoff ? geterrcode() : 0;
+}
+
+/* Calls the work under a witness.  The caller's PG_END_TRY() takes the callback off the stack. */
+static inline void
+call_witnessed(Witness *witness, void (*work)(void *arg), void *arg)
+{
+	witness->callback = (ErrorContextCallback){
+		.previous = error_context_stack, .callback = note_error, .arg = witness};
+	error_context_stack = &witness->callback;
+	work(arg);
+}
+
+/* Is this how a function of class DPP_RISK_CAUGHT rejects its arguments? */
+static bool
+is_caused_by_arguments(int code)
+{
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION ||
+		   ERRCODE_TO_CATEGORY(code) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
+		   code == ERRCODE_FEATURE_NOT_SUPPORTED || code == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+}
+
+/* Is the error about the session or the server, such as a cancel or a recovery conflict? */
+static bool
+must_reach_user(int code)
+{
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION ||
+		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
+		   ERRCODE_TO_CATEGORY(code) == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_IO_ERROR ||
+		   code == ERRCODE_DATA_CORRUPTED || code == ERRCODE_INDEX_CORRUPTED;
+}
+
+/* Nothing is cleaned up after the error, as the functions of this class hold nothing. */
+static bool
+try_on_the_spot(void (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner PG_USED_FOR_ASSERTS_ONLY = CurrentResourceOwner;
+	Witness witness = {.holdoff = InterruptHoldoffCount};
+	volatile bool succeeded = true;
+
+	PG_TRY();
+	{
+		call_witnessed(&witness, work, arg);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != witness.code || !is_caused_by_arguments(witness.code))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		InterruptHoldoffCount = witness.holdoff;
+		succeeded = false;
+	}
+	PG_END_TRY();
+	Assert(CurrentResourceOwner == owner);
+	return succeeded;
+}
+
+/*
+ * The subtransaction is rolled back even if the work succeeds.  That releases
+ * its locks and pins, and restores the current user and every setting, so the
+ * extra call leaves no trace.  Results survive, in the caller's memory.
+ */
+static bool
+try_in_subtransaction(void (*work)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	Witness witness = {.holdoff = InterruptHoldoffCount};
+	bool has_workers = ParallelContextActive();
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		call_witnessed(&witness, work, arg);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	if (error == NULL)
+		return true;
+
+	if (must_reach_user(error->sqlerrcode) || (has_workers && error->sqlerrcode != witness.code))
+		ReThrowError(error);
+	InterruptHoldoffCount = witness.holdoff;
+	FreeErrorData(error);
+	return false;
+}
+
+/*
+ * Calls "work", which runs expressions of at most the given risk.  Returns
+ * false if it failed, or if it cannot be run safely here.
+ */
+bool
+dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
+{
+	Assert(CritSectionCount == 0);
+	switch (risk)
+	{
+		case DPP_RISK_NONE:
+			work(arg);
+			return true;
+		case DPP_RISK_CAUGHT:
+			return try_on_the_spot(work, arg);
+		case DPP_RISK_BUILTIN:
+			return dpp_subtransaction_allowed() && try_in_subtransaction(work, arg);
+		case DPP_RISK_USER:
+			/* A user's exception handler could swallow a worker's error before we see it. */
+			return dpp_subtransaction_allowed() && !ParallelContextActive() &&
+				   try_in_subtransaction(work, arg);
+		case DPP_RISK_NEVER:
+			break;
+	}
+	return false;
+}
