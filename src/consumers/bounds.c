@@ -14,7 +14,6 @@
 
 #include "access/hash.h"
 #include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partbounds.h"
@@ -24,8 +23,8 @@
 #include "utils/rel.h"
 
 #include "pg_dpp/bounds.h"
+#include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
-#include "pg_dpp/indexes.h"
 
 /* Most combinations of key values that are hashed. */
 #define MAX_ROUTED_KEYS 16384
@@ -133,45 +132,14 @@ index_datums(Level *level)
 	}
 }
 
-/* The partitions that were attached before the snapshot was taken, and still are, in OID order. */
-static List *
-partitions_older_than(Snapshot snapshot, Oid parent)
-{
-	List *rows = dpp_catalog_rows_older_than(snapshot, InheritsRelationId, InheritsParentIndexId,
-											 Anum_pg_inherits_inhparent, parent);
-	List *oids = NIL;
-
-	foreach_ptr(HeapTupleData, row, rows)
-		oids = lappend_oid(oids, ((Form_pg_inherits) GETSTRUCT(row))->inhrelid);
-	list_free_deep(rows);
-	list_sort(oids, list_oid_cmp);
-	return oids;
-}
-
-static int
-compare_oid_cells(const void *first, const void *second)
-{
-	return list_oid_cmp(first, second);
-}
-
 /* Rows were deleted to make way for a newer partition, from it or from the default one. */
 static void
-forget_newer_partitions(Level *level, Snapshot snapshot)
+forget_partitions(Level *level, const Bitmapset *newer)
 {
-	List *older = partitions_older_than(snapshot, level->relid);
-
-	for (int i = 0; i < level->nparts; i++)
-	{
-		ListCell wanted = {.oid_value = level->oids[i]};
-
-		if (older != NIL && bsearch(&wanted, list_head(older), list_length(older), sizeof(ListCell),
-									compare_oid_cells) != NULL)
-			continue;
+	for (int i = -1; (i = bms_next_member(newer, i)) >= 0;)
 		level->oids[i] = InvalidOid;
-		if (partition_bound_has_default(level->info))
-			level->oids[level->info->default_index] = InvalidOid;
-	}
-	list_free(older);
+	if (newer != NULL && partition_bound_has_default(level->info))
+		level->oids[level->info->default_index] = InvalidOid;
 }
 
 static Level *
@@ -201,8 +169,7 @@ load_level(DppHierarchy *hierarchy, Oid relid)
 			memcpy(level->oids, desc->oids, sizeof(Oid) * desc->nparts);
 			level->info = partition_bounds_copy(desc->boundinfo, RelationGetPartitionKey(relation));
 			index_datums(level);
-			if (dpp_snapshot_is_overtaken(snapshot))
-				forget_newer_partitions(level, snapshot);
+			forget_partitions(level, dpp_newer_partitions(relation, desc, snapshot));
 		}
 	}
 	table_close(relation, NoLock);

@@ -1,10 +1,19 @@
 /*
  * constraints.c
  *	  Facts from validated CHECK and NOT NULL constraints.
+ *
+ * A table that is split by inheritance has no partition bounds, but its children
+ * say the same with constraints:
+ *
+ *	CREATE TABLE logs_march (CHECK (day >= '2025-03-01' AND day < '2025-04-01'))
+ *		INHERITS (logs);
+ *
+ * A constraint goes through the same rewriter as a query's condition, and what
+ * comes out is a region that covers every row of the child.  The constraint may
+ * be on an expression, such as "id % 16 = 5".
  */
 #include "postgres.h"
 
-#include "catalog/pg_constraint.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -12,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/consumer.h"
 #include "pg_dpp/indexes.h"
@@ -26,72 +36,113 @@ omits_arguments(Expr *expr)
 	return false;
 }
 
-static DppRegion *
-check_facts(DppHierarchy *hierarchy, Relation member, const ConstrCheck *check)
-{
-	Expr *expr = dpp_translate_columns(stringToNode(check->ccbin), RelationGetDescr(member),
-									   RelationGetDescr(hierarchy->root), (int) hierarchy->varno);
-
-	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), hierarchy->columns) ||
-		contain_mutable_functions((Node *) expr) || omits_arguments(expr) ||
-		dpp_names_vague_zone(expr))
-		return dpp_region_constant(true);
-
-	/* A row satisfies a constraint that is NULL for it. */
-	fix_opfuncids((Node *) expr);
-	expr = dpp_derive(expr, IS_NOT_FALSE, NIL);
-	return expr != NULL ? dpp_formula_resolve(dpp_formula_compile(hierarchy->scope, expr)) :
-						  dpp_region_constant(true);
-}
-
-/* Was the constraint validated before the snapshot was taken? */
+/*
+ * Does a part of the expression that reads no column call a user's code?  To make
+ * use of CHECK (day > first_day()) we would have to call first_day(), which a
+ * query never does.  It would run with the rights of whoever reads the table.
+ * A user's function of a column is never called: only its spelling is compared.
+ */
 static bool
-is_older_than(Snapshot snapshot, Relation member, const char *name)
+has_user_value(Node *node, void *unused)
 {
-	List *rows =
-		dpp_catalog_rows_older_than(snapshot, ConstraintRelationId, ConstraintRelidTypidNameIndexId,
-									Anum_pg_constraint_conrelid, RelationGetRelid(member));
-	bool holds = false;
-
-	foreach_ptr(HeapTupleData, row, rows)
-	{
-		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(row);
-
-		holds |= form->convalidated && strcmp(NameStr(form->conname), name) == 0;
-	}
-	list_free_deep(rows);
-	return holds;
+	if (node == NULL)
+		return false;
+	if (!IsA(node, List) && !IsA(node, CaseWhen) && !dpp_reads_row(node))
+		return dpp_expression_risk(node) > DPP_RISK_BUILTIN;
+	return expression_tree_walker(node, has_user_value, unused);
 }
 
-/* The result lives in the current memory context. */
-static List *
-constraint_facts(DppHierarchy *hierarchy, Relation member)
+/* The rewriter makes values of its own, as when it lifts a CASE out of a function's argument. */
+static bool
+has_harmless_values(const DppAtom *atom, void *unused)
 {
-	TupleDesc desc = RelationGetDescr(member);
-	Snapshot snapshot = hierarchy->scope->parent->state->es_snapshot;
-	bool is_overtaken = dpp_snapshot_is_overtaken(snapshot);
+	return !has_user_value((Node *) atom->value, NULL) &&
+		   !has_user_value((Node *) atom->term, NULL);
+}
+
+/*
+ * Turns a stored constraint into a conjunct on its own table's columns, or NULL.
+ * A row satisfies a constraint that is NULL for it, hence IS NOT FALSE.
+ */
+static Node *
+prepare_check(const char *stored)
+{
+	List *usable = NIL;
+
+	foreach_ptr(Expr, part, make_ands_implicit(stringToNode(stored)))
+	{
+		fix_opfuncids((Node *) part);
+		if (!contain_mutable_functions((Node *) part) && !omits_arguments(part) &&
+			!has_user_value((Node *) part, NULL) && !dpp_names_vague_zone(part))
+			usable = lappend(usable, part);
+	}
+	if (usable == NIL)
+		return NULL;
+	return (Node *) dpp_weaken(dpp_derive(make_ands_explicit(usable), IS_NOT_FALSE, NIL),
+							   has_harmless_values, NULL);
+}
+
+/* A region for each CHECK constraint that holds for the snapshot and bears on the conjuncts. */
+static List *
+check_facts(DppHierarchy *hierarchy, Relation member, Snapshot snapshot)
+{
+	Bitmapset *newer = dpp_newer_checks(member, snapshot);
+	List *prepared = dpp_prepared_checks(member, prepare_check);
+	List *checks = NIL;
 	List *facts = NIL;
 
-	if (desc->constr == NULL)
-		return NIL;
+	for (int i = 0; i < list_length(prepared); i++)
+		if (list_nth(prepared, i) != NULL && !bms_is_member(i, newer))
+			checks = lappend(checks, dpp_translate_columns(copyObject(list_nth(prepared, i)),
+														   RelationGetDescr(member),
+														   RelationGetDescr(hierarchy->root),
+														   (int) hierarchy->varno));
+	foreach_ptr(Expr, check, checks)
+		if (check != NULL && bms_overlap(dpp_columns_read((Node *) check), hierarchy->columns))
+			facts =
+				lappend(facts, dpp_formula_resolve(dpp_formula_compile(hierarchy->scope, check)));
+	return facts;
+}
 
-	for (int i = 0; i < desc->constr->num_check; i++)
-		if (desc->constr->check[i].ccvalid &&
-			(!is_overtaken || is_older_than(snapshot, member, desc->constr->check[i].ccname)))
-			facts = lappend(facts, check_facts(hierarchy, member, &desc->constr->check[i]));
+/* A region for each NOT NULL column that the conjuncts read. */
+static List *
+not_null_facts(DppHierarchy *hierarchy, Relation member)
+{
+	List *facts = NIL;
 
-	for (int i = 0; i < desc->natts && !is_overtaken; i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(member); i++)
 	{
+		TupleDesc desc = RelationGetDescr(member);
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 		DppTerm *term = dpp_column_is_not_null(desc, i) && !attribute->attisdropped ?
 							dpp_hierarchy_column(hierarchy, member, attribute->attnum) :
 							NULL;
-		DppOrder *order =
-			term != NULL ? dpp_order_default(attribute->atttypid, attribute->attcollation) : NULL;
+		DppOrder *order = term != NULL ? dpp_order_default(exprType((Node *) term->expr),
+														   exprCollation((Node *) term->expr)) :
+										 NULL;
 
 		if (order != NULL)
 			facts = lappend(facts, dpp_region_in(term, dpp_set_all(order, false)));
 	}
+	return facts;
+}
+
+/*
+ * The consumer's member_facts().  We do not date NOT NULL constraints, so they
+ * count only while nothing can be newer than the snapshot.
+ */
+static List *
+constraint_facts(DppHierarchy *hierarchy, Relation member)
+{
+	Snapshot snapshot = hierarchy->scope->parent->state->es_snapshot;
+	List *facts = NIL;
+
+	if (RelationGetDescr(member)->constr == NULL)
+		return NIL;
+	if (RelationGetDescr(member)->constr->num_check > 0)
+		facts = check_facts(hierarchy, member, snapshot);
+	if (!dpp_snapshot_is_overtaken(snapshot))
+		facts = list_concat(facts, not_null_facts(hierarchy, member));
 
 	DppFacts *result = palloc(sizeof(DppFacts));
 
@@ -99,6 +150,7 @@ constraint_facts(DppHierarchy *hierarchy, Relation member)
 	return list_make1(result);
 }
 
+/* The consumer's columns(): those that a CHECK constraint reads. */
 static Bitmapset *
 constrained_columns(const DppTable *table, Relation member)
 {
