@@ -3,12 +3,16 @@
  *		Times a workload's queries on stock PostgreSQL, pruned by hand, and
  *		with pg_dpp, and checks that all three give the same rows.
  *
- *		driver WORKLOAD_FILE ROUNDS [PATTERN]
+ *		driver [-p] [-d DUCKDB_COMMAND] WORKLOAD_FILE ROUNDS [PATTERN]
  *
- * The three contenders take turns, so that a change in the machine's load
+ * The contenders take turns, so that a change in the machine's load
  * falls on all of them alike.  Each has its own connection, made from libpq's
  * environment variables, and only pg_dpp's ever loads the library.  Times are
  * medians at the client, and so include planning.
+ *
+ * -p says that the server preloads pg_dpp, whose scans then learn.  Each query
+ * is timed twice: in first runs, before each of which everything is forgotten,
+ * and in later runs.  -d adds DuckDB as a contender.
  */
 #include <err.h>
 #include <fnmatch.h>
@@ -16,16 +20,21 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "libpq-fe.h"
 
+#include "duckdb.h"
 #include "workload.h"
 
 /* Short queries are noisy, so they get more rounds, until this much time has passed. */
 #define MIN_QUERY_MS 1000.0
 #define MAX_ROUNDS 1000
+
+/* Untimed rounds, enough for pg_dpp to find a table hot and learn what it will */
+#define LEARNING_ROUNDS 4
 
 #define NAME_WIDTH 38
 
@@ -34,23 +43,44 @@ typedef enum Contender
 	STOCK,
 	BY_HAND,
 	PG_DPP,
+	DUCKDB,
 	NUM_CONTENDERS
 } Contender;
 
-static const char *const contender_names[NUM_CONTENDERS] = {"stock", "by hand", "pg_dpp"};
+/* The contenders before DuckDB are connections to PostgreSQL. */
+#define NUM_CONNECTIONS DUCKDB
 
-static PGconn *connections[NUM_CONTENDERS];
+static const char *const contender_names[] = {"stock", "by hand", "pg_dpp", "DuckDB"};
+
+static PGconn *connections[NUM_CONNECTIONS];
+static bool is_preloaded;
+static bool has_duckdb;
+
+/* What a run returned */
+typedef struct Answer
+{
+	long rows; /* negative if DuckDB could not run the query */
+	uint64_t digest;
+} Answer;
 
 typedef struct Outcome
 {
 	double ms[NUM_CONTENDERS]; /* zero for one that did not take part */
 	bool rows_differ;
+	bool duckdb_failed; /* it gave an error, or another number of rows */
 } Outcome;
 
-static PGresult *
-execute(Contender who, const char *sql)
+/* A geometric mean in the making, and its lowest member */
+typedef struct Mean
 {
-	PGresult *result = PQexec(connections[who], sql);
+	double sum_of_logs;
+	double lowest;
+	int count;
+} Mean;
+
+static PGresult *
+checked(Contender who, PGresult *result, const char *sql)
+{
 	ExecStatusType status = PQresultStatus(result);
 
 	if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK)
@@ -59,15 +89,21 @@ execute(Contender who, const char *sql)
 }
 
 static void
+execute(Contender who, const char *sql)
+{
+	PQclear(checked(who, PQexec(connections[who], sql), sql));
+}
+
+static void
 connect_contenders(void)
 {
-	for (Contender who = 0; who < NUM_CONTENDERS; who++)
+	for (Contender who = 0; who < NUM_CONNECTIONS; who++)
 	{
 		connections[who] = PQconnectdb("");
 		if (PQstatus(connections[who]) != CONNECTION_OK)
 			errx(EXIT_FAILURE, "%s", PQerrorMessage(connections[who]));
+		execute(who, who == PG_DPP ? "LOAD 'pg_dpp'" : "SET pg_dpp.enabled = off");
 	}
-	PQclear(execute(PG_DPP, "LOAD 'pg_dpp'"));
 }
 
 static double
@@ -88,13 +124,13 @@ mix(uint64_t hash, uint64_t value)
 
 /* A sum of the rows' hashes, because rows that tie may come in any order. */
 static uint64_t
-digest_rows(const PGresult *result)
+digest_rows(const PGresult *result, bool ordered)
 {
 	uint64_t digest = 0;
 
 	for (int row = 0; row < PQntuples(result); row++)
 	{
-		uint64_t hash = 1;
+		uint64_t hash = ordered ? row + 1 : 1;
 
 		for (int column = 0; column < PQnfields(result); column++)
 		{
@@ -110,20 +146,36 @@ digest_rows(const PGresult *result)
 
 /* Runs the query once, leaving nothing behind, and returns the time that it took. */
 static double
-run_once(const Query *query, Contender who, uint64_t *digest)
+run_on_postgres(const Query *query, Contender who, Answer *answer)
 {
-	PQclear(execute(who, "BEGIN"));
+	const char *sql = who == BY_HAND ? query->ideal : query->sql;
+
+	execute(who, "BEGIN");
 	if (query->before != NULL)
-		PQclear(execute(who, query->before));
+		execute(who, query->before);
 
 	double start = now_ms();
-	PGresult *result = execute(who, who == BY_HAND ? query->ideal : query->sql);
-	double elapsed = now_ms() - start;
+	double elapsed = 0;
 
-	*digest = digest_rows(result);
-	PQclear(result);
-	PQclear(execute(who, "ROLLBACK; DEALLOCATE ALL"));
+	if (!PQsendQuery(connections[who], sql))
+		errx(EXIT_FAILURE, "%s", PQerrorMessage(connections[who]));
+	for (PGresult *result; (result = PQgetResult(connections[who])) != NULL; PQclear(result))
+	{
+		elapsed = now_ms() - start;
+		answer->rows += PQntuples(checked(who, result, sql));
+		answer->digest += digest_rows(result, query->ordered);
+	}
+	execute(who, "ROLLBACK");
 	return elapsed;
+}
+
+static double
+run_on_duckdb(const Query *query, Answer *answer)
+{
+	double start = now_ms();
+
+	answer->rows = duckdb_run(query->sql);
+	return now_ms() - start;
 }
 
 static int
@@ -150,106 +202,208 @@ show_progress(const Query *query, int round)
 		fprintf(stderr, "%-*s round %d\r", NAME_WIDTH, query->name, round);
 }
 
-/* Gives each contender one turn, and stores its time in times[contender][slot]. */
-static bool
-run_round(const Query *query, double times[][MAX_ROUNDS], int slot)
+/* Gives each contender one turn, and stores its time in times[contender][round]. */
+static void
+run_round(const Query *query, bool forget, double times[][MAX_ROUNDS], int round, Outcome *outcome)
 {
-	uint64_t digests[NUM_CONTENDERS] = {0};
+	Answer answers[NUM_CONTENDERS] = {{0}};
+	bool with_duckdb = has_duckdb && !forget && !outcome->duckdb_failed;
 
+	if (forget)
+		execute(STOCK, "SELECT dpp.forget(oid) FROM pg_class WHERE relkind IN ('r', 'p') "
+					   "AND NOT relispartition AND relnamespace = 'public'::regnamespace");
 	for (int turn = 0; turn < NUM_CONTENDERS; turn++)
 	{
 		/* Whoever goes first may warm the caches for the others. */
-		Contender who = (slot + turn) % NUM_CONTENDERS;
+		Contender who = (round + turn) % NUM_CONTENDERS;
 
-		if (who != BY_HAND || query->ideal != NULL)
-			times[who][slot] = run_once(query, who, &digests[who]);
+		if (who == DUCKDB)
+			times[who][round] = with_duckdb ? run_on_duckdb(query, &answers[who]) : 0;
+		else if (who != BY_HAND || (query->ideal != NULL && !forget))
+			times[who][round] = run_on_postgres(query, who, &answers[who]);
 	}
-	return query->unchecked || (digests[PG_DPP] == digests[STOCK] &&
-								(query->ideal == NULL || digests[BY_HAND] == digests[STOCK]));
+	for (Contender who = 0; who < NUM_CONNECTIONS && !query->unchecked; who++)
+		outcome->rows_differ |=
+			times[who][round] > 0 && answers[who].digest != answers[STOCK].digest;
+	outcome->duckdb_failed |= with_duckdb && answers[DUCKDB].rows != answers[STOCK].rows;
 }
 
+/* Times a query.  With "forget", each of pg_dpp's runs is the first that it learns from. */
 static Outcome
-measure(const Query *query, int min_rounds)
+measure(const Query *query, int min_rounds, bool forget)
 {
 	double times[NUM_CONTENDERS][MAX_ROUNDS] = {{0}};
+	int warm_ups = query->once ? 0 : is_preloaded && !forget ? LEARNING_ROUNDS : 1;
 	Outcome outcome = {0};
 	int rounds = 0;
 
-	/* The first real round overwrites the times of this warm-up. */
+	/* The first real round overwrites the times of the warm-up. */
 	show_progress(query, 0);
-	if (!query->once)
-		outcome.rows_differ = !run_round(query, times, 0);
+	for (int i = 0; i < warm_ups; i++)
+		run_round(query, forget, times, 0, &outcome);
 
 	double deadline = now_ms() + MIN_QUERY_MS;
 
 	do
 	{
 		show_progress(query, rounds + 1);
-		outcome.rows_differ |= !run_round(query, times, rounds);
-		rounds++;
+		run_round(query, forget, times, rounds++, &outcome);
 	} while (!query->once && rounds < MAX_ROUNDS && (rounds < min_rounds || now_ms() < deadline));
 
 	for (Contender who = 0; who < NUM_CONTENDERS; who++)
 		outcome.ms[who] = median(times[who], rounds);
+	if (outcome.duckdb_failed)
+		outcome.ms[DUCKDB] = 0;
 	return outcome;
 }
 
+/* Forgets the last query's prepared statement, and makes this one ready to run. */
 static void
-report(const Query *query, const Outcome *outcome)
+set_up(Query *query)
 {
-	const double *ms = outcome->ms;
+	for (Contender who = 0; who < NUM_CONNECTIONS; who++)
+	{
+		execute(who, "DEALLOCATE ALL");
+		if (query->prepare != NULL)
+			execute(who, query->prepare);
+	}
+	if (query->generated)
+	{
+		PGresult *result = checked(STOCK, PQexec(connections[STOCK], query->sql), query->sql);
 
-	printf("%-*s %10.2f", NAME_WIDTH, query->name, ms[STOCK]);
-	if (query->ideal != NULL)
-		printf(" %10.2f %10.2f %8.2fx %9.2fx", ms[BY_HAND], ms[PG_DPP], ms[STOCK] / ms[PG_DPP],
-			   ms[BY_HAND] / ms[PG_DPP]);
+		if (PQntuples(result) != 1 || (query->sql = strdup(PQgetvalue(result, 0, 0))) == NULL)
+			errx(EXIT_FAILURE, "query %s does not generate one statement", query->name);
+		PQclear(result);
+	}
+}
+
+static void
+print_time(double ms)
+{
+	if (ms > 0)
+		printf(" %10.2f", ms);
 	else
-		printf(" %10s %10.2f %8.2fx %10s", "-", ms[PG_DPP], ms[STOCK] / ms[PG_DPP], "-");
-	puts(outcome->rows_differ ? "  RESULTS DIFFER" : "");
+		printf(" %10s", "-");
+}
+
+/* Prints pg_dpp's speed-up over a rival, if that took part, and adds it to their mean. */
+static void
+print_ratio(const Outcome *outcome, Contender rival, Mean *mean)
+{
+	double ratio = outcome->ms[rival] / outcome->ms[PG_DPP];
+
+	if (ratio == 0)
+	{
+		printf(" %10s", "-");
+		return;
+	}
+	printf(" %9.2fx", ratio);
+	mean->sum_of_logs += log(ratio);
+	mean->lowest = mean->count++ == 0 ? ratio : fmin(mean->lowest, ratio);
+}
+
+static void
+print_mean(const char *label, const Mean *mean)
+{
+	if (mean->count > 0)
+		printf("%s: geometric mean %.2fx, lowest %.2fx, in %d queries\n", label,
+			   exp(mean->sum_of_logs / mean->count), mean->lowest, mean->count);
+}
+
+static void
+print_heading(void)
+{
+	printf("%-*s %10s %10s %10s %10s %10s", NAME_WIDTH, "milliseconds", contender_names[STOCK],
+		   contender_names[BY_HAND], contender_names[PG_DPP], "vs stock", "vs by hand");
+	if (is_preloaded)
+		printf(" %10s %10s", "first run", "vs stock");
+	if (has_duckdb)
+		printf(" %10s %10s", contender_names[DUCKDB], "vs DuckDB");
+	printf("\n");
+}
+
+/* Times a query and prints its line.  Returns false if the results differ. */
+static bool
+time_query(Query *query, int rounds, Mean *means, Mean *first_runs)
+{
+	set_up(query);
+
+	Outcome first = is_preloaded ? measure(query, rounds, true) : (Outcome){0};
+	Outcome later = measure(query, rounds, false);
+	bool rows_differ = first.rows_differ || later.rows_differ;
+
+	printf("%-*s", NAME_WIDTH, query->name);
+	for (Contender who = 0; who < NUM_CONNECTIONS; who++)
+		print_time(later.ms[who]);
+	print_ratio(&later, STOCK, &means[STOCK]);
+	print_ratio(&later, BY_HAND, &means[BY_HAND]);
+	if (is_preloaded)
+	{
+		print_time(first.ms[PG_DPP]);
+		print_ratio(&first, STOCK, first_runs);
+	}
+	if (has_duckdb)
+	{
+		print_time(later.ms[DUCKDB]);
+		print_ratio(&later, DUCKDB, &means[DUCKDB]);
+	}
+	puts(rows_differ ? "  RESULTS DIFFER" : "");
 	fflush(stdout);
+	return !rows_differ;
+}
+
+/* Acts on the options, and returns the number of rounds.  The file is then argv[optind]. */
+static int
+parse_arguments(int argc, char **argv)
+{
+	const char *usage = "usage: driver [-p] [-d DUCKDB_COMMAND] WORKLOAD_FILE ROUNDS [PATTERN]";
+
+	for (int option; (option = getopt(argc, argv, "pd:")) != -1;)
+	{
+		if (option == '?')
+			errx(EXIT_FAILURE, "%s", usage);
+		is_preloaded |= option == 'p';
+		has_duckdb |= option == 'd';
+		if (option == 'd')
+			duckdb_start(optarg);
+	}
+	if (argc - optind != 2 && argc - optind != 3)
+		errx(EXIT_FAILURE, "%s", usage);
+
+	char *end;
+	long rounds = strtol(argv[optind + 1], &end, 10);
+
+	if (*end != '\0' || rounds < 1 || rounds > MAX_ROUNDS)
+		errx(EXIT_FAILURE, "the number of rounds must be between 1 and %d", MAX_ROUNDS);
+	return (int) rounds;
 }
 
 int
 main(int argc, char **argv)
 {
-	if (argc != 3 && argc != 4)
-		errx(EXIT_FAILURE, "usage: driver WORKLOAD_FILE ROUNDS [PATTERN]");
-
-	const char *pattern = argc == 4 ? argv[3] : "*";
-	char *end;
-	long rounds = strtol(argv[2], &end, 10);
-
-	if (*end != '\0' || rounds < 1 || rounds > MAX_ROUNDS)
-		errx(EXIT_FAILURE, "the number of rounds must be between 1 and %d", MAX_ROUNDS);
-
-	const Query *queries = read_workload(argv[1]);
-	double log_speedups = 0;
-	int timed = 0;
+	int rounds = parse_arguments(argc, argv);
+	const char *pattern = optind + 2 < argc ? argv[optind + 2] : "*";
+	Query *queries = read_workload(argv[optind]);
+	Mean means[NUM_CONTENDERS] = {{0}};
+	Mean first_runs = {0};
 	int wrong = 0;
 
 	connect_contenders();
-	printf("%-*s %10s %10s %10s %9s %10s\n", NAME_WIDTH, "milliseconds", contender_names[STOCK],
-		   contender_names[BY_HAND], contender_names[PG_DPP], "vs stock", "vs by hand");
-
-	for (const Query *query = queries; query != NULL; query = query->next)
+	print_heading();
+	for (Query *query = queries; query != NULL; query = query->next)
 	{
-		if (fnmatch(pattern, query->name, 0) != 0)
-			continue;
-
-		Outcome outcome = measure(query, (int) rounds);
-
-		report(query, &outcome);
-		log_speedups += log(outcome.ms[STOCK] / outcome.ms[PG_DPP]);
-		timed++;
-		wrong += outcome.rows_differ;
+		if (fnmatch(pattern, query->name, 0) == 0)
+			wrong += !time_query(query, rounds, means, &first_runs);
 	}
-
-	for (Contender who = 0; who < NUM_CONTENDERS; who++)
+	for (Contender who = 0; who < NUM_CONNECTIONS; who++)
 		PQfinish(connections[who]);
 
-	if (timed == 0)
+	if (means[STOCK].count == 0)
 		errx(EXIT_FAILURE, "no query matches \"%s\"", pattern);
-	printf("geometric mean %.2fx; results differ in %d of %d queries\n", exp(log_speedups / timed),
-		   wrong, timed);
+	print_mean(is_preloaded ? "later runs vs stock" : "vs stock", &means[STOCK]);
+	print_mean("first runs vs stock", &first_runs);
+	print_mean("vs by hand", &means[BY_HAND]);
+	print_mean("vs DuckDB", &means[DUCKDB]);
+	printf("results differ in %d of %d queries\n", wrong, means[STOCK].count);
 	return wrong == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

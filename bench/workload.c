@@ -62,10 +62,34 @@ make_query(char *words, const char *sql)
 			query->once = true;
 		else if (strcmp(flag, "unchecked") == 0)
 			query->unchecked = true;
+		else if (strcmp(flag, "ordered") == 0)
+			query->ordered = true;
+		else if (strcmp(flag, "generated") == 0)
+			query->generated = true;
 		else
 			errx(EXIT_FAILURE, "query %s has the unknown flag \"%s\"", query->name, flag);
 	}
 	return query;
+}
+
+/* Parts the statements that run before each round from a PREPARE at their end. */
+static void
+set_before(Query *query, char *body)
+{
+	if (strncmp(body, "PREPARE ", strlen("PREPARE ")) == 0)
+	{
+		query->prepare = body;
+		return;
+	}
+
+	char *line_break = strstr(body, "\nPREPARE ");
+
+	query->before = body;
+	if (line_break != NULL)
+	{
+		*line_break = '\0';
+		query->prepare = line_break + 1;
+	}
 }
 
 Query *
@@ -95,8 +119,8 @@ read_workload(const char *path)
 		else if (strcmp(keyword, "ideal") == 0 && last != NULL)
 			last->ideal = body;
 		else if (strcmp(keyword, "before") == 0 && last != NULL)
-			last->before = body;
-		else
+			set_before(last, body);
+		else if (strcmp(keyword, "afterwards") != 0 || last != NULL)
 			errx(EXIT_FAILURE, "%s: unexpected @%s", path, keyword);
 	}
 	return first;

@@ -4,12 +4,16 @@
  *
  * A workload is a psql script that creates its tables, followed by queries:
  *
- *		-- @query NAME [once] [unchecked]
- *		the statement to time
+ *		-- @afterwards
+ *		optional, before the first query: more of the script, which runs after
+ *		VACUUM ANALYZE, to leave tables dirty or statistics stale
+ *		-- @query NAME [once] [unchecked] [ordered] [generated]
+ *		the statements to time
  *		-- @ideal
  *		optional: the same statement, pruned by hand
  *		-- @before
- *		optional: statements that run first, untimed, in the same transaction
+ *		optional: statements that run first, untimed, in the same transaction;
+ *		any PREPARE comes last, and runs only once, so that its plan is kept
  */
 #ifndef WORKLOAD_H
 #define WORKLOAD_H
@@ -20,10 +24,13 @@ typedef struct Query
 {
 	const char *name;
 	const char *sql;
-	const char *ideal;	/* or NULL */
-	const char *before; /* or NULL */
-	bool once;			/* too slow to repeat */
-	bool unchecked;		/* its output differs with pg_dpp, as EXPLAIN's does */
+	const char *ideal;	 /* or NULL */
+	const char *before;	 /* or NULL */
+	const char *prepare; /* or NULL */
+	bool ordered;		 /* the order of its rows is part of its result */
+	bool generated;		 /* its SQL returns the text of the statement to time */
+	bool once;			 /* too slow to repeat */
+	bool unchecked;		 /* its output differs with pg_dpp, as EXPLAIN's does */
 	struct Query *next;
 } Query;
 
