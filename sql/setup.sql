@@ -150,7 +150,8 @@ BEGIN
         RETURN CASE WHEN count(*) > 0 THEN 'with ' ELSE 'WITHOUT ' END || replace(name, '_', ' ')
         FROM having_key(plan, 'Node Type') n
         WHERE replace(name, '_', ' ') IN (
-            n ->> 'Node Type', n ->> 'Parent Relationship', (n ->> 'Join Type') || ' Join',
+            n ->> 'Node Type', n ->> 'Replaces', 'Private ' || (n ->> 'Replaces'), n ->> 'Parent Relationship',
+            (n ->> 'Join Type') || ' Join',
             CASE WHEN n -> 'Parallel Aware' = 'true' THEN 'Parallel ' ELSE 'Private ' END || (n ->> 'Node Type'));
     END CASE;
 END $$;

@@ -110,6 +110,8 @@
 #define DPP_SETOP_COLLATIONS dupCollations
 #define dpp_collation_is_c(collation) lc_collate_is_c(collation)
 #define dpp_core_prunes(append) ((append)->part_prune_info != NULL)
+#define dpp_init_core_pruning(state, nplans, append, left) \
+	ExecInitPartitionPruning(state, nplans, (append)->part_prune_info, left)
 #define dpp_forget_core_pruning(append) ((append)->part_prune_info = NULL)
 #define dpp_column_is_not_null(desc, i) (TupleDescAttr(desc, i)->attnotnull)
 #else
@@ -120,6 +122,9 @@
 #define DPP_SETOP_COLLATIONS cmpCollations
 #define dpp_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define dpp_core_prunes(append) ((append)->part_prune_index >= 0)
+#define dpp_init_core_pruning(state, nplans, append, left) \
+	ExecInitPartitionExecPruning(state, nplans, (append)->part_prune_index, (append)->apprelids, \
+								 left)
 #define dpp_forget_core_pruning(append) ((append)->part_prune_index = -1)
 #define dpp_column_is_not_null(desc, i) \
 	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)

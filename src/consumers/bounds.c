@@ -3,8 +3,9 @@
  *	  Facts from partition bounds.
  *
  * A "level" is one partitioned table of a hierarchy.  The bounds of a range or
- * list partition become facts.  A hash partition has none; instead a region's
- * values are routed to the partitions that would hold them.
+ * list partition become facts: FOR VALUES FROM (10) TO (20) says that the key
+ * lies in [10, 19].  A hash partition has none; see bounds_hash.c.  To find the
+ * partitions that a region misses, see bounds_search.c.
  *
  * Partitions are found by OID among those of the moment, since one may have
  * been attached or detached after planning.  One that is gone has no facts,
@@ -18,6 +19,7 @@
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -26,37 +28,16 @@
 #include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
 
-/* Most combinations of key values that are hashed. */
-#define MAX_ROUTED_KEYS 16384
+/* Sorting a level's OIDs costs about as much as this many passes over them. */
+#define PASSES_PER_SORT 32
 
-typedef struct Level
+typedef struct DppNumberedOid
 {
-	Oid relid;
-	DppBounds *bounds; /* its own, as a partition */
-	int ncolumns;	   /* zero if its key cannot be used */
-	DppTerm **terms;
-	DppOrder **orders;
-	int nparts;
-	Oid *oids;
-	int next; /* partitions are mostly asked for in order */
-	PartitionKey key;
-	PartitionBoundInfo info;
-	int *first_datum; /* for each partition, a chain through next_datum */
-	int *next_datum;
+	Oid oid; /* first, so that oid_cmp() can compare these */
+	int number;
+} DppNumberedOid;
 
-	/* For hash partitions: those that the last region reaches. */
-	DppRegion *routed_region;
-	uint64 routed_version;
-	bool *reached;
-} Level;
-
-struct DppBounds
-{
-	Level *level;
-	int index;
-	DppRegion *facts;
-};
-
+/* The order of one key column.  For a hash key, any with the same equality will do. */
 static DppOrder *
 key_order(PartitionKey key, int column)
 {
@@ -76,8 +57,9 @@ key_order(PartitionKey key, int column)
 								 &strategy);
 }
 
+/* States the key in the root's columns.  Returns false if that cannot be done. */
 static bool
-describe_key(DppHierarchy *hierarchy, Relation relation, Level *level)
+describe_key(DppHierarchy *hierarchy, Relation relation, DppLevel *level)
 {
 	PartitionKey key = RelationGetPartitionKey(relation);
 	int nexprs = 0;
@@ -98,23 +80,145 @@ describe_key(DppHierarchy *hierarchy, Relation relation, Level *level)
 			return false;
 		level->terms[i] = dpp_scope_term(hierarchy->scope, expr);
 	}
+	return true;
+}
 
-	/* The relcache entry may be rebuilt once it is closed. */
-	level->key = palloc(sizeof(PartitionKeyData));
-	*level->key = (PartitionKeyData){.strategy = key->strategy, .partnatts = key->partnatts};
-	level->key->partsupfunc = palloc(sizeof(FmgrInfo) * key->partnatts);
-	level->key->partcollation = palloc(sizeof(Oid) * key->partnatts);
+/* Copies what we read of a partition key. */
+static PartitionKey
+copy_key(PartitionKey key)
+{
+	PartitionKey copy = palloc(sizeof(PartitionKeyData));
+
+	*copy = (PartitionKeyData){.strategy = key->strategy, .partnatts = key->partnatts};
+	copy->partsupfunc = palloc(sizeof(FmgrInfo) * key->partnatts);
+	copy->partcollation = palloc(sizeof(Oid) * key->partnatts);
 	for (int i = 0; i < key->partnatts; i++)
 	{
-		fmgr_info_copy(&level->key->partsupfunc[i], &key->partsupfunc[i], CurrentMemoryContext);
-		level->key->partcollation[i] = key->partcollation[i];
+		fmgr_info_copy(&copy->partsupfunc[i], &key->partsupfunc[i], CurrentMemoryContext);
+		copy->partcollation[i] = key->partcollation[i];
 	}
-	return true;
+	return copy;
+}
+
+/*
+ * The relcache keeps a table's descriptor for as long as the table is open, even
+ * through invalidations.  The executor holds the root open, so only the bounds
+ * of lower levels are copied.
+ */
+static void
+read_partitions(DppHierarchy *hierarchy, Relation relation, DppLevel *level)
+{
+	PartitionDesc desc = RelationGetPartitionDesc(relation, false);
+
+	if (desc->nparts == 0)
+		return;
+	level->key = copy_key(RelationGetPartitionKey(relation));
+	level->nparts = desc->nparts;
+	level->oids = desc->oids;
+	level->info = desc->boundinfo;
+	if (relation != hierarchy->root)
+	{
+		Size size = sizeof(Oid) * desc->nparts;
+
+		level->oids = memcpy(palloc(size), desc->oids, size);
+		level->info = partition_bounds_copy(desc->boundinfo, RelationGetPartitionKey(relation));
+	}
+
+	/* Rows were deleted to make way for a newer partition, from it or from the default one. */
+	level->doubted =
+		dpp_newer_partitions(relation, desc, hierarchy->scope->parent->state->es_snapshot);
+	if (level->doubted != NULL && partition_bound_has_default(level->info))
+		level->doubted = bms_add_member(level->doubted, level->info->default_index);
+}
+
+/* Links a level to the one of which it is a partition. */
+static void
+find_level_above(DppHierarchy *hierarchy, DppLevel *level)
+{
+	for (int i = 0; i < list_length(hierarchy->links); i += 2)
+	{
+		if (list_nth_oid(hierarchy->links, i) != level->relid)
+			continue;
+
+		DppLevel *above = dpp_level_load(hierarchy, list_nth_oid(hierarchy->links, i + 1));
+
+		level->partition_above = dpp_level_find(above, level->relid);
+		level->above = level->partition_above >= 0 ? above : NULL;
+		return;
+	}
+}
+
+/* The level of a partitioned table in the hierarchy.  It is read once for each execution. */
+DppLevel *
+dpp_level_load(DppHierarchy *hierarchy, Oid relid)
+{
+	/* A level's partitions are mostly asked for together, and the newest level is first. */
+	foreach_ptr(DppLevel, known, hierarchy->levels)
+		if (known->relid == relid)
+			return known;
+
+	MemoryContext old = MemoryContextSwitchTo(hierarchy->scope->context);
+	DppLevel *level = palloc(sizeof(DppLevel));
+	Relation relation = table_open(relid, AccessShareLock);
+
+	*level = (DppLevel){.relid = relid, .context = CurrentMemoryContext, .last_found = -1};
+	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+		describe_key(hierarchy, relation, level))
+		read_partitions(hierarchy, relation, level);
+	table_close(relation, NoLock);
+
+	find_level_above(hierarchy, level);
+	hierarchy->levels = lcons(level, hierarchy->levels);
+	MemoryContextSwitchTo(old);
+	return level;
+}
+
+/* Looks a partition up by binary search.  Returns -1 if it is not there. */
+static int
+find_by_oid(DppLevel *level, Oid partition)
+{
+	if (level->by_oid == NULL)
+	{
+		level->by_oid = MemoryContextAlloc(level->context, sizeof(DppNumberedOid) * level->nparts);
+		for (int i = 0; i < level->nparts; i++)
+			level->by_oid[i] = (DppNumberedOid){level->oids[i], i};
+		qsort(level->by_oid, level->nparts, sizeof(DppNumberedOid), oid_cmp);
+	}
+
+	const DppNumberedOid *found =
+		bsearch(&partition, level->by_oid, level->nparts, sizeof(DppNumberedOid), oid_cmp);
+
+	return found != NULL ? found->number : -1;
+}
+
+/* An Append lists partitions in the order of their bounds, in its reverse, or by their cost. */
+static int
+find_partition(DppLevel *level, Oid partition)
+{
+	for (int i = level->last_found - 1; i <= level->last_found + 1; i++)
+		if (i >= 0 && i < level->nparts && level->oids[i] == partition)
+			return i;
+	if (++level->misses > PASSES_PER_SORT)
+		return find_by_oid(level, partition);
+	for (int i = 0; i < level->nparts; i++)
+		if (level->oids[i] == partition)
+			return i;
+	return -1;
+}
+
+/* The number of a partition, or -1 if its bounds say nothing about the query's rows. */
+int
+dpp_level_find(DppLevel *level, Oid partition)
+{
+	level->last_found = find_partition(level, partition);
+	return level->last_found >= 0 && !bms_is_member(level->last_found, level->doubted) ?
+			   level->last_found :
+			   -1;
 }
 
 /* Chains each partition's entries of the bounds; those of no partition go to the default. */
 static void
-index_datums(Level *level)
+index_datums(DppLevel *level)
 {
 	PartitionBoundInfo info = level->info;
 
@@ -132,59 +236,9 @@ index_datums(Level *level)
 	}
 }
 
-/* Rows were deleted to make way for a newer partition, from it or from the default one. */
-static void
-forget_partitions(Level *level, const Bitmapset *newer)
-{
-	for (int i = -1; (i = bms_next_member(newer, i)) >= 0;)
-		level->oids[i] = InvalidOid;
-	if (newer != NULL && partition_bound_has_default(level->info))
-		level->oids[level->info->default_index] = InvalidOid;
-}
-
-static Level *
-load_level(DppHierarchy *hierarchy, Oid relid)
-{
-	foreach_ptr(Level, known, hierarchy->levels)
-		if (known->relid == relid)
-			return known;
-
-	Level *level = palloc0(sizeof(Level));
-	Relation relation = table_open(relid, AccessShareLock);
-
-	level->relid = relid;
-	hierarchy->levels = lcons(level, hierarchy->levels);
-	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
-		describe_key(hierarchy, relation, level))
-	{
-		PartitionDesc desc = RelationGetPartitionDesc(relation, false);
-		Snapshot snapshot = hierarchy->scope->parent->state->es_snapshot;
-
-		level->ncolumns = level->key->partnatts;
-		level->nparts = desc->nparts;
-		level->oids = palloc(sizeof(Oid) * desc->nparts);
-		level->reached = palloc(sizeof(bool) * desc->nparts);
-		if (desc->nparts > 0)
-		{
-			memcpy(level->oids, desc->oids, sizeof(Oid) * desc->nparts);
-			level->info = partition_bounds_copy(desc->boundinfo, RelationGetPartitionKey(relation));
-			index_datums(level);
-			forget_partitions(level, dpp_newer_partitions(relation, desc, snapshot));
-		}
-	}
-	table_close(relation, NoLock);
-
-	for (int i = 0; i < list_length(hierarchy->links); i += 2)
-		if (list_nth_oid(hierarchy->links, i) == relid)
-			level->bounds =
-				dpp_bounds_load(hierarchy, relid, list_nth_oid(hierarchy->links, i + 1));
-	return level;
-}
-
-/* List partitions */
-
+/* A list partition holds its own values, and the default one all that are not listed. */
 static DppRegion *
-list_facts(const Level *level, int partition)
+list_facts(const DppLevel *level, int partition)
 {
 	PartitionBoundInfo info = level->info;
 	DppOrder *order = level->orders[0];
@@ -211,11 +265,9 @@ list_facts(const Level *level, int partition)
 						 is_default ? dpp_set_complement(listed, info->null_index < 0) : listed);
 }
 
-/* Range partitions */
-
 /* One column of the n-th bound.  There are imaginary bounds before the first and after the last. */
 static DppBound
-range_datum(const Level *level, int n, int column, DppEdge edge)
+range_datum(const DppLevel *level, int n, int column, DppEdge edge)
 {
 	PartitionBoundInfo info = level->info;
 	DppOrder *order = level->orders[column];
@@ -227,18 +279,22 @@ range_datum(const Level *level, int n, int column, DppEdge edge)
 	return DPP_BOUND(dpp_order_load(order, info->datums[n][column], order->typlen), edge);
 }
 
+/* The rows whose key has a value between two bounds in one column. */
 static DppRegion *
-column_between(const Level *level, int column, DppBound low, DppBound high)
+column_between(const DppLevel *level, int column, DppBound low, DppBound high)
 {
 	return dpp_region_in(level->terms[column],
 						 dpp_set_between(level->orders[column], low, high, false));
 }
 
-/* The rows from one bound up to another, judged by the columns from "column" on. */
+/*
+ * The rows from one bound up to another, judged by the columns from "column" on.
+ * From (1, 5) to (3, 2) these are: a = 2, or a = 1 and b >= 5, or a = 3 and b < 2.
+ */
 static DppRegion *
-rows_between(const Level *level, int column, int lower, int upper)
+rows_between(const DppLevel *level, int column, int lower, int upper)
 {
-	if (column == level->ncolumns - 1)
+	if (column == level->key->partnatts - 1)
 		return column_between(level, column, range_datum(level, lower, column, DPP_AT),
 							  range_datum(level, upper, column, DPP_JUST_BELOW));
 
@@ -261,8 +317,9 @@ rows_between(const Level *level, int column, int lower, int upper)
 	return dpp_region_or(boxes);
 }
 
+/* The default partition holds the gaps between the others, and every key with a NULL in it. */
 static DppRegion *
-range_facts(const Level *level, int partition)
+range_facts(const DppLevel *level, int partition)
 {
 	List *alternatives = NIL;
 
@@ -274,147 +331,74 @@ range_facts(const Level *level, int partition)
 
 	for (int i = level->first_datum[partition]; i >= 0; i = level->next_datum[i])
 		alternatives = lappend(alternatives, rows_between(level, 0, i - 1, i));
-	for (int i = 0; i < level->ncolumns; i++)
+	for (int i = 0; i < level->key->partnatts; i++)
 		alternatives = lappend(
 			alternatives, dpp_region_in(level->terms[i], dpp_set_none(level->orders[i], true)));
 	return dpp_region_or(alternatives);
 }
 
-/* Hash partitions */
-
-/* Marks the partitions of all combinations of the columns' values.  False if there are too many. */
-static bool
-route_values(const Level *level, DppRegion *region, bool *reached)
+/*
+ * The values that the first key column has from one entry of the bounds to
+ * another.  An entry is a position in PartitionBoundInfo's "indexes": one listed
+ * value, or the range between two neighbouring bounds.
+ */
+DppSet *
+dpp_level_span(const DppLevel *level, int first, int last)
 {
-	Datum *points[PARTITION_MAX_KEYS];
-	int npoints[PARTITION_MAX_KEYS];
-	int nchoices[PARTITION_MAX_KEYS];
-	Datum values[PARTITION_MAX_KEYS];
-	bool nulls[PARTITION_MAX_KEYS];
-	int total = 1;
-	int missing = level->nparts;
+	DppOrder *order = level->orders[0];
 
-	for (int i = 0; i < level->ncolumns && total > 0; i++)
-	{
-		DppSet *set = dpp_region_project(region, level->terms[i], level->orders[i]);
+	Assert(first <= last && last < level->info->nindexes);
 
-		npoints[i] = dpp_set_points(set, MAX_ROUTED_KEYS / total, &points[i]);
-		if (npoints[i] < 0)
-			return false;
-		nchoices[i] = npoints[i] + set->has_null;
-		total *= nchoices[i];
-	}
+	/* FROM (1, 5) TO (3, 2) includes rows whose first column is 3. */
+	if (level->key->strategy == PARTITION_STRATEGY_RANGE)
+		return dpp_set_between(
+			order, range_datum(level, first - 1, 0, DPP_AT),
+			range_datum(level, last, 0, level->key->partnatts > 1 ? DPP_AT : DPP_JUST_BELOW),
+			false);
 
-	for (int combination = 0; combination < total && missing > 0; combination++)
-	{
-		for (int i = 0, rest = combination; i < level->ncolumns; rest /= nchoices[i++])
-		{
-			nulls[i] = rest % nchoices[i] == npoints[i];
-			values[i] = nulls[i] ? 0 : points[i][rest % nchoices[i]];
-		}
+	Datum low = dpp_order_load(order, level->info->datums[first][0], order->typlen);
+	Datum high = dpp_order_load(order, level->info->datums[last][0], order->typlen);
 
-		uint64 hash = compute_partition_hash_value(level->ncolumns, level->key->partsupfunc,
-												   level->key->partcollation, values, nulls);
-		int partition = level->info->indexes[hash % level->info->nindexes];
-
-		if (partition >= 0 && !reached[partition])
-		{
-			reached[partition] = true;
-			missing--;
-		}
-	}
-	return true;
+	return dpp_set_between(order, DPP_BOUND(low, DPP_AT), DPP_BOUND(high, DPP_AT), false);
 }
 
-/* Like route_values(), but keeps apart the alternatives that a key of several columns has. */
-static bool
-route(const Level *level, DppRegion *region, bool *reached)
-{
-	if (level->ncolumns > 1 && region->kind == DPP_REGION_OR)
-	{
-		foreach_ptr(DppRegion, alternative, region->args)
-			if (!route(level, alternative, reached))
-				return false;
-		return true;
-	}
-	if (level->ncolumns > 1 && region->kind == DPP_REGION_AND &&
-		((DppRegion *) llast(region->args))->kind == DPP_REGION_OR)
-	{
-		bool *by_last = palloc0(sizeof(bool) * level->nparts);
-
-		/* Earlier conjuncts have been asked on their own. */
-		if (route(level, llast(region->args), by_last))
-		{
-			for (int i = 0; i < level->nparts; i++)
-				reached[i] |= by_last[i];
-			return true;
-		}
-	}
-	return route_values(level, region, reached);
-}
-
-static bool
-hash_reaches(Level *level, int partition, DppRegion *region, uint64 version)
-{
-	if (level->routed_region != region || level->routed_version != version)
-	{
-		memset(level->reached, false, sizeof(bool) * level->nparts);
-		if (!route(level, region, level->reached))
-			memset(level->reached, true, sizeof(bool) * level->nparts);
-		level->routed_region = region;
-		level->routed_version = version;
-	}
-	return level->reached[partition];
-}
-
-/* The result lives in the current memory context, which must be the hierarchy's. */
-DppBounds *
-dpp_bounds_load(DppHierarchy *hierarchy, Oid partition, Oid parent)
-{
-	Level *level = load_level(hierarchy, parent);
-
-	for (int i = 0; i < level->nparts; i++)
-	{
-		int index = (level->next + i) % level->nparts;
-
-		if (level->oids[index] != partition)
-			continue;
-
-		DppBounds *bounds = palloc(sizeof(DppBounds));
-
-		*bounds = (DppBounds){level, index, dpp_region_constant(true)};
-		if (level->key->strategy == PARTITION_STRATEGY_LIST)
-			bounds->facts = list_facts(level, index);
-		else if (level->key->strategy == PARTITION_STRATEGY_RANGE)
-			bounds->facts = range_facts(level, index);
-		level->next = index + 1;
-		return bounds;
-	}
-	return NULL;
-}
-
-/* A region that takes the address of an earlier one must come with another version. */
-bool
-dpp_bounds_compatible(DppBounds *bounds, DppRegion *region, uint64 version)
-{
-	for (; bounds != NULL; bounds = bounds->level->bounds)
-		if (bounds->level->key->strategy == PARTITION_STRATEGY_HASH ?
-				!hash_reaches(bounds->level, bounds->index, region, version) :
-				!dpp_regions_meet(bounds->facts, region))
-			return false;
-	return true;
-}
-
+/* What a partition's own bounds say.  The result lasts as long as the level. */
 DppRegion *
-dpp_bounds_facts(const DppBounds *bounds)
+dpp_level_facts(DppLevel *level, int partition)
 {
+	Assert(partition >= 0 && partition < level->nparts);
+	if (level->key->strategy == PARTITION_STRATEGY_HASH)
+		return dpp_region_constant(true);
+
+	MemoryContext old = MemoryContextSwitchTo(level->context);
+
+	if (level->facts == NULL)
+	{
+		index_datums(level);
+		level->facts = palloc0(sizeof(DppRegion *) * level->nparts);
+	}
+	if (level->facts[partition] == NULL)
+		level->facts[partition] = level->key->strategy == PARTITION_STRATEGY_LIST ?
+									  list_facts(level, partition) :
+									  range_facts(level, partition);
+	MemoryContextSwitchTo(old);
+	return level->facts[partition];
+}
+
+/* What the bounds of a partition and of all above it say, in the current memory context. */
+DppRegion *
+dpp_bounds_facts(DppHierarchy *hierarchy, Oid partition, Oid parent)
+{
+	DppLevel *level = dpp_level_load(hierarchy, parent);
 	List *facts = NIL;
 
-	for (; bounds != NULL; bounds = bounds->level->bounds)
-		facts = lappend(facts, bounds->facts);
-	return dpp_region_and(facts);
+	for (int number = dpp_level_find(level, partition); level != NULL && number >= 0;
+		 number = level->partition_above, level = level->above)
+		facts = lappend(facts, dpp_level_facts(level, number));
+	return list_length(facts) == 1 ? linitial(facts) : dpp_region_and(facts);
 }
 
+/* The consumer's columns(): those of the keys of all levels. */
 static Bitmapset *
 key_columns(const DppTable *table, Relation member)
 {

@@ -5,6 +5,13 @@
  * Within one run the regions only ever get stricter: a filter arrives, a
  * threshold tightens, a subquery's result becomes known.  Whatever was skipped
  * stays skipped, and whatever was read was harmless.
+ *
+ * From one run to the next a conjunct may change in any way, but most do not.  In
+ *
+ *	NOT EXISTS (SELECT FROM events WHERE user_id = u.id AND at::date >= '2025-12-18')
+ *
+ * only the first does.  So each conjunct notes the version of the sieve in which it
+ * last changed, and a consumer can keep what it has worked out from the others.
  */
 #include "postgres.h"
 
@@ -24,6 +31,17 @@ typedef struct Input
 	uint32 serial;
 } Input;
 
+/* Makes pieces rank by the values that they may hold of a term on the root's columns. */
+void
+dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking)
+{
+	sieve->ranking = ranking;
+	sieve->ranked_term = dpp_scope_term(sieve->hierarchy.scope, term);
+	sieve->ranked_order = order;
+	sieve->hierarchy.columns = bms_join(sieve->hierarchy.columns, dpp_columns_read((Node *) term));
+}
+
+/* A threshold's conjunct says by what to rank, unless the rewriter has made it more complex. */
 static void
 find_ranked_term(DppSieve *sieve, const DppConjunctSpec *spec)
 {
@@ -33,11 +51,38 @@ find_ranked_term(DppSieve *sieve, const DppConjunctSpec *spec)
 	foreach_ptr(DppAtom, atom, atoms)
 		if (atom->kind != DPP_ATOM_MATCH)
 			return;
-	sieve->ranking = spec->ranking;
-	sieve->ranked_term = dpp_scope_term(sieve->hierarchy.scope, first->term);
-	sieve->ranked_order = first->order;
+	dpp_sieve_rank_by(sieve, first->term, first->order, spec->ranking);
 }
 
+/*
+ * Finds out what a conjunct's values depend on.  A rescan announces the parameters
+ * that have changed, but only those that the planner knew the node to read.  And
+ * nothing announces the change of a setting that a stable function reads.
+ */
+static void
+find_dependencies(DppSieve *sieve, DppConjunct *conjunct)
+{
+	Expr *expr = conjunct->spec->expr;
+
+	conjunct->params = dpp_exec_params((Node *) expr);
+	conjunct->changes_unannounced =
+		!bms_is_subset(conjunct->params, sieve->hierarchy.scope->parent->plan->allParam);
+	foreach_ptr(DppAtom, atom, dpp_atoms(expr))
+		conjunct->changes_unannounced |= contain_mutable_functions((Node *) atom->value);
+	conjunct->changes = conjunct->params != NULL || conjunct->changes_unannounced;
+
+	foreach_int(filter, dpp_match_filters(expr))
+	{
+		Input *input = palloc(sizeof(Input));
+
+		*input = (Input){.param = dpp_filter_param(sieve->spec->first_param, filter),
+						 .conjunct = conjunct};
+		sieve->inputs = lappend(sieve->inputs, input);
+		conjunct->changes = true;
+	}
+}
+
+/* Compiles a conjunct, and lists it for the uses that the planner has allowed. */
 static void
 add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 {
@@ -46,20 +91,10 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 	conjunct->spec = spec;
 	conjunct->formula = dpp_formula_compile(sieve->hierarchy.scope, spec->expr);
 	conjunct->counters = dpp_tally_row(tally, spec->id);
-	conjunct->changes = dpp_exec_params((Node *) spec->expr) != NULL;
-	foreach_ptr(DppAtom, atom, dpp_atoms(spec->expr))
-		conjunct->changes |= contain_mutable_functions((Node *) atom->value);
-	sieve->has_params |= conjunct->changes;
+	conjunct->is_stale = true;
+	find_dependencies(sieve, conjunct);
 	sieve->conjuncts = lappend(sieve->conjuncts, conjunct);
 
-	foreach_int(filter, dpp_match_filters(spec->expr))
-	{
-		Input *input = palloc(sizeof(Input));
-
-		*input = (Input){dpp_filter_param(sieve->spec->first_param, filter), conjunct};
-		sieve->inputs = lappend(sieve->inputs, input);
-		conjunct->changes = true;
-	}
 	if (spec->uses & DPP_USE_ROWS)
 	{
 		conjunct->cost = dpp_row_test_cost(spec->expr);
@@ -67,6 +102,9 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 	}
 	if (spec->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
 	{
+		conjunct->so_far_changes =
+			conjunct->changes || (sieve->for_pieces != NIL &&
+								  ((DppConjunct *) llast(sieve->for_pieces))->so_far_changes);
 		sieve->for_pieces = lappend(sieve->for_pieces, conjunct);
 		sieve->hierarchy.columns =
 			bms_join(sieve->hierarchy.columns, dpp_columns_read((Node *) spec->expr));
@@ -91,20 +129,27 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	sieve->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp scratch", ALLOCSET_SMALL_SIZES);
 	sieve->is_stale = true;
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->member_facts != NULL)
+			sieve->fact_consumers |= spec->consumers & (1 << i);
 	foreach_ptr(DppConjunctSpec, conjunct, spec->conjuncts)
 		add_conjunct(sieve, conjunct, &node->tally);
 	return sieve;
 }
 
-/* Prepares for another run, in which any filter and any parameter may differ. */
+/* Prepares for another run.  Call this in the node's rescan, while its chgParam is still set. */
 void
 dpp_sieve_restart(DppSieve *sieve)
 {
-	sieve->is_stale |= sieve->has_params;
+	const Bitmapset *changed = sieve->hierarchy.scope->parent->chgParam;
+
+	foreach_ptr(DppConjunct, conjunct, sieve->conjuncts)
+		if (conjunct->changes_unannounced || bms_overlap(conjunct->params, changed))
+			sieve->is_stale = conjunct->is_stale = true;
 	sieve->is_settled = false;
 }
 
-/* Returns whether the filter is final. */
+/* Notes whether a filter has come, gone or been replaced.  Returns whether it is final. */
 static bool
 read_input(DppSieve *sieve, Input *input)
 {
@@ -117,7 +162,7 @@ read_input(DppSieve *sieve, Input *input)
 	const DppFilter *filter = dpp_param_get(node, input->param);
 
 	if (filter != input->filter || (filter != NULL && filter->serial != input->serial))
-		sieve->is_stale = true;
+		sieve->is_stale = input->conjunct->is_stale = true;
 	input->filter = filter;
 	if (filter == NULL)
 		return false;
@@ -128,27 +173,42 @@ read_input(DppSieve *sieve, Input *input)
 	return input->conjunct->spec->origin != DPP_FROM_THRESHOLD;
 }
 
+/*
+ * Makes the next version of the regions.  All that can change share one memory
+ * context, so they are all made anew, even those that come out the same.
+ */
 static void
 resolve(DppSieve *sieve)
 {
 	DppScope *scope = sieve->hierarchy.scope;
 	MemoryContext old = CurrentMemoryContext;
 	DppRegion *so_far = dpp_region_constant(true);
+	uint64 so_far_version = 0;
 
+	sieve->version++;
+	sieve->is_stale = false;
 	dpp_scope_reset(scope);
 	foreach_ptr(DppConjunct, conjunct, sieve->conjuncts)
 	{
 		MemoryContextSwitchTo(conjunct->changes ? scope->run_context : scope->context);
 		if (conjunct->changes || conjunct->region == NULL)
 			conjunct->region = dpp_formula_resolve(conjunct->formula);
+		if (conjunct->is_stale)
+			conjunct->version = sieve->version;
+		conjunct->is_stale = false;
 	}
 
 	MemoryContextSwitchTo(scope->run_context);
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-		conjunct->so_far = so_far = dpp_region_and(list_make2(so_far, conjunct->region));
+	{
+		so_far = so_far->kind == DPP_REGION_ALL ?
+					 conjunct->region :
+					 dpp_region_and(list_make2(so_far, conjunct->region));
+		conjunct->so_far = so_far;
+		conjunct->so_far_version = so_far_version = Max(so_far_version, conjunct->version);
+	}
 	dpp_remote_publish(sieve);
 	MemoryContextSwitchTo(old);
-	sieve->version++;
 }
 
 /* Must precede every use of the regions, as a producer frees its filter when it is rescanned. */
@@ -161,12 +221,11 @@ dpp_sieve_refresh(DppSieve *sieve)
 	foreach_ptr(Input, input, sieve->inputs)
 		is_final &= read_input(sieve, input);
 
-	if (sieve->is_stale || dpp_scope_has_news(scope))
-	{
+	/* A subquery that had not run yet has done so. */
+	foreach_ptr(DppConjunct, conjunct, dpp_scope_has_news(scope) ? sieve->conjuncts : NIL)
+		if (conjunct->params != NULL)
+			sieve->is_stale = conjunct->is_stale = true;
+	if (sieve->is_stale)
 		resolve(sieve);
-		sieve->is_stale = false;
-		if (sieve->on_change != NULL)
-			sieve->on_change(sieve->on_change_arg);
-	}
 	sieve->is_settled = is_final && scope->pending == NULL;
 }

@@ -1,6 +1,6 @@
 /*
  * pieces.h
- *	  Deciding which partitions to skip, and which pieces to visit first.
+ *	  What is known about one member of a hierarchy, and which pieces to visit first.
  */
 #ifndef DPP_EXECUTOR_PIECES_H
 #define DPP_EXECUTOR_PIECES_H
@@ -12,16 +12,18 @@
 typedef struct DppPiece
 {
 	Relation relation;
-	Oid parent;
+	Oid parent;		 /* the table of which it is a partition, if any */
 	Cost cost;		 /* of scanning it once */
 	bool needs_lock; /* it is read sequentially, and has no predicate lock yet */
-	Cost cost_spent; /* while its indexes were not asked */
-	bool is_ignored; /* core has pruned it for this run */
-	bool is_loaded;
-	DppBounds *bounds;
+
+	Cost cost_spent;	  /* on scanning it, in all runs up to this one */
 	DppConsumerSet asked; /* the consumers whose facts have been loaded, */
 	List *facts;		  /* and those DppFacts */
-	DppConjunct *excluded_by;
+
+	DppConjunct *excluded_by; /* the last verdict, */
+	uint64 judged_at;		  /* and the version of the sieve that gave it */
+
+	DppBoundsSearch *search; /* of a piece that is judged alone */
 } DppPiece;
 
 /* A piece or a run of blocks, with the values of the ranked term that it may hold. */
@@ -32,10 +34,17 @@ typedef struct DppRanked
 	DppInterval extent;
 } DppRanked;
 
-extern void dpp_piece_load(DppSieve *sieve, DppPiece *piece);
-extern bool dpp_pieces_exclude(DppSieve *sieve, DppPiece *pieces, int count);
+/* pieces.c */
+extern DppConsumerSet dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece);
+extern void dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers);
+extern DppConjunct *dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece);
+extern List *dpp_piece_open_ranges(DppSieve *sieve, const DppPiece *piece);
+extern void dpp_piece_lock(DppSieve *sieve, DppPiece *piece);
+extern void dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece);
+
+/* ranking.c */
 extern DppRanked dpp_rank_facts(DppSieve *sieve, DppRegion *facts, int position);
-extern DppRanked dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position);
+extern DppRanked dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool may_guess);
 extern void dpp_rank_sort(DppSieve *sieve, DppRanked *ranked, int count);
 
 #endif /* DPP_EXECUTOR_PIECES_H */

@@ -7,22 +7,29 @@
 
 #include "pg_dpp/executor/sieve.h"
 
+/* The node's outer plan is the Append or Merge Append that it stands for, or its only child. */
 typedef struct DppPruneSpec
 {
-	List *sieves;
-	int param;			/* through which its scans find it */
-	bool reorder;		/* the order of its rows does not matter */
-	bool skips_jit;		/* its children are too small to repay compiling each one's expressions */
-	List *child_ids;	/* plan node ids of the children that may be switched off, */
-	List *child_sieve;	/* each one's position in "sieves", */
-	List *child_parent; /* and the table of which it is a partition */
+	List *sieves;	/* one for each hierarchy among its children */
+	int param;		/* through which its scans find it */
+	bool reorder;	/* the order of its rows does not matter, and a threshold has a preference */
+	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
+	Expr
+		*sort_key; /* of a merge that may delay its children: the first, on the only sieve's root */
+	int row_limit; /* if not zero, no child need return more rows than this */
+
+	/* For each child: */
+	List *child_sieve;	/* its position in "sieves", or -1 if it is never skipped, */
+	List *child_parent; /* the table of which it is a partition, */
+	List *child_waits;	/* and whether its ExecInitNode() can wait until it is needed */
 } DppPruneSpec;
 
 extern const CustomScanMethods dpp_prune_methods;
 extern const DppSpecType dpp_prune_spec;
 
+extern List *dpp_prune_child_plans(Plan *replaced);
 extern DppSieve *dpp_prune_sieve(PlanState *prune, int position);
+extern bool dpp_prune_wants_more(PlanState *prune);
 extern Cost dpp_prune_cost_left(PlanState *prune);
-extern bool dpp_is_switched_off(const PlanState *node);
 
 #endif /* DPP_EXECUTOR_PRUNE_H */

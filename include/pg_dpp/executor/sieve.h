@@ -16,10 +16,21 @@ typedef struct DppConjunct
 {
 	const DppConjunctSpec *spec;
 	DppFormula *formula;
-	bool changes;
-	DppRegion *region;
-	DppRegion *so_far; /* this and the earlier conjuncts for pieces */
 	uint64 *counters;
+
+	DppRegion *region;
+	bool changes;	/* the region can differ from one refresh to another */
+	uint64 version; /* of the sieve when it last did */
+
+	/* The same for the AND of this and the earlier conjuncts for pieces. */
+	DppRegion *so_far;
+	bool so_far_changes;
+	uint64 so_far_version;
+
+	/* See sieve.c. */
+	Bitmapset *params;
+	bool changes_unannounced;
+	bool is_stale;
 
 	/* See rows.c. */
 	int cost;
@@ -34,28 +45,34 @@ typedef struct DppSieve
 {
 	const DppSieveSpec *spec;
 	DppHierarchy hierarchy;
+	DppConsumerSet fact_consumers; /* those of the spec that have member_facts() */
 	List *conjuncts;
 	List *for_pieces;
 	List *for_rows; /* the most useful first */
 	List *inputs;	/* see sieve.c */
-	bool has_params;
 	bool is_stale;
 	bool is_settled; /* its regions get no stricter until it is restarted */
-	uint64 version;	 /* of its regions */
+	uint64 version;	 /* of its regions; the first is one */
 	MemoryContext scratch;
 
-	/* The term by which a threshold wants pieces ordered, if any. */
+	/* The term by which a threshold or a merge wants pieces ordered, if any. */
 	int ranking;
 	DppTerm *ranked_term;
 	DppOrder *ranked_order;
-
-	void (*on_change)(void *arg);
-	void *on_change_arg;
 } DppSieve;
 
 /* sieve.c */
 extern DppSieve *dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec);
+extern void dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking);
 extern void dpp_sieve_restart(DppSieve *sieve);
 extern void dpp_sieve_refresh(DppSieve *sieve);
+
+/* Could a fresh sieve rule out any piece? */
+static inline bool
+dpp_sieve_restricts_pieces(const DppSieve *sieve)
+{
+	return sieve->for_pieces != NIL &&
+		   ((DppConjunct *) llast(sieve->for_pieces))->so_far->kind != DPP_REGION_ALL;
+}
 
 #endif /* DPP_EXECUTOR_SIEVE_H */

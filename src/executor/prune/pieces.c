@@ -1,66 +1,78 @@
 /*
  * pieces.c
- *	  Deciding which members of a hierarchy to skip, and which to visit first.
+ *	  Loading the facts about one member of a hierarchy, and judging it by them.
+ *
+ * Apart from the bounds, facts come from the consumers' member_facts(), and take
+ * time to get: the ends of a B-tree cost three descents, which is more than the
+ * single descent of "WHERE id = 5".  So a consumer is asked only once the scans of
+ * the member, this one included, cost as much as the consumer says it is worth.
+ * Facts hold until the query ends, and are loaded once.
  */
 #include "postgres.h"
 
-#include "optimizer/cost.h"
+#include "access/tableam.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/pieces.h"
 #include "pg_dpp/settings.h"
 
-static void
-load_piece(DppSieve *sieve, DppPiece *piece)
+/* The consumers that have not been asked about a piece, and by now are worth asking. */
+DppConsumerSet
+dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece)
+{
+	DppConsumerSet unasked = sieve->fact_consumers & ~piece->asked;
+	DppConsumerSet due = 0;
+
+	for (int i = 0; unasked >> i != 0; i++)
+		if ((unasked & (1 << i)) &&
+			(piece->cost_spent + piece->cost >= dpp_consumers[i]->worth_cost || dpp_force))
+			due |= 1 << i;
+	return due;
+}
+
+/* Adds what these consumers know about a piece. */
+void
+dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 {
 	MemoryContext old = MemoryContextSwitchTo(sieve->hierarchy.scope->context);
 
-	if ((sieve->spec->consumers & DPP_BOUNDS_CONSUMER) && OidIsValid(piece->parent))
-		piece->bounds =
-			dpp_bounds_load(&sieve->hierarchy, RelationGetRelid(piece->relation), piece->parent);
-	piece->is_loaded = true;
+	Assert((consumers & ~sieve->fact_consumers) == 0 && (consumers & piece->asked) == 0);
+	for (int i = 0; consumers >> i != 0; i++)
+		if (consumers & (1 << i))
+			piece->facts = list_concat(
+				piece->facts, dpp_consumers[i]->member_facts(&sieve->hierarchy, piece->relation));
+	piece->asked |= consumers;
+	if (consumers != 0)
+		piece->judged_at = 0;
 	MemoryContextSwitchTo(old);
 }
 
-/* Facts that take longer to get are for pieces that the bounds have let through. */
-static void
-load_more_facts(DppSieve *sieve, DppPiece *piece)
+/* A DppRanges from each consumer that knows about a piece's blocks.  The caller closes them. */
+List *
+dpp_piece_open_ranges(DppSieve *sieve, const DppPiece *piece)
 {
-	DppHierarchy *hierarchy = &sieve->hierarchy;
-	MemoryContext old = MemoryContextSwitchTo(hierarchy->scope->context);
+	List *readers = NIL;
 
-	piece->cost_spent += piece->cost;
+	if (!RELKIND_HAS_STORAGE(piece->relation->rd_rel->relkind) ||
+		piece->relation->rd_tableam != GetHeapamTableAmRoutine())
+		return NIL;
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
-	{
-		const DppConsumer *consumer = dpp_consumers[i];
-
-		if (!(sieve->spec->consumers & ~piece->asked & (1 << i)) ||
-			consumer->member_facts == NULL ||
-			(piece->cost_spent < consumer->worth_cost && !dpp_force))
-			continue;
-		piece->facts =
-			list_concat(piece->facts, consumer->member_facts(hierarchy, piece->relation));
-		piece->asked |= 1 << i;
-	}
-	MemoryContextSwitchTo(old);
+		if ((sieve->spec->consumers & (1 << i)) && dpp_consumers[i]->open_ranges != NULL)
+			readers = list_concat(
+				readers, dpp_consumers[i]->open_ranges(&sieve->hierarchy, piece->relation));
+	return readers;
 }
 
-/* Loads the facts that are sure to be needed. */
-void
-dpp_piece_load(DppSieve *sieve, DppPiece *piece)
-{
-	load_piece(sieve, piece);
-	if (!(sieve->spec->consumers & DPP_BOUNDS_CONSUMER))
-		load_more_facts(sieve, piece);
-}
-
+/* The first conjunct that, together with the earlier ones, no row with these facts can pass. */
 static DppConjunct *
-exclude_by_more_facts(DppSieve *sieve, DppPiece *piece)
+first_to_exclude(DppSieve *sieve, const DppPiece *piece)
 {
-	load_more_facts(sieve, piece);
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
 	{
+		/* What has not changed has let the piece through before. */
+		if (conjunct->so_far_version <= piece->judged_at && conjunct != piece->excluded_by)
+			continue;
 		foreach_ptr(DppFacts, known, piece->facts)
 		{
 			if (dpp_regions_meet(known->region, conjunct->so_far))
@@ -73,122 +85,77 @@ exclude_by_more_facts(DppSieve *sieve, DppPiece *piece)
 	return NULL;
 }
 
-/* Sets excluded_by where no row can pass.  Returns whether there are more such pieces now. */
-bool
-dpp_pieces_exclude(DppSieve *sieve, DppPiece *pieces, int count)
+/* The conjunct that rules a piece out by its loaded facts, or NULL.  The sieve must be fresh. */
+DppConjunct *
+dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece)
+{
+	if (piece->excluded_by == NULL || piece->excluded_by->so_far_version > piece->judged_at)
+	{
+		MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
+
+		piece->excluded_by = first_to_exclude(sieve, piece);
+		MemoryContextSwitchTo(old);
+		MemoryContextReset(sieve->scratch);
+	}
+	piece->judged_at = sieve->version;
+	return piece->excluded_by;
+}
+
+/*
+ * A serializable transaction takes the lock of a sequential scan that it skips,
+ * or it would miss a conflict with a write of a row that it would have wanted.  An
+ * index scan's lock would be finer, and is not needed: no write can get past bounds
+ * or constraints, and reading a B-tree's ends has locked those.
+ */
+void
+dpp_piece_lock(DppSieve *sieve, DppPiece *piece)
+{
+	if (piece->needs_lock)
+		PredicateLockRelation(piece->relation, sieve->hierarchy.scope->parent->state->es_snapshot);
+	piece->needs_lock = false;
+}
+
+/* The conjunct that rules a lone piece out by being false, or by its bounds, or NULL. */
+static DppConjunct *
+judge_bounds_alone(DppSieve *sieve, DppPiece *piece)
 {
 	MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
-	bool has_more_facts = sieve->spec->consumers & ~DPP_BOUNDS_CONSUMER &
-						  dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
-	bool found = false;
+	DppConjunct *verdict = NULL;
+	int steps = 0;
 
-	/* Hash partitions are routed once for each region, so the conjunct is the outer loop. */
+	if (piece->search == NULL && (sieve->spec->consumers & DPP_BOUNDS_CONSUMER) &&
+		OidIsValid(piece->parent))
+	{
+		piece->search = dpp_bounds_search_create(&sieve->hierarchy);
+		dpp_bounds_search_add(piece->search, 0, RelationGetRelid(piece->relation), piece->parent);
+	}
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-	{
-		for (DppPiece *piece = pieces; piece < pieces + count; piece++)
-		{
-			if (piece->is_ignored || piece->excluded_by != NULL ||
-				conjunct->region->kind == DPP_REGION_ALL)
-				continue;
-			if (!piece->is_loaded)
-				load_piece(sieve, piece);
-			if (conjunct->so_far->kind == DPP_REGION_EMPTY ||
-				!dpp_bounds_compatible(piece->bounds, conjunct->so_far, sieve->version))
-			{
-				piece->excluded_by = conjunct;
-				found = true;
-			}
-			MemoryContextReset(sieve->scratch);
-		}
-	}
-
-	has_more_facts &= sieve->for_pieces != NIL &&
-					  ((DppConjunct *) llast(sieve->for_pieces))->so_far->kind != DPP_REGION_ALL;
-	for (DppPiece *piece = pieces; piece < pieces + count; piece++)
-	{
-		if (!piece->is_ignored && piece->excluded_by == NULL && has_more_facts)
-		{
-			piece->excluded_by = exclude_by_more_facts(sieve, piece);
-			found |= piece->excluded_by != NULL;
-			MemoryContextReset(sieve->scratch);
-		}
-
-		/*
-		 * A serializable transaction takes the lock of a sequential scan that it
-		 * skips.  An index scan's would be finer: no write can get past bounds
-		 * or constraints, and reading a B-tree's ends has locked those.
-		 */
-		if (piece->excluded_by != NULL && piece->needs_lock)
-		{
-			PredicateLockRelation(piece->relation,
-								  sieve->hierarchy.scope->parent->state->es_snapshot);
-			piece->needs_lock = false;
-		}
-	}
+		if (verdict == NULL &&
+			(conjunct->so_far->kind == DPP_REGION_EMPTY ||
+			 (piece->search != NULL &&
+			  !bms_is_empty(dpp_bounds_search(piece->search, conjunct->so_far, &steps)))))
+			verdict = conjunct;
 	MemoryContextSwitchTo(old);
-	return found;
+	MemoryContextReset(sieve->scratch);
+	return verdict;
 }
 
-/* The result may point into the facts. */
-DppRanked
-dpp_rank_facts(DppSieve *sieve, DppRegion *facts, int position)
-{
-	DppSet *set = dpp_region_project(facts, sieve->ranked_term, sieve->ranked_order);
-	DppRanked ranked = {position, set->has_null, {DPP_NO_HIGH, DPP_NO_LOW}};
-
-	if (set->count > 0)
-		ranked.extent = (DppInterval){set->intervals[0].low, set->intervals[set->count - 1].high};
-	return ranked;
-}
-
-DppRanked
-dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position)
-{
-	if (!piece->is_loaded)
-		load_piece(sieve, piece);
-	load_more_facts(sieve, piece);
-
-	List *facts = list_make1(dpp_bounds_facts(piece->bounds));
-
-	foreach_ptr(DppFacts, known, piece->facts)
-		facts = lappend(facts, known->region);
-	return dpp_rank_facts(sieve, dpp_region_and(facts), position);
-}
-
-typedef struct RankOrder
-{
-	DppOrder *order;
-	int ranking;
-} RankOrder;
-
-static int
-compare_ranked(const void *first, const void *second, void *arg)
-{
-	const DppRanked *a = first;
-	const DppRanked *b = second;
-	const RankOrder *by = arg;
-	int result = (by->ranking & DPP_NULLS_FIRST) ? b->has_null - a->has_null : 0;
-
-	if (result == 0)
-		result = (by->ranking & DPP_LOWEST_FIRST) ?
-					 dpp_bound_compare(by->order, &a->extent.low, &b->extent.low) :
-					 dpp_bound_compare(by->order, &b->extent.high, &a->extent.high);
-	return result != 0 ? result : a->position - b->position;
-}
-
-/* Puts the most promising first.  For both a minimum and a maximum, the two ends take turns. */
+/* Sets excluded_by for the table of a DppScan that has a sieve of its own, which must be fresh. */
 void
-dpp_rank_sort(DppSieve *sieve, DppRanked *ranked, int count)
+dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece)
 {
-	RankOrder by = {sieve->ranked_order, sieve->ranking};
-
-	qsort_arg(ranked, count, sizeof(DppRanked), compare_ranked, &by);
-	if (!(by.ranking & DPP_LOWEST_FIRST) || !(by.ranking & DPP_HIGHEST_FIRST))
+	piece->judged_at = 0;
+	piece->excluded_by = NULL;
+	if (!dpp_sieve_restricts_pieces(sieve))
 		return;
 
-	DppRanked *sorted =
-		memcpy(palloc(sizeof(DppRanked) * count), ranked, sizeof(DppRanked) * count);
-
-	for (int i = 0; i < count; i++)
-		ranked[i] = sorted[i % 2 == 0 ? i / 2 : count - 1 - i / 2];
+	piece->excluded_by = judge_bounds_alone(sieve, piece);
+	if (piece->excluded_by == NULL)
+	{
+		dpp_piece_load_facts(sieve, piece, dpp_piece_due_consumers(sieve, piece));
+		dpp_piece_judge_facts(sieve, piece);
+		piece->cost_spent += piece->cost;
+	}
+	if (piece->excluded_by != NULL)
+		dpp_piece_lock(sieve, piece);
 }

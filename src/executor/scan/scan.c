@@ -60,13 +60,12 @@ dpp_scan_keeps_going(DppScanState *scan)
 {
 	dpp_sieve_refresh(scan->sieve);
 	if (scan->spec.sieve == NULL)
-		return !dpp_is_switched_off(&scan->node.css.ss.ps);
+		return dpp_prune_wants_more(dpp_param_get(&scan->node.css.ss.ps, scan->spec.prune_param));
 
 	if (scan->judged_at != scan->sieve->version)
 	{
 		scan->judged_at = scan->sieve->version;
-		scan->piece.excluded_by = NULL;
-		dpp_pieces_exclude(scan->sieve, &scan->piece, 1);
+		dpp_piece_judge_alone(scan->sieve, &scan->piece);
 	}
 	return scan->piece.excluded_by == NULL;
 }

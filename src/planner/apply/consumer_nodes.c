@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "jit/jit.h"
+#include "optimizer/clauses.h"
 
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner.h"
@@ -74,23 +75,7 @@ replace_scan(DppNode *member, DppScanSpec *spec)
 	*member->link = &scan->scan.plan;
 }
 
-/*
- * Workers that share each partition need no Parallel Append, and can then all
- * begin with the most promising one.
- */
-static bool
-can_reorder_children(DppNode *node)
-{
-	Append *append = (Append *) node->plan;
-
-	if (!IsA(append, Append) || list_length(node->sites) != 1 ||
-		!((DppSite *) linitial(node->sites))->reorder)
-		return false;
-	if (append->plan.parallel_aware && append->first_partial_plan == 0)
-		append->plan.parallel_aware = false;
-	return !append->plan.parallel_aware;
-}
-
+/* What a node is expected to cost in all its runs, with its filters. */
 static Cost
 cost_left(const DppNode *node)
 {
@@ -101,6 +86,112 @@ cost_left(const DppNode *node)
 	return Max(cost, 0) * node->loops;
 }
 
+/* The scan of a child that is a member, or NULL.  It is none if a producer now stands above it. */
+static Scan *
+scan_of_child(const DppNode *child)
+{
+	Plan *plan = *child->link;
+
+	if (child->sieve == 0)
+		return NULL;
+	while (IsA(plan, Sort) || IsA(plan, Result))
+		plan = outerPlan(plan);
+	return ((Scan *) plan)->scanrelid != 0 ? (Scan *) plan : NULL;
+}
+
+/*
+ * Can a member be initialized long after the rest of the plan, or never?  A scan
+ * that participants share must be there when their memory is set up.  A subquery
+ * shares its state with the rest of the plan.  And a foreign data wrapper may do
+ * anything at that point.
+ */
+static bool
+can_wait(const DppPlanner *planner, const DppNode *child, Scan *scan)
+{
+	if (scan == NULL || scan->plan.parallel_aware || IsA(scan, ForeignScan) ||
+		IsA(scan, SampleScan))
+		return false;
+	if (planner->stmt->subplans == NIL)
+		return true;
+
+	List *exprs = dpp_scan_quals(scan);
+
+	if (IsA(scan, IndexScan))
+		exprs = lappend(exprs, ((IndexScan *) scan)->indexorderbyorig);
+	else if (IsA(scan, IndexOnlyScan))
+		exprs = lappend(exprs, ((IndexOnlyScan *) scan)->indexorderby);
+	else if (IsA(scan, TidRangeScan))
+		exprs = lappend(exprs, ((TidRangeScan *) scan)->tidrangequals);
+	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
+	{
+		if (plan->initPlan != NIL)
+			return false;
+		exprs = lappend(lappend(exprs, plan->targetlist), plan->qual);
+		if (IsA(plan, Result))
+			exprs = lappend(exprs, ((Result *) plan)->resconstantqual);
+	}
+	return !contain_subplans((Node *) exprs);
+}
+
+/*
+ * Lists the children of the node that a DppPrune will stand for.  Returns the
+ * members' tables, so that EXPLAIN gives them the same aliases whether or not they
+ * were initialized.
+ */
+static Bitmapset *
+describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
+{
+	Bitmapset *relids = NULL;
+
+	foreach_ptr(DppNode, child, node->sieve != 0 ? list_make1(node) : node->children)
+	{
+		Scan *scan = scan_of_child(child);
+
+		prune->child_sieve = lappend_int(prune->child_sieve, scan != NULL ? child->sieve - 1 : -1);
+		prune->child_parent = lappend_oid(prune->child_parent, child->partition_of);
+		prune->child_waits = lappend_int(prune->child_waits, can_wait(planner, child, scan));
+		if (scan != NULL)
+			relids = bms_add_member(relids, (int) scan->scanrelid);
+
+		/* An asynchronous child may be initialized twice, and its InitPlan must not run twice. */
+		if (child != node && child->plan->async_capable && child->plan->initPlan != NIL)
+		{
+			child->plan->async_capable = false;
+			castNode(Append, node->plan)->nasyncplans--;
+		}
+	}
+	return relids;
+}
+
+/* Puts a DppPrune in the place of an Append or a Merge Append, or above a single scan. */
+static void
+add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
+{
+	Bitmapset *relids = describe_children(planner, node, prune);
+	const DppSite *site = linitial(node->sites);
+	bool has_only_members =
+		list_length(node->sites) == 1 && !list_member_int(prune->child_sieve, -1);
+
+	prune->reorder = IsA(node->plan, Append) && has_only_members && site->reorder;
+	prune->skips_jit =
+		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
+
+	if (IsA(node->plan, Append))
+		relids = bms_add_members(relids, ((Append *) node->plan)->apprelids);
+	else if (IsA(node->plan, MergeAppend))
+		relids = bms_add_members(relids, ((MergeAppend *) node->plan)->apprelids);
+	foreach_ptr(DppSieveSpec, sieve, prune->sieves)
+		relids = bms_add_member(relids, (int) sieve->root);
+
+	CustomScan *wrapper =
+		dpp_wrap(planner, node->link, &dpp_prune_methods, dpp_spec_pack(&dpp_prune_spec, prune));
+
+	/* Only such a node gets shared memory, which it needs for its counters. */
+	wrapper->scan.plan.parallel_aware = node->is_parallel;
+	wrapper->custom_relids = relids;
+}
+
+/* Gives each site of which the node is the top a sieve, and the nodes that use it. */
 void
 dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 {
@@ -135,25 +226,6 @@ dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 				replace_scan(member, &scan);
 		}
 	}
-	if (prune.sieves == NIL)
-		return;
-
-	foreach_ptr(DppNode, child, node->sieve != 0 ? list_make1(node) : node->children)
-	{
-		if (child->sieve == 0)
-			continue;
-		prune.child_ids = lappend_int(prune.child_ids, child->plan->plan_node_id);
-		prune.child_sieve = lappend_int(prune.child_sieve, child->sieve - 1);
-		prune.child_parent = lappend_oid(prune.child_parent, child->partition_of);
-	}
-	prune.reorder = can_reorder_children(node);
-	prune.skips_jit =
-		cost_left(node) / list_length(prune.child_ids) < JIT_SHARE_PER_CHILD * jit_above_cost;
-
-	CustomScan *wrapper =
-		dpp_wrap(planner, node->link, &dpp_prune_methods, dpp_spec_pack(&dpp_prune_spec, &prune));
-
-	wrapper->scan.plan.parallel_aware = node->is_parallel;
-	foreach_ptr(DppSieveSpec, sieve, prune.sieves)
-		wrapper->custom_relids = bms_add_member(wrapper->custom_relids, (int) sieve->root);
+	if (prune.sieves != NIL)
+		add_prune(planner, node, &prune);
 }

@@ -1,0 +1,113 @@
+/*
+ * async.c
+ *	  Running the asynchronous children of a DppPrune.
+ *
+ * Only the server's Append can wait for several foreign scans at once, and its
+ * children must be those scans themselves, with no node in between.  So once a run
+ * knows which shards it needs, it makes an Append of just these, and runs that as
+ * if it were one child:
+ *
+ *	DppPrune
+ *	  Append
+ *		Async Foreign Scan on shard_2
+ *		Async Foreign Scan on shard_5
+ *
+ * The other shards are not even connected to.  Local partitions go into the Append
+ * too, so that they are read while the shards work.
+ *
+ * A rescan that needs other shards gets another Append.  They are kept for later
+ * runs, since the executor cannot free a node before the query ends.
+ */
+#include "postgres.h"
+
+#include "pg_dpp/executor/children.h"
+
+/* After this many Appends, a new set of shards is read one shard at a time, to limit memory. */
+#define MAX_APPENDS 64
+
+typedef struct AsyncAppend
+{
+	DppChild child;
+	Bitmapset *positions; /* of the children in it */
+} AsyncAppend;
+
+static inline bool
+has_async_children(const DppPruneState *state)
+{
+	return IsA(state->replaced, Append) && ((Append *) state->replaced)->nasyncplans > 0;
+}
+
+/* Does the child run in such an Append?  It may then be initialized several times, or never. */
+bool
+dpp_async_takes(const DppPruneState *state, const DppChild *child)
+{
+	return has_async_children(state) &&
+		   (child->plan->async_capable || list_nth_int(state->spec.child_waits, child->number));
+}
+
+/* The Append of exactly these children, or NULL if none has been made. */
+static DppChild *
+find_append(const DppPruneState *state, const Bitmapset *positions)
+{
+	foreach_ptr(AsyncAppend, known, state->async_appends)
+		if (bms_equal(known->positions, positions))
+			return &known->child;
+	return NULL;
+}
+
+/* Makes an Append of some children.  The DppPrune has done the server's pruning for it. */
+DppChild *
+dpp_async_append(DppPruneState *state, Bitmapset *positions)
+{
+	Append *plan = makeNode(Append);
+	AsyncAppend *append = palloc(sizeof(AsyncAppend));
+
+	*plan = *castNode(Append, state->replaced);
+	dpp_forget_core_pruning(plan);
+	plan->appendplans = NIL;
+	plan->nasyncplans = 0;
+	for (int i = -1; (i = bms_next_member(positions, i)) >= 0;)
+	{
+		plan->appendplans = lappend(plan->appendplans, state->children[i].plan);
+		plan->nasyncplans += state->children[i].plan->async_capable;
+	}
+	plan->first_partial_plan = list_length(plan->appendplans);
+
+	*append = (AsyncAppend){.child = {.plan = &plan->plan, .position = -1, .sieve = -1},
+							.positions = bms_copy(positions)};
+	state->async_appends = lappend(state->async_appends, append);
+	return &append->child;
+}
+
+/* Takes the wanted children that belong in an Append out of the run, and returns it, or NULL. */
+DppChild *
+dpp_async_next(DppPruneState *state)
+{
+	DppSelection *selection = &state->selection;
+	Bitmapset *positions = NULL;
+
+	if (!has_async_children(state))
+		return NULL;
+	for (int i = -1; (i = bms_next_member(selection->wanted, i)) >= 0;)
+		if (dpp_async_takes(state, &state->children[i]) &&
+			dpp_child_is_admitted(&state->children[i]))
+			positions = bms_add_member(positions, i);
+	if (positions == NULL)
+		return NULL;
+
+	DppChild *append = find_append(state, positions);
+
+	if (append == NULL && list_length(state->async_appends) >= MAX_APPENDS)
+	{
+		int first = bms_next_member(positions, -1);
+
+		bms_free(positions);
+		positions = bms_make_singleton(first);
+		append = find_append(state, positions);
+	}
+	if (append == NULL)
+		append = dpp_async_append(state, positions);
+	selection->wanted = bms_del_members(selection->wanted, positions);
+	bms_free(positions);
+	return append;
+}

@@ -1,0 +1,383 @@
+/*
+ * children.c
+ *	  Initializing, starting, rescanning and ending the children of a DppPrune.
+ *
+ * An Append initializes all its children, and at each rescan visits them all.  For
+ * a prepared statement that reads one of 365 partitions, that is most of its time.
+ * Here a child is initialized when it is first needed, and rescanned when it is
+ * needed again, so a child that is skipped costs next to nothing.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/executor/children.h"
+
+/* The planner charges a look-up for a page of the index and one of the table, mostly cached. */
+#define CACHED_PAGES 2
+
+/* What such a look-up costs when they are, in the units of a sequential scan. */
+#define MIN_SCAN_COST 0.5
+
+/* The children of the plan that a DppPrune stands for. */
+List *
+dpp_prune_child_plans(Plan *replaced)
+{
+	if (IsA(replaced, Append))
+		return ((Append *) replaced)->appendplans;
+	if (IsA(replaced, MergeAppend))
+		return ((MergeAppend *) replaced)->mergeplans;
+	return list_make1(replaced);
+}
+
+/* The piece for a member, which is a scan, perhaps under a Sort or a Result. */
+static DppPiece
+describe_piece(EState *estate, Plan *plan, Oid parent)
+{
+	Plan *scan = plan;
+	Cost cost = plan->total_cost;
+
+	while (IsA(scan, Sort) || IsA(scan, Result))
+		scan = outerPlan(scan);
+	if (IsA(scan, IndexScan) || IsA(scan, IndexOnlyScan) || IsA(scan, BitmapHeapScan))
+		cost -= CACHED_PAGES * random_page_cost;
+
+	/*
+	 * The table is opened now even if its scan waits.  That is what makes the
+	 * server refuse to truncate, alter or drop it under an open cursor.
+	 */
+	return (DppPiece){.relation = dpp_range_table_relation(estate, ((Scan *) scan)->scanrelid),
+					  .parent = parent,
+					  .cost = Max(cost, MIN_SCAN_COST),
+					  .needs_lock = IsA(scan, SeqScan) || IsA(scan, CustomScan)};
+}
+
+/* Does the server's start-up pruning, and returns the numbers of the children that it leaves. */
+static Bitmapset *
+prune_at_start(DppPruneState *state, int nplanned)
+{
+	PlanState *ps = &state->node.css.ss.ps;
+	Append *append = (Append *) state->replaced;
+	MergeAppend *merge = (MergeAppend *) state->replaced;
+	PartitionPruneState *pruning = NULL;
+	Bitmapset *left = NULL;
+
+	if (IsA(append, Append) && dpp_core_prunes(append))
+		pruning = dpp_init_core_pruning(ps, nplanned, append, &left);
+	else if (IsA(merge, MergeAppend) && dpp_core_prunes(merge))
+		pruning = dpp_init_core_pruning(ps, nplanned, merge, &left);
+	else
+		left = bms_add_range(NULL, 0, nplanned - 1);
+
+	/* With no child left the server does not prune again, which could run a subquery. */
+	if (pruning != NULL && pruning->do_exec_prune && !bms_is_empty(left))
+		state->core_pruning = pruning;
+	return left;
+}
+
+/*
+ * May children be initialized late?  A plain EXPLAIN shows them all.  And workers
+ * report their instrumentation for a list of nodes that is fixed before they start.
+ */
+static bool
+children_may_wait(const DppPruneState *state)
+{
+	EState *estate = state->node.css.ss.ps.state;
+
+	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		   !(estate->es_instrument &&
+			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded));
+}
+
+/*
+ * Initializes the children that cannot wait.  The first member of each hierarchy is
+ * among them: all have the same expressions, so it raises the errors that the
+ * server would raise even for no rows, as for a function that may not be executed.
+ */
+static void
+init_first_children(DppPruneState *state)
+{
+	bool may_wait = children_may_wait(state);
+	Bitmapset *represented = NULL;
+	Bitmapset *asynchronous = NULL;
+
+	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
+	{
+		if (dpp_async_takes(state, child))
+			asynchronous = bms_add_member(asynchronous, child->position);
+		else if (!may_wait || !list_nth_int(state->spec.child_waits, child->number) ||
+				 !bms_is_member(child->sieve, represented))
+		{
+			dpp_child_init(state, child);
+			if (child->sieve >= 0)
+				represented = bms_add_member(represented, child->sieve);
+		}
+	}
+	if (asynchronous != NULL && (state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		dpp_child_init(state, dpp_async_append(state, asynchronous));
+}
+
+/* The children's part of the node's initialization. */
+void
+dpp_children_begin(DppPruneState *state)
+{
+	EState *estate = state->node.css.ss.ps.state;
+	List *plans = dpp_prune_child_plans(state->replaced);
+	Bitmapset *left = prune_at_start(state, list_length(plans));
+
+	Assert(list_length(plans) == list_length(state->spec.child_sieve));
+	state->user = GetUserId();
+	state->children = palloc(sizeof(DppChild) * bms_num_members(left));
+	state->pieces = palloc(sizeof(DppPiece) * bms_num_members(left));
+	for (int number = -1; (number = bms_next_member(left, number)) >= 0; state->nchildren++)
+	{
+		DppChild *child = &state->children[state->nchildren];
+
+		*child = (DppChild){.plan = list_nth(plans, number),
+							.position = state->nchildren,
+							.number = number,
+							.sieve = list_nth_int(state->spec.child_sieve, number)};
+		if (child->sieve >= 0)
+			state->pieces[child->position] =
+				describe_piece(estate, child->plan, list_nth_oid(state->spec.child_parent, number));
+	}
+	init_first_children(state);
+}
+
+/*
+ * Initializes a child.  That checks the right to execute its functions, so it is
+ * done as the role that started the query: another may be fetching from a cursor
+ * that a SECURITY DEFINER function has opened.  After an error the abort restores
+ * the role.
+ */
+void
+dpp_child_init(DppPruneState *state, DppChild *child)
+{
+	EState *estate = state->node.css.ss.ps.state;
+	MemoryContext old = MemoryContextSwitchTo(estate->es_query_cxt);
+	int jit_flags = estate->es_jit_flags;
+	Oid user;
+	int security;
+
+	Assert(child->state == NULL);
+	GetUserIdAndSecContext(&user, &security);
+	if (user != state->user)
+		SetUserIdAndSecContext(state->user, security | SECURITY_LOCAL_USERID_CHANGE);
+	if (state->spec.skips_jit)
+		estate->es_jit_flags = 0;
+	child->state = ExecInitNode(child->plan, estate, state->eflags);
+	estate->es_jit_flags = jit_flags;
+	SetUserIdAndSecContext(user, security);
+
+	if (state->spec.row_limit > 0)
+		ExecSetTupleBound(state->spec.row_limit, child->state);
+	state->node.css.custom_ps = lappend(state->node.css.custom_ps, child->state);
+	MemoryContextSwitchTo(old);
+}
+
+/* Makes the sieves and their pruners.  This waits for the first run, since many nodes have none. */
+void
+dpp_children_prepare(DppPruneState *state)
+{
+	if (state->pruners != NIL)
+		return;
+
+	MemoryContext old = MemoryContextSwitchTo(state->node.css.ss.ps.state->es_query_cxt);
+	Bitmapset **members = palloc0(sizeof(Bitmapset *) * list_length(state->spec.sieves));
+	DppChild *end = state->children + state->nchildren;
+
+	for (DppChild *child = state->children; child < end; child++)
+		if (child->sieve >= 0)
+			members[child->sieve] = bms_add_member(members[child->sieve], child->position);
+	state->selection.counters = state->node.tally.rows[0];
+	foreach_ptr(DppSieveSpec, spec, state->spec.sieves)
+	{
+		DppSieve *sieve = dpp_sieve_create(&state->node, spec);
+		Bitmapset *own = members[list_length(state->pruners)];
+
+		if (state->spec.sort_key != NULL)
+			dpp_merge_rank_by_sort_key(state, sieve);
+		state->pruners = lappend(state->pruners,
+								 dpp_pruner_create(sieve, &state->selection, state->pieces, own));
+	}
+	for (DppChild *child = state->children; child < end; child++)
+		if (child->sieve >= 0)
+			child->pruner = list_nth(state->pruners, child->sieve);
+	MemoryContextSwitchTo(old);
+}
+
+/* The children that the server's own pruning leaves for this run, as a new set. */
+static Bitmapset *
+choose_as_core_does(DppPruneState *state)
+{
+	if (!state->core_has_chosen)
+	{
+		bms_free(state->core_choice);
+		state->core_choice = NULL;
+		state->core_choice = state->core_pruning != NULL ?
+								 ExecFindMatchingSubPlans(state->core_pruning, false, NULL) :
+								 bms_add_range(NULL, 0, state->nchildren - 1);
+		state->core_has_chosen = true;
+	}
+	return bms_copy(state->core_choice);
+}
+
+/*
+ * Sorts the members, the most promising first.  Facts hold until the query ends, so
+ * the order does too.  It is made anew now and then, since with many runs even a
+ * cheap scan repays facts that it did not at first.
+ */
+static void
+rank_children(DppPruneState *state)
+{
+	DppSieve *sieve = ((DppPruner *) linitial(state->pruners))->sieve;
+	bool is_power_of_two = (state->run & (state->run - 1)) == 0;
+
+	if (sieve->ranking == 0 || state->nchildren < 2 || (state->ranked != NULL && !is_power_of_two))
+		return;
+	if (state->rank_context == NULL)
+		state->rank_context =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp ranks", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(state->rank_context);
+
+	MemoryContext old = MemoryContextSwitchTo(state->rank_context);
+
+	dpp_sieve_refresh(sieve);
+	state->ranked = palloc(sizeof(DppRanked) * state->nchildren);
+	for (int i = 0; i < state->nchildren; i++)
+	{
+		Assert(state->children[i].sieve == 0);
+		CHECK_FOR_INTERRUPTS();
+		state->ranked[i] = dpp_rank_piece(sieve, &state->pieces[i], i, state->merge == NULL);
+	}
+	dpp_rank_sort(sieve, state->ranked, state->nchildren);
+	MemoryContextSwitchTo(old);
+}
+
+/* Begins a run, when its first row is asked for.  The current memory context must be the query's. */
+void
+dpp_children_start_run(DppPruneState *state)
+{
+	DppSelection *selection = &state->selection;
+
+	Assert(!state->is_running && state->current == NULL);
+	dpp_children_prepare(state);
+	bms_free(selection->wanted);
+	bms_free(selection->started);
+	selection->wanted = selection->started = NULL;
+	selection->wanted = choose_as_core_does(state);
+	selection->counters[DPP_COUNT_RUNS]++;
+	state->run++;
+	state->cursor = -1;
+	state->is_running = true;
+
+	/* Pruning may pause, but the keys of an earlier run must never go to another server. */
+	foreach_ptr(DppPruner, pruner, state->pruners)
+		if (pruner->sieve->spec->remote_columns != NIL)
+			dpp_sieve_refresh(pruner->sieve);
+	if (state->spec.reorder || state->spec.sort_key != NULL)
+		rank_children(state);
+}
+
+/* A number that changes whenever the keys for other servers do. */
+static uint64
+keys_version(const DppPruneState *state)
+{
+	uint64 sum = 0;
+
+	foreach_ptr(DppPruner, pruner, state->pruners)
+		if (pruner->sieve->spec->remote_columns != NIL)
+			sum += pruner->sieve->version;
+	return sum;
+}
+
+/* Without a changed parameter, postgres_fdw would rewind its cursor for the old keys. */
+static void
+announce_new_keys(PlanState *node, int param)
+{
+	if (IsA(node, ForeignScanState))
+		node->chgParam = bms_add_member(node->chgParam, param);
+	else if (IsA(node, AppendState))
+	{
+		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
+			announce_new_keys(((AppendState *) node)->appendplans[i], param);
+	}
+	else if ((IsA(node, SortState) || IsA(node, ResultState)) && outerPlanState(node) != NULL)
+		announce_new_keys(outerPlanState(node), param);
+}
+
+/* Tells a child of exactly those parameters that have changed since it last ran. */
+static void
+announce_changed_params(const DppPruneState *state, DppChild *child)
+{
+	for (int param = -1; (param = bms_next_member(state->changed_params, param)) >= 0;)
+		if (state->changed_in[param] > child->last_run &&
+			bms_is_member(param, child->plan->allParam))
+			child->state->chgParam = bms_add_member(child->state->chgParam, param);
+}
+
+/*
+ * Makes a child the current one, ready for this run.  One that has been started in
+ * it already stays where it is, so that a cursor can move back into it.
+ */
+void
+dpp_child_start(DppPruneState *state, DppChild *child)
+{
+	state->current = child;
+	if (child->last_run == state->run)
+		return;
+	if (child->state == NULL)
+		dpp_child_init(state, child);
+
+	uint64 version = keys_version(state);
+
+	if (child->last_run != 0 && child->keys_version != version)
+		announce_new_keys(child->state, state->spec.param);
+	announce_changed_params(state, child);
+	if (child->last_run != 0 || child->state->chgParam != NULL)
+		ExecReScan(child->state);
+
+	child->keys_version = version;
+	child->last_run = state->run;
+	if (child->pruner != NULL)
+	{
+		child->seen_version = child->pruner->narrowed_at;
+		state->selection.started = bms_add_member(state->selection.started, child->position);
+	}
+}
+
+/* The node's rescan.  It touches no child, and only notes what dpp_child_start() must tell them. */
+void
+dpp_children_rescan(DppPruneState *state)
+{
+	PlanState *ps = &state->node.css.ss.ps;
+	MemoryContext old = MemoryContextSwitchTo(ps->state->es_query_cxt);
+
+	if (state->changed_in == NULL)
+		state->changed_in =
+			palloc0(sizeof(uint64) * list_length(ps->state->es_plannedstmt->paramExecTypes));
+	for (int param = -1; (param = bms_next_member(ps->chgParam, param)) >= 0;)
+		state->changed_in[param] = state->run + 1;
+	state->changed_params = bms_add_members(state->changed_params, ps->chgParam);
+	MemoryContextSwitchTo(old);
+
+	if (state->core_pruning != NULL && bms_overlap(ps->chgParam, state->core_pruning->execparamids))
+		state->core_has_chosen = false;
+	foreach_ptr(DppPruner, pruner, state->pruners)
+		dpp_pruner_restart(pruner);
+	state->is_running = false;
+	state->current = NULL;
+}
+
+/* Ends the children that were initialized.  EXPLAIN may have taken some out of custom_ps. */
+void
+dpp_children_end(DppPruneState *state)
+{
+	for (int i = 0; i < state->nchildren; i++)
+		ExecEndNode(state->children[i].state);
+	foreach_ptr(DppChild, append, state->async_appends)
+		ExecEndNode(append->state);
+}
