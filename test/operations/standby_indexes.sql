@@ -1,11 +1,12 @@
 -- Concurrent index builds and drops on the primary do not wait for a standby's transactions.
 -- $ON_PRIMARY runs its arguments there, and returns once the standby has replayed them.
-\set by_spare 'SELECT * FROM trips JOIN wanted ON spare = key'
+\set by_spare 'SELECT * FROM wanted LEFT JOIN trips ON spare = key'
 \set by_receipt 'SELECT count(*) FROM trips JOIN wanted ON receipt = key WHERE key < $1'
 SET enable_indexscan = off;
 SET enable_bitmapscan = off;
 
-\! "$ON_PRIMARY" 'CREATE TABLE trips (spare int, receipt int) PARTITION BY HASH (receipt)' 'CREATE TABLE trips_1 PARTITION OF trips FOR VALUES WITH (MODULUS 1, REMAINDER 0)'
+\! "$ON_PRIMARY" 'CREATE TABLE trips (spare int, receipt int) PARTITION BY RANGE (receipt)'
+\! "$ON_PRIMARY" 'CREATE TABLE trips_1 PARTITION OF trips FOR VALUES FROM (1) TO (5001)' 'CREATE TABLE trips_2 PARTITION OF trips DEFAULT'
 \! "$ON_PRIMARY" 'INSERT INTO trips SELECT n, n FROM generate_series(1, 5000) n' 'CREATE INDEX ON trips (receipt)' 'VACUUM ANALYZE trips'
 
 BEGIN ISOLATION LEVEL REPEATABLE READ;
@@ -13,8 +14,7 @@ SELECT test.stock_result(:'by_spare') AS before \gset
 \! "$ON_PRIMARY" 'DELETE FROM trips_1 WHERE spare > 4000' 'CREATE INDEX CONCURRENTLY spare ON trips_1 (spare)'
 SELECT test.is('standby: an index that is newer than the snapshot loses no row', test.result(:'by_spare'), :'before');
 COMMIT;
-SELECT test.ok('standby: a later snapshot uses that index',
-               test.plan(:'by_spare' || ' WHERE key > 10000')::text LIKE '%"Index Name": "spare"%');
+SELECT test.prunes('standby: a later snapshot uses that index', :'by_spare', 1);
 
 SET plan_cache_mode = force_generic_plan;
 PREPARE q(int) AS :by_receipt;
