@@ -14,7 +14,9 @@
 #ifndef DPP_CONSUMER_H
 #define DPP_CONSUMER_H
 
-#include "pg_dpp/region.h"
+#include "access/skey.h"
+
+#include "pg_dpp/preimage.h"
 #include "pg_dpp/table.h"
 
 /*
@@ -66,6 +68,17 @@ typedef struct DppRangeMethods
 	void (*close)(DppRanges *ranges);
 } DppRangeMethods;
 
+/* One use of a member's indexes to find the rows of a region. */
+typedef struct DppSearch
+{
+	DppHierarchy *hierarchy;
+	Relation member;
+	BlockNumber nblocks; /* of the member, for find_blocks */
+	double max_descents; /* into the index that are cheaper than its scan, for scan_keys */
+	DppAllowance allowance;
+	Oid index; /* the result: an index that was of use, for EXPLAIN */
+} DppSearch;
+
 /* What a consumer skips.  This decides where it can be used, and how its saving is estimated. */
 typedef enum DppGrain
 {
@@ -73,6 +86,8 @@ typedef enum DppGrain
 	DPP_SKIPS_PARTITIONS,  /* whole members of a hierarchy */
 	DPP_SKIPS_BLOCKS,	   /* of a scan that a DppScan replaces */
 	DPP_SKIPS_REMOTE_ROWS, /* of a foreign scan, before they are sent */
+	DPP_FINDS_BLOCKS,	   /* all blocks of such a scan but those that hold a wanted row */
+	DPP_SKIPS_ENTRIES,	   /* of an index that the server's plan scans */
 } DppGrain;
 
 typedef struct DppConsumer
@@ -99,6 +114,20 @@ typedef struct DppConsumer
 
 	/* With DPP_SKIPS_BLOCKS: a list of DppRanges. */
 	List *(*open_ranges)(DppHierarchy *hierarchy, Relation member);
+
+	/*
+	 * With DPP_FINDS_BLOCKS: the numbers of all blocks that hold a row in the region,
+	 * and perhaps of others.  Returns false if it cannot tell within the allowance.
+	 */
+	bool (*find_blocks)(DppSearch *search, DppRegion *region, Bitmapset **blocks);
+
+	/*
+	 * With DPP_SKIPS_ENTRIES: scan keys, in the order of their columns, that the entry
+	 * of every row in the region passes.  Added to the scan's own, they leave its order
+	 * as it is.  Returns their number.
+	 */
+	int (*scan_keys)(DppSearch *search, DppRegion *region, Relation index, const ScanKeyData *own,
+					 int nown, ScanKey *keys);
 } DppConsumer;
 
 /* Bit n stands for dpp_consumers[n]. */

@@ -21,8 +21,8 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
 
+#include "pg_dpp/btree_keys.h"
 #include "pg_dpp/compat.h"
-#include "pg_dpp/indexes.h"
 
 static const DppIndexKind leading_column = {.method = BTREE_AM_OID, .depth = 1};
 
@@ -58,9 +58,21 @@ find_end(IndexScanDesc scan, DppOrder *order, ScanDirection direction)
 	return DPP_BOUND(dpp_order_copy(order, value), DPP_AT);
 }
 
-/* The values that the index's leading column may have. */
-static DppSet *
-read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
+/* NOT NULL may have been declared after the deletion of a NULL that the snapshot still sees. */
+static bool
+may_have_nulls(Relation member, Relation index, Snapshot snapshot)
+{
+	AttrNumber column = index->rd_index->indkey.values[0];
+
+	Assert(column > 0);
+	return dpp_snapshot_is_overtaken(snapshot) ||
+		   !dpp_column_is_not_null(RelationGetDescr(member), column - 1);
+}
+
+/* The values that the index's leading column may have.  Unless asked to check, NULL is one. */
+DppSet *
+dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot,
+			   bool check_nulls)
 {
 	DppIndexUse use = dpp_index_use(index);
 	IndexScanDesc scan = index_beginscan(member, index, snapshot, NULL, 1, 0);
@@ -73,11 +85,8 @@ read_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 	DppBound low = find_end(scan, order, upwards);
 	DppBound high = find_end(scan, order, -upwards);
 
-	/* NOT NULL may have been declared after the deletion of a NULL that the snapshot still sees. */
-	bool has_null = (dpp_snapshot_is_overtaken(snapshot) ||
-					 !dpp_column_is_not_null(RelationGetDescr(member),
-											 index->rd_index->indkey.values[0] - 1)) &&
-					find_entry(scan, SK_SEARCHNULL, ForwardScanDirection);
+	bool has_null = !check_nulls || (may_have_nulls(member, index, snapshot) &&
+									 find_entry(scan, SK_SEARCHNULL, ForwardScanDirection));
 
 	index_endscan(scan);
 
@@ -110,9 +119,9 @@ ends_facts(DppHierarchy *hierarchy, Relation member)
 		{
 			DppFacts *entry = palloc(sizeof(DppFacts));
 
-			*entry =
-				(DppFacts){.region = dpp_region_in(term, read_ends(member, index, order, snapshot)),
-						   .index = oid};
+			*entry = (DppFacts){
+				.region = dpp_region_in(term, dpp_btree_ends(member, index, order, snapshot, true)),
+				.index = oid};
 			result = lappend(result, entry);
 			terms = lappend(terms, term);
 		}

@@ -153,6 +153,15 @@ dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind 
 	return indexes;
 }
 
+/* The root's columns that the first "depth" keys of any index of a member read. */
+Bitmapset *
+dpp_index_columns(DppHierarchy *hierarchy, Relation member, Oid index, int depth)
+{
+	DppIndexKind kind = {.method = index_method(index), .depth = depth, .with_expressions = true};
+
+	return root_columns(index, &kind, member, RelationGetDescr(hierarchy->root));
+}
+
 /*
  * Has a locked index an entry for every row that the snapshot sees?
  *

@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/blocks.h"
+#include "pg_dpp/executor/lookup.h"
 #include "pg_dpp/executor/pieces.h"
 
 /* After this many ranges in a row were needed, an eighth as many are read unasked. */
@@ -41,6 +42,7 @@ struct DppBlocks
 	MemoryContext context; /* for one run, if it reads facts or a bitmap */
 	DppBlockStream stream;
 	List *summaries;
+	DppLookup *lookup; /* NULL if no index is to be searched */
 
 	BlockNumber nblocks;
 	BlockNumber first; /* where a synchronized scan joined the others */
@@ -114,6 +116,23 @@ can_skip(DppBlocks *blocks, BlockNumber block)
 	return false;
 }
 
+/* Has a search of an index ruled the block out?  A scan of its own then jumps past the next ones too. */
+static bool
+is_not_found(DppBlocks *blocks, BlockNumber block)
+{
+	if (blocks->lookup == NULL)
+		return false;
+	if (blocks->parallel != NULL || blocks->chunks != NULL)
+		return dpp_lookup_skip(blocks->lookup, block, 1) > 0;
+
+	BlockNumber limit = Min(blocks->nblocks - block, blocks->nblocks - blocks->done + 1);
+	BlockNumber skipped = dpp_lookup_skip(blocks->lookup, block, limit);
+
+	if (skipped > 1)
+		blocks->done += skipped - 1;
+	return skipped > 0;
+}
+
 static BlockNumber
 next_block(void *arg)
 {
@@ -124,7 +143,8 @@ next_block(void *arg)
 		BlockNumber block =
 			blocks->chunks != NULL ? dpp_chunks_next(blocks->chunks) : next_in_sequence(blocks);
 
-		if (block == InvalidBlockNumber || !can_skip(blocks, block))
+		if (block == InvalidBlockNumber ||
+			!(is_not_found(blocks, block) || can_skip(blocks, block)))
 			return block;
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -187,6 +207,7 @@ dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *b
 	blocks->sieve = sieve;
 	blocks->reorder = reorder;
 	blocks->bitmap_scan = bitmap_scan;
+	blocks->lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL;
 	blocks->stream =
 		(DppBlockStream){.relation = relation, .next_block = next_block, .arg = blocks};
 	return blocks;
@@ -202,6 +223,8 @@ dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClai
 	blocks->nblocks =
 		parallel != NULL ? blocks->parallel->phs_nblocks : RelationGetNumberOfBlocks(relation);
 	blocks->done = 0;
+	if (blocks->lookup != NULL)
+		dpp_lookup_start(blocks->lookup, blocks->nblocks);
 
 	bool is_large = blocks->bitmap_scan == NULL && !RelationUsesLocalBuffers(relation) &&
 					blocks->nblocks > (BlockNumber) NBuffers / 4;

@@ -1,0 +1,41 @@
+/*
+ * preimage.h
+ *	  The values of a column for which a region can hold.
+ */
+#ifndef DPP_PREIMAGE_H
+#define DPP_PREIMAGE_H
+
+#include "pg_dpp/region.h"
+
+/* What a search may still spend. */
+typedef struct DppAllowance
+{
+	double left;	 /* in nanoseconds, roughly */
+	bool fell_short; /* some work was left undone for want of more */
+} DppAllowance;
+
+typedef struct DppPreimage
+{
+	DppTerm *term;
+	double grain; /* intervals of no more values than this are not worth splitting */
+	DppAllowance *allowance;
+} DppPreimage;
+
+/* Takes the cost from the allowance, or returns false if that does not cover it. */
+static inline bool
+dpp_afford(DppAllowance *allowance, double cost)
+{
+	if (cost > allowance->left)
+	{
+		allowance->fell_short = true;
+		return false;
+	}
+	allowance->left -= cost;
+	return true;
+}
+
+extern bool dpp_region_bears_on(const DppRegion *region, const DppTerm *term);
+extern DppSet *dpp_region_preimage(DppRegion *region, DppSet *domain, const DppPreimage *task);
+extern double dpp_set_width(const DppSet *set);
+
+#endif /* DPP_PREIMAGE_H */
