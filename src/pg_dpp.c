@@ -6,9 +6,11 @@
 
 #include "fmgr.h"
 
+#include "pg_dpp/executor/collect.h"
+#include "pg_dpp/executor/gate.h"
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/scan.h"
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/hook.h"
 #include "pg_dpp/settings.h"
 
 PG_MODULE_MAGIC;
@@ -22,6 +24,7 @@ _PG_init(void)
 	dpp_settings_init();
 	RegisterCustomScanMethods(&dpp_collect_methods);
 	RegisterCustomScanMethods(&dpp_run_first_methods);
+	RegisterCustomScanMethods(&dpp_gate_methods);
 	RegisterCustomScanMethods(&dpp_prune_methods);
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();

@@ -9,6 +9,7 @@
 
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
@@ -16,7 +17,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/apply.h"
 #include "pg_dpp/shards.h"
 
 /* Built-in types that read back exactly as they print, and compare the same on every server. */
@@ -79,15 +80,6 @@ is_postgres_fdw(const Scan *scan)
 
 	return strcmp(get_func_name(handler), "postgres_fdw_handler") == 0 && private != NIL &&
 		   IsA(linitial(private), String);
-}
-
-bool
-dpp_can_send(DppSite *site, Expr *conjunct)
-{
-	foreach_ptr(DppNode, member, site->has_foreign ? site->members : NIL)
-		if (is_postgres_fdw(dpp_member_scan(member)))
-			return portable_columns(conjunct) != NIL;
-	return false;
 }
 
 /* Where a keyword starts outside all quotes and parentheses, or NULL. */
@@ -236,9 +228,25 @@ dpp_send_to_remotes(DppPlanner *planner, DppSite *site)
 static Bitmapset *
 remote_columns(const DppTable *table, Relation member)
 {
-	if (member->rd_rel->relkind != RELKIND_FOREIGN_TABLE)
+	Bitmapset *columns = NULL;
+
+	if (member->rd_rel->relkind != RELKIND_FOREIGN_TABLE ||
+		strcmp(get_func_name(
+				   GetForeignDataWrapper(
+					   GetForeignServer(GetForeignServerIdByRelId(RelationGetRelid(member)))->fdwid)
+					   ->fdwhandler),
+			   "postgres_fdw_handler") != 0)
 		return NULL;
-	return bms_add_range(NULL, 1, table->desc->natts);
+	for (int i = 0; i < table->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(table->desc, i);
+
+		if (!column->attisdropped &&
+			portable_type(makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+								  column->attcollation, 0)) != NULL)
+			columns = bms_add_member(columns, column->attnum);
+	}
+	return columns;
 }
 
 const DppConsumer dpp_shards_consumer = {

@@ -14,7 +14,8 @@
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/executor/tally.h"
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/hook.h"
+#include "pg_dpp/planner/report.h"
 #include "pg_dpp/settings.h"
 
 enum

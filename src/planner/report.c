@@ -5,11 +5,10 @@
 #include "postgres.h"
 
 #include "access/brin.h"
-#include "optimizer/cost.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/report.h"
 
 /* A BRIN index helps if the column follows the physical order, and the table is not tiny. */
 #define ADVISED_CORRELATION 0.9
@@ -34,8 +33,19 @@ static const char *const reasons[] = {
 		"The join runs repeatedly with other keys, and a node in between keeps its rows from one run to the next.",
 	[DPP_OTHER_READERS] =
 		"The table is read in a CTE, and not every reader of the CTE has a filter. Hint: write the CTE AS NOT MATERIALIZED.",
-	[DPP_NOT_LEAKPROOF] =
-		"The comparison is not leakproof, and the query has row security or a security-barrier view.",
+	[DPP_SOURCE_MAY_FAIL] =
+		"The other side could raise an error, so it cannot run before PostgreSQL would run it.",
+	[DPP_KEY_CALLS_USER_CODE] =
+		"The other side's key calls a function that is not known to be safe to call an extra time. Hint: compute the key in a subquery with OFFSET 0.",
+	[DPP_MAY_FAIL_FURTHER_ON] =
+		"A join in between may stop reading the table early. With a filter it would read on, and a condition could raise an error there.",
+	[DPP_HIDDEN_ROWS] =
+		"Row security or a security-barrier view hides rows of the table, so only its partition bounds and constraints can be used.",
+	[DPP_NOT_PARALLEL_SAFE] =
+		"The table is read by parallel workers, and the key is not parallel safe.",
+	[DPP_KEYS_COME_LATE] =
+		"The keys would be known only after the scan has started, which is too late below a Gather or a grouping.",
+	[DPP_SERVER_SKIPS_ALREADY] = "PostgreSQL itself skips all that this condition rules out.",
 	[DPP_CURSOR_NEEDS_SCAN] = "A cursor or a merge join needs this index or foreign scan as it is.",
 	[DPP_KEY_NOT_UNDERSTOOD] =
 		"The condition says nothing about the values of the column itself. Hint: compare the bare column, or add a condition on it in dpp.optional().",
@@ -57,25 +67,25 @@ static const char *const ways[] = {
 	[DPP_COLLECT_THRESHOLD] = "The best value so far bounds the rest of the scan.",
 };
 
-DppReason
-dpp_why_nothing_is_skipped(const DppSite *site, Expr *conjunct)
+/* Does some consumer skip blocks by this column already? */
+static bool
+has_block_ranges(const DppTable *table, int column)
 {
-	bool reads_key = bms_overlap(dpp_columns_read((Node *) conjunct), site->table->key_columns);
-
-	return reads_key && !enable_partition_pruning ? DPP_PRUNING_IS_OFF : DPP_NOTHING_TO_SKIP;
+	return (dpp_consumers_of(table, bms_make_singleton(column)) &
+			dpp_consumers_that_skip(DPP_SKIPS_BLOCKS)) != 0;
 }
 
 /* The command for an index with which the conjunct could skip blocks, or NULL. */
-char *
-dpp_brin_advice(DppSite *site, Expr *conjunct)
+static char *
+brin_advice(DppSite *site, Expr *conjunct)
 {
 	Bitmapset *columns = dpp_columns_read((Node *) conjunct);
 	int column = -1;
 
-	if (site->sequential_rows == 0 || site->table->pages < ADVISED_PAGES)
+	if (site->sequential_rows == 0 || site->table->pages < ADVISED_PAGES || site->table->hides_rows)
 		return NULL;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		if (!bms_is_member(column, dpp_block_columns(site)) &&
+		if (!has_block_ranges(site->table, column) &&
 			!bms_is_member(column, site->table->key_columns) &&
 			dpp_column_correlation(site->table, (AttrNumber) column) >= ADVISED_CORRELATION)
 			break;
@@ -107,53 +117,53 @@ column_names(const DppTarget *target)
 	return names.data;
 }
 
-/* "id" is that of the conjunct, or zero if the candidate is dropped for this target. */
-void
-dpp_report(DppPlanner *planner, const DppCandidate *candidate, const DppTarget *target, int id)
+/* How an accepted candidate gets its keys. */
+static const char *
+describe_way(const DppWay *way)
 {
-	if (!planner->is_explaining)
+	if (way == NULL)
+		return "The conjunct follows from a condition on the table.";
+	if (way->run != NULL && way->timing == DPP_WHEN_DUE)
+		return "The other side runs a second time, once the query has done enough work to pay for that.";
+	if (way->leader_limit > 0)
+		return "The other side runs a second time, so that no workers start if few partitions are left.";
+	return ways[way->collect.mode];
+}
+
+/* Adds the decision on one target.  "accepted" is NULL if the candidate is dropped for it. */
+void
+dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdict,
+		   const DppConjunctSpec *accepted, const char *source)
+{
+	const DppTarget *target = verdict->target;
+	const DppWay *way = choice->option->ways != NIL ? linitial(choice->option->ways) : NULL;
+	DppReason dropped_for = dpp_verdict_reason(verdict) != DPP_NO_OBSTACLE ?
+								dpp_verdict_reason(verdict) :
+								DPP_TOO_COSTLY;
+	bool could_skip =
+		accepted != NULL || dropped_for == DPP_NOTHING_TO_SKIP || dropped_for == DPP_TOO_COSTLY;
+	const char *advice = could_skip ? brin_advice(target->site, target->conjunct) : NULL;
+	const char *reason = accepted != NULL ? describe_way(way) : reasons[dropped_for];
+
+	if (accepted == NULL && advice == NULL && choice->candidate->needs_advice)
 		return;
 
 	DppDecision *decision = palloc(sizeof(DppDecision));
-	const DppWay *way =
-		candidate->filters != NIL ? ((DppFilterPlan *) linitial(candidate->filters))->way : NULL;
-	const char *reason = "The conjunct follows from a condition on the table.";
 
-	*decision = (DppDecision){id,
-							  target->site->root,
-							  target->site->relid,
-							  column_names(target),
-							  id != 0 ? target->conjunct : NULL,
-							  candidate->filters == NIL ? target->original : NULL,
-							  candidate->source,
-							  "reused",
-							  NULL,
-							  target->saving,
-							  candidate->cost};
-	if (id == 0)
-	{
-		decision->decision = "dropped";
-		reason = reasons[target->reason];
-	}
-	else if (way != NULL)
-	{
-		decision->decision = way->mode == DPP_COLLECT_SECOND_RUN ? "duplicated" : "reused";
-		if (way->delay > 0)
-			reason =
-				"The other side runs a second time if the join gets far more rows than estimated.";
-		else if (candidate->owner->leader_limit > 0)
-			reason =
-				"The other side runs a second time, so that no workers start if few partitions are left.";
-		else
-			reason = ways[way->mode];
-	}
-
-	bool could_skip =
-		id != 0 || target->reason == DPP_NOTHING_TO_SKIP || target->reason == DPP_TOO_COSTLY;
-	char *advice = could_skip ? dpp_brin_advice(target->site, target->conjunct) : NULL;
-
-	decision->reason = advice != NULL ?
-						   psprintf("%s Hint: to skip blocks, run %s", reason, advice) :
-						   pstrdup(reason);
+	*decision = (DppDecision){
+		.id = accepted != NULL ? accepted->id : 0,
+		.root = target->site->root,
+		.relid = target->site->relid,
+		.columns = column_names(target),
+		.conjunct = accepted != NULL ? accepted->expr : NULL,
+		.derived_from = choice->candidate->filters == NIL ? target->original : NULL,
+		.source = source,
+		.decision = accepted == NULL				? "dropped" :
+					way != NULL && way->run != NULL ? "duplicated" :
+													  "reused",
+		.reason = advice != NULL ? psprintf("%s Hint: to skip blocks, run %s", reason, advice) :
+								   pstrdup(reason),
+		.saving = verdict->benefit.saving,
+		.cost = choice->cost};
 	planner->decisions = lappend(planner->decisions, decision);
 }

@@ -1,6 +1,9 @@
 /*
  * collect.h
  *	  DppCollect and DppRunFirst, the nodes that make filters.
+ *
+ * A DppCollect makes filters from the rows of its child.  A DppRunFirst sits above
+ * a join, and has those of them start that the join would start too late, or never.
  */
 #ifndef DPP_EXECUTOR_COLLECT_H
 #define DPP_EXECUTOR_COLLECT_H
@@ -16,17 +19,18 @@ typedef enum DppCollectMode
 	DPP_COLLECT_THRESHOLD,	/* passes rows on, and tightens its filters as it goes */
 } DppCollectMode;
 
-/* One filter of a producer.  The producer's row has the varno DPP_SOURCE_VAR. */
+/* One filter of a DppCollect.  The row that comes in has the varno DPP_SOURCE_VAR. */
 typedef struct DppOutputSpec
 {
-	Expr *match; /* gives the filter's id, slot and order */
+	Expr *match; /* gives the filter's id and order */
 	int uses;
 	Expr *key;	   /* each row adds this value, */
-	Expr *formula; /* or else the values of the match's term for which this can be true */
+	Expr *formula; /* or else the values of the match's key for which this can be true */
 	int ranking;
+	int max_rows; /* after which the filter is given up; zero for no limit */
 } DppOutputSpec;
 
-/* Without this a second run waits until a sieve asks, and a spool until its join does. */
+/* Without this a second run waits until a consumer asks, and a spool until its join does. */
 #define DPP_AT_ONCE (-1)
 
 typedef struct DppCollectSpec
@@ -36,10 +40,26 @@ typedef struct DppCollectSpec
 	int first_param; /* see dpp_filter_param() */
 	bool is_partial; /* the participants of a parallel plan see different rows */
 	bool keeps_rows; /* a spool that stands for a Materialize */
-	int budget;		 /* of a second run, in rows; zero for none */
-	int delay;		 /* buffers to be read before a second run may start, or DPP_AT_ONCE */
-	Expr *limit;	 /* of a threshold; NULL for one row */
+
+	/*
+	 * The buffers that the query must have read before a consumer may start a
+	 * second run, or have a stream store its rows ahead of time.  Or DPP_AT_ONCE.
+	 */
+	int delay;
+
+	/* When a spool or a second run gives up; zero for never. */
+	int max_rows;
+	int max_pages;
+	int budget_param; /* through which the scans of a second run find their DppPageBudget */
+
+	/* Computed before a second run, and the executor parameters in which its scans find them. */
+	List *values;
+	List *value_params;
+
+	/* Of a threshold. */
+	Expr *limit; /* NULL for one row */
 	Expr *offset;
+	bool counts_keys; /* the limit is on distinct keys rather than on rows */
 } DppCollectSpec;
 
 typedef struct DppRunFirstSpec

@@ -36,7 +36,8 @@ extern void dpp_keys_offer(DppKeySource *source, TupleTableSlot *row, DppThresho
 
 /* threshold.c */
 extern DppThreshold *dpp_threshold_create(PlanState *node, int param, DppOrder *order, int ranking,
-										  int64 count, DppSharedThreshold *shared);
+										  int64 count, bool counts_keys,
+										  DppSharedThreshold *shared);
 extern bool dpp_threshold_wants_row(DppThreshold *threshold);
 extern void dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull);
 

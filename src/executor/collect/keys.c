@@ -1,6 +1,10 @@
 /*
  * keys.c
  *	  Getting what one row adds to a filter: a key, a row of keys, or a set.
+ *
+ * For "s.day = d.day + 1" a row adds the value of "d.day + 1".  For "s.at BETWEEN
+ * d.first AND d.last" it adds the values of "s.at" that the formula allows.  The
+ * join may never compute these for the row, so an error only means "unknown".
  */
 #include "postgres.h"
 
@@ -88,6 +92,7 @@ get_key(DppKeySource *source, int n, TupleTableSlot *row, Datum *value, bool *is
 	return true;
 }
 
+/* A row with a NULL key joins with nothing, so it adds nothing. */
 static bool
 add_keys(DppKeySource *source, TupleTableSlot *row, DppBuilder *builder)
 {
@@ -137,6 +142,7 @@ dpp_keys_add(DppKeySource *source, TupleTableSlot *row, DppBuilder *builder)
 	return is_known && !dpp_builder_passes_all(builder);
 }
 
+/* Shows a row's key to a threshold.  One that is not known just does not tighten it. */
 void
 dpp_keys_offer(DppKeySource *source, TupleTableSlot *row, DppThreshold *threshold)
 {

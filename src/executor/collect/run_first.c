@@ -2,9 +2,15 @@
  * run_first.c
  *	  DppRunFirst: making filters before the plan that needs them starts.
  *
- * Its producers are second runs, which are its custom plans, and at most one
- * spool, which is an input of the join below it.  Above a Gather it may then
- * find that too little is left for workers; see planner/workers.c.
+ *	DppRunFirst
+ *	  Merge Join
+ *		Sort
+ *		  DppPrune		needs its filter before the join asks the other side
+ *		DppCollect		a spool: it is made to read its rows now
+ *	  DppCollect		a second run, which nothing else would start
+ *
+ * Above a Gather it may then find that too little is left for workers; see
+ * planner/weigh/workers.c.
  */
 #include "postgres.h"
 
@@ -26,9 +32,16 @@ is_custom(const PlanState *node, const CustomScanMethods *methods)
 		   ((CustomScan *) node->plan)->methods == methods;
 }
 
+/* Minds the DppCollect on one input of a join, if there is one. */
 static void
-run_spool(PlanState *node)
+run_input(PlanState *node)
 {
+	if (node != NULL && IsA(node, HashState))
+	{
+		if (node->chgParam != NULL)
+			ExecReScan(node);
+		node = outerPlanState(node);
+	}
 	if (is_custom(node, &dpp_collect_methods))
 		dpp_collect_run(node);
 }
@@ -63,15 +76,15 @@ start(RunFirstState *state)
 {
 	PlanState *child = outerPlanState(state);
 
-	/* Only this tells a spool that its parameters have changed. */
+	/* Only this tells the inputs that their parameters have changed. */
 	if (child->chgParam != NULL)
 		ExecReScan(child);
 
 	/* The spool may read what the second runs make. */
 	foreach_ptr(PlanState, second_run, state->css.custom_ps)
 		dpp_collect_run(second_run);
-	run_spool(outerPlanState(child));
-	run_spool(innerPlanState(child));
+	run_input(outerPlanState(child));
+	run_input(innerPlanState(child));
 	state->is_running = true;
 	state->spared_workers = needs_no_workers(state);
 	return state->spared_workers ? start_without_workers(child) : ExecProcNode(child);

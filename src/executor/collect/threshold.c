@@ -4,7 +4,11 @@
  *
  * Once K rows are at least as good as some key, no worse row can be among the
  * best K.  Equal rows pass, so ties and further sort keys need no thought.  Any
- * K rows will do, so one worker's threshold holds for all of them.
+ * K rows will do, so one worker's threshold holds for all of them.  For example,
+ * with "ORDER BY at DESC LIMIT 3" and the keys 5, 9, 7 and 8, the filter passes
+ * "at >= 5" after the third row, and may pass "at >= 7" after the fourth.
+ *
+ * Below a grouping, K rows are not enough: they must have K distinct keys.
  */
 #include "postgres.h"
 
@@ -15,10 +19,13 @@
 #include "pg_dpp/executor/keys.h"
 #include "pg_dpp/settings.h"
 
-/* Consumers rework their tests for each new filter, so one waits for ever more rows, up to this. */
+/* Consumers rework their regions for each new filter, so one waits for ever more rows, up to this. */
 #define LONGEST_GAP 4096
 /* Keeping the best keys repeats the sort's work, so only a small part of the rows go through that. */
 #define SHORTEST_GAP_PER_KEY 12
+
+/* A distinct key is looked for among the best, one by one, with this many comparisons a row. */
+#define SEARCH_PER_ROW 2
 
 struct DppThreshold
 {
@@ -29,9 +36,12 @@ struct DppThreshold
 	DppOrder *order;
 	int ranking;
 	int64 count;
+	bool counts_keys;
 	int64 nulls;
 	binaryheap *best; /* the worst of them on top; NULL once they take too much memory */
 	Size bytes;
+	int last_found;
+	int64 searched; /* comparisons in is_kept() that later rows have yet to pay for */
 	int64 gap;
 	int64 waited;
 	bool has_improved;
@@ -51,6 +61,7 @@ compare_keys(Datum a, Datum b, void *arg)
 													 dpp_order_compare(threshold->order, b, a);
 }
 
+/* Replaces the filter.  Consumers notice by its serial number. */
 static void
 publish_set(DppThreshold *threshold, const DppSet *set)
 {
@@ -63,6 +74,7 @@ publish_set(DppThreshold *threshold, const DppSet *set)
 	MemoryContextSwitchTo(old);
 }
 
+/* Makes the filter pass the keys that are no worse than "value". */
 static void
 publish(DppThreshold *threshold, Datum value)
 {
@@ -84,6 +96,7 @@ is_tighter(DppThreshold *threshold, Datum value)
 		   (!threshold->has_value || compare_keys(value, threshold->value, threshold) < 0);
 }
 
+/* Takes up another worker's threshold, if that is tighter. */
 static void
 poll_shared(DppChannel *channel)
 {
@@ -114,12 +127,12 @@ share(DppThreshold *threshold)
 /* The threshold lives in the current memory context. */
 DppThreshold *
 dpp_threshold_create(PlanState *node, int param, DppOrder *order, int ranking, int64 count,
-					 DppSharedThreshold *shared)
+					 bool counts_keys, DppSharedThreshold *shared)
 {
 	DppThreshold *threshold = palloc(sizeof(DppThreshold));
 
-	*threshold =
-		(DppThreshold){{poll_shared}, CurrentMemoryContext, node, param, order, ranking, count};
+	*threshold = (DppThreshold){{poll_shared}, CurrentMemoryContext, node, param, order, ranking,
+								count,		   counts_keys};
 	if (count > 0 && count <= (int64) dpp_filter_memory_limit * 1024 / (int64) (2 * sizeof(Datum)))
 		threshold->best = binaryheap_allocate((int) count, compare_keys, threshold);
 	if (shared != NULL && order->typbyval)
@@ -130,6 +143,27 @@ dpp_threshold_create(PlanState *node, int param, DppOrder *order, int ranking, i
 	return threshold;
 }
 
+/* Rows of one group mostly come together, so the key that was found last is tried first. */
+static bool
+is_kept(DppThreshold *threshold, Datum key)
+{
+	const binaryheap *best = threshold->best;
+
+	for (int i = 0; i < best->bh_size; i++)
+	{
+		int position = (threshold->last_found + i) % best->bh_size;
+
+		if (dpp_order_compare(threshold->order, key, best->bh_nodes[position]) != 0)
+			continue;
+		threshold->last_found = position;
+		threshold->searched += i;
+		return true;
+	}
+	threshold->searched += best->bh_size;
+	return false;
+}
+
+/* Adds a key to the best ones, in the place of the worst if they are enough. */
 static void
 keep_key(DppThreshold *threshold, Datum key)
 {
@@ -165,6 +199,13 @@ keep_key(DppThreshold *threshold, Datum key)
 bool
 dpp_threshold_wants_row(DppThreshold *threshold)
 {
+	/* A group may have any number of rows, so each is looked at, as far as the budget allows. */
+	if (threshold->counts_keys)
+	{
+		threshold->waited++;
+		threshold->searched = Max(threshold->searched - SEARCH_PER_ROW, 0);
+		return threshold->best != NULL && threshold->searched == 0;
+	}
 	return threshold->best != NULL && threshold->nulls < threshold->count &&
 		   threshold->gap - ++threshold->waited <= 2 * threshold->count;
 }
@@ -177,13 +218,15 @@ dpp_threshold_add(DppThreshold *threshold, Datum key, bool isnull)
 
 	if (isnull)
 	{
-		if ((threshold->ranking & DPP_NULLS_FIRST) && ++threshold->nulls == threshold->count)
+		if ((threshold->ranking & DPP_NULLS_FIRST) && !threshold->counts_keys &&
+			++threshold->nulls == threshold->count)
 			publish_set(threshold, &(DppSet){threshold->order, true});
 		return;
 	}
 
-	if (best->bh_size < threshold->count ||
-		compare_keys(key, binaryheap_first(best), threshold) < 0)
+	if ((best->bh_size < threshold->count ||
+		 compare_keys(key, binaryheap_first(best), threshold) < 0) &&
+		!(threshold->counts_keys && is_kept(threshold, key)))
 	{
 		keep_key(threshold, key);
 		threshold->has_improved = true;

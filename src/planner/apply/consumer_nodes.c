@@ -9,7 +9,7 @@
 #include "optimizer/clauses.h"
 
 #include "pg_dpp/executor/prune.h"
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/apply.h"
 
 /* Each partition's expressions are compiled separately, so each must earn this much of the limit. */
 #define JIT_SHARE_PER_CHILD 0.1

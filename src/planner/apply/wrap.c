@@ -6,7 +6,7 @@
 
 #include "nodes/makefuncs.h"
 
-#include "pg_dpp/planner.h"
+#include "pg_dpp/planner/apply.h"
 
 /* Puts a node that returns its child's rows in the child's place. */
 CustomScan *
@@ -49,4 +49,14 @@ dpp_wrap(DppPlanner *planner, Plan **link, const CustomScanMethods *methods, Lis
 	node->custom_private = private;
 	*link = plan;
 	return node;
+}
+
+/* Adds executor parameters of the given types, and returns the number of the first. */
+int
+dpp_new_params(DppPlanner *planner, List *types)
+{
+	int first = list_length(planner->stmt->paramExecTypes);
+
+	planner->stmt->paramExecTypes = list_concat(planner->stmt->paramExecTypes, types);
+	return first;
 }

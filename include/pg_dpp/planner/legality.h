@@ -1,0 +1,45 @@
+/*
+ * legality.h
+ *	  Whether a filter may be placed.
+ */
+#ifndef DPP_PLANNER_LEGALITY_H
+#define DPP_PLANNER_LEGALITY_H
+
+#include "pg_dpp/planner/producer.h"
+
+/* The answer for one target.  If there is no obstacle, the rest says on which terms. */
+typedef struct DppPermit
+{
+	DppReason obstacle;
+	int uses;			/* DppFilterUse flags */
+	bool is_late;		/* the target may have returned rows before the filters come */
+	bool needs_first;	/* the filters must be there before the target starts */
+	bool is_replayed;	/* rows that passed may be returned again in a later run */
+	List *gates;		/* the DppHops whose child needs a DppGate above it */
+	List *builds_first; /* the hash joins that must not look for a probe row first */
+} DppPermit;
+
+extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target,
+									const DppOption *option);
+
+/* The rules; for legality.c alone. */
+typedef struct DppInquiry
+{
+	DppPlanner *planner;
+	const DppCandidate *candidate;
+	const DppTarget *target;
+	List *ways;
+	DppPermit *permit;
+} DppInquiry;
+
+/* routes.c */
+extern List *dpp_route_hops(const DppHop *route);
+extern bool dpp_keeps_rows(const Plan *plan);
+extern DppReason dpp_rule_route(const DppInquiry *inquiry);
+
+/* timing.c */
+extern DppReason dpp_rule_order(const DppInquiry *inquiry);
+extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
+extern DppReason dpp_rule_kept_rows(const DppInquiry *inquiry);
+
+#endif /* DPP_PLANNER_LEGALITY_H */

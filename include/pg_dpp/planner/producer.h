@@ -1,0 +1,49 @@
+/*
+ * producer.h
+ *	  The sources of candidates.
+ *
+ * A producer looks at a node or a site, and says which rows cannot matter there:
+ * those that find no partner in a join, or those behind the first ten in an order.
+ * It changes nothing and permits nothing.  Its candidates are traced, checked,
+ * weighed and applied by steps.c, the same way for all.
+ *
+ * Each producer is one file in src/planner/producers, and one row of
+ * dpp_producers.  A field that it leaves zero grants nothing.
+ */
+#ifndef DPP_PLANNER_PRODUCER_H
+#define DPP_PLANNER_PRODUCER_H
+
+#include "pg_dpp/planner/candidate.h"
+
+typedef struct DppProducer
+{
+	const char *name;
+	DppOrigin origin;
+
+	/* One of these returns a list of DppCandidates. */
+	List *(*find_at_node)(DppPlanner *planner, DppNode *node);
+	List *(*find_at_site)(DppPlanner *planner, DppSite *site);
+
+	/* For a candidate that has filters: a list of DppOptions. */
+	List *(*options)(DppPlanner *planner, const DppCandidate *candidate, List *targets);
+
+	/* What its conjuncts may be used for: DppFilterUse flags. */
+	int uses;
+
+	/*
+	 * Its filters never change once they are there.  One that tightens may pass
+	 * only nodes that hand on each row at once, and is never sent to a shard.
+	 */
+	bool is_final;
+
+	/* It costs so little that it is tried even if a LIMIT makes the statement look cheap. */
+	bool is_for_short_statements;
+} DppProducer;
+
+/* In the order in which they are asked.  Ends with NULL. */
+extern const DppProducer *const dpp_producers[];
+
+extern DppCandidate *dpp_candidate(DppNode *owner, DppNode *start, Expr *expr, List *filters);
+extern DppCandidate *dpp_site_candidate(DppSite *site, Expr *expr, List *filters);
+
+#endif /* DPP_PLANNER_PRODUCER_H */

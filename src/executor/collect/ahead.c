@@ -1,0 +1,200 @@
+/*
+ * ahead.c
+ *	  Getting keys sooner than the plan would bring them.
+ *
+ * A spool reads its child to the end and stores the rows for its join.  A second
+ * run reads a copy, and throws the rows away.  A delayed stream is a hash join's
+ * build that turns into a spool if the join looks long for its first probe row.
+ *
+ * The last two start inside a consumer, which polls the filter's channel.  The
+ * consumer is then between two pages or partitions, in another part of the plan.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "pg_dpp/executor/collecting.h"
+
+/* What reading a buffer costs, in rows of a second run's budget. */
+#define ROWS_PER_BUFFER 10
+
+/* Our measure of the work that this process has done. */
+static inline int64
+buffers_used(void)
+{
+	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
+		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
+}
+
+/* Sets the parameters that a second run's conditions read.  Returns false if a value fails. */
+static bool
+compute_values(DppCollectState *state)
+{
+	ListCell *expr;
+	ListCell *param;
+
+	if (state->spec.values == NIL)
+		return true;
+	if (state->values_scope == NULL)
+		state->values_scope = dpp_scope_create(&state->css.ss.ps);
+	dpp_scope_reset(state->values_scope);
+	forboth(expr, state->spec.values, param, state->spec.value_params)
+	{
+		DppValue *value = dpp_scope_value(state->values_scope, lfirst(expr));
+		ParamExecData *data = &state->css.ss.ps.state->es_param_exec_vals[lfirst_int(param)];
+
+		if (!dpp_value_get(value))
+			return false;
+		data->value = value->datum;
+		data->isnull = value->isnull;
+	}
+	return true;
+}
+
+/* Reads all rows of a second run.  Returns false if that is more work than its budget allows. */
+static bool
+read_within_budget(DppCollectState *state)
+{
+	int64 buffers_before = buffers_used();
+
+	for (;;)
+	{
+		TupleTableSlot *row = dpp_collect_next(&state->css.ss.ps);
+		int64 work = state->rows + ROWS_PER_BUFFER * (buffers_used() - buffers_before);
+
+		/* A scan that has spent the pages ends early, so keys may be missing. */
+		if (state->pages.is_spent || TupIsNull(row))
+			return !state->pages.is_spent;
+		if (state->spec.max_rows > 0 && work > state->spec.max_rows)
+			return false;
+	}
+}
+
+/* Makes the filters, and returns no row.  What cost too much once is not tried again. */
+TupleTableSlot *
+dpp_exec_second_run(PlanState *node)
+{
+	DppCollectState *state = (DppCollectState *) node;
+
+	if (state->has_finished || state->gave_up)
+		return NULL;
+	state->pages = (DppPageBudget){.pages_left = state->spec.max_pages > 0 ? state->spec.max_pages :
+																			 PG_INT64_MAX};
+	dpp_param_set(node, state->spec.budget_param, &state->pages);
+	state->gave_up = !compute_values(state) || !read_within_budget(state);
+	if (state->gave_up)
+		dpp_outputs_forget(state);
+	return NULL;
+}
+
+/* Stores the child's rows.  If they are too many, the filters are given up, and the rest is left. */
+static void
+fill_store(DppCollectState *state)
+{
+	PlanState *node = &state->css.ss.ps;
+
+	state->store = tuplestore_begin_heap(false, false, work_mem);
+	tuplestore_alloc_read_pointer(state->store, EXEC_FLAG_REWIND);
+	state->gave_up = false;
+	for (TupleTableSlot *row = dpp_collect_next(node); !TupIsNull(row);
+		 row = dpp_collect_next(node))
+	{
+		tuplestore_puttupleslot(state->store, row);
+		state->gave_up = state->rows == state->spec.max_rows;
+		if (!state->gave_up)
+			continue;
+		dpp_outputs_forget(state);
+		break;
+	}
+}
+
+/* The same when no parent has asked for a row.  EXPLAIN still charges the time to this node. */
+static void
+fill_store_ahead(DppCollectState *state)
+{
+	Instrumentation *instrument = state->css.ss.ps.instrument;
+
+	if (instrument != NULL)
+		InstrStartNode(instrument);
+	fill_store(state);
+	if (instrument != NULL)
+		InstrStopNode(instrument, 0);
+}
+
+/* A spool that gave up returns what it has stored, and then the child's other rows. */
+TupleTableSlot *
+dpp_exec_spool(PlanState *node)
+{
+	DppCollectState *state = (DppCollectState *) node;
+
+	CHECK_FOR_INTERRUPTS();
+	if (state->store == NULL)
+		fill_store(state);
+	if (!tuplestore_ateof(state->store) &&
+		tuplestore_gettupleslot(state->store, true, false, state->stored_row))
+		return state->stored_row;
+	return state->gave_up ? ExecProcNode(outerPlanState(node)) : NULL;
+}
+
+TupleTableSlot *
+dpp_exec_delayed_stream(PlanState *node)
+{
+	return ((DppCollectState *) node)->store != NULL ? dpp_exec_spool(node) :
+													   dpp_collect_next(node);
+}
+
+/* A consumer has asked for a filter. */
+static void
+run_if_due(DppChannel *channel)
+{
+	DppCollectState *state = ((DppOutput *) channel)->state;
+
+	if (state->has_started || state->store != NULL || buffers_used() < state->due)
+		return;
+
+	MemoryContext old = MemoryContextSwitchTo(state->css.ss.ps.state->es_query_cxt);
+
+	if (state->spec.mode == DPP_COLLECT_SECOND_RUN)
+		ExecProcNode(&state->css.ss.ps);
+	else
+		fill_store_ahead(state);
+	MemoryContextSwitchTo(old);
+}
+
+/* Lets the consumers start the node.  The buffers of earlier runs with the same keys count too. */
+static void
+wait_until_due(DppCollectState *state)
+{
+	if (state->due == 0)
+		state->due = buffers_used() + state->spec.delay;
+	for (DppOutput *output = state->outputs; output < state->outputs + state->noutputs; output++)
+	{
+		output->channel.poll = run_if_due;
+		dpp_param_set(&state->css.ss.ps, output->param + 1, &output->channel);
+	}
+}
+
+/*
+ * For a DppRunFirst, before its join starts a run.  Withdraws the filters if their
+ * parameters have changed, and has them made now, or when they are due.
+ */
+void
+dpp_collect_run(PlanState *node)
+{
+	DppCollectState *state = (DppCollectState *) node;
+	bool is_second_run = state->spec.mode == DPP_COLLECT_SECOND_RUN;
+
+	if (node->chgParam != NULL)
+		ExecReScan(node);
+	if (state->has_started || state->store != NULL || (is_second_run && state->gave_up))
+		return;
+	if (state->spec.delay != DPP_AT_ONCE)
+	{
+		if (is_second_run || state->spec.delay > 0)
+			wait_until_due(state);
+	}
+	else if (is_second_run)
+		ExecProcNode(node);
+	else
+		fill_store_ahead(state);
+}

@@ -1,0 +1,233 @@
+/*
+ * legality.c
+ *	  The one place that decides whether a filter may be placed.
+ *
+ * A candidate claims that rows which fail its expression make no difference to
+ * its owner.  Removing them at a scan must then change nothing that a user can
+ * notice: not the rows, not the errors, not the effects, and not what can be
+ * learned about hidden rows.  Each rule below guards one of these, and all must
+ * agree.  None looks at a cost or an estimate.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+
+#include "pg_dpp/planner/legality.h"
+#include "pg_dpp/planner/second_run.h"
+
+/*
+ * A volatile function must be called as often as without us.  In
+ *
+ *	SELECT ... FROM sales s JOIN days d USING (day) WHERE s.id > nextval('n')
+ *
+ * skipping a partition of "sales" would leave the sequence at another value.
+ */
+static DppReason
+rule_effects(const DppInquiry *inquiry)
+{
+	DppPlanner *planner = inquiry->planner;
+	const DppCandidate *candidate = inquiry->candidate;
+	DppNode *start = candidate->site != NULL ? candidate->site->example : candidate->start;
+
+	if (dpp_traits(planner, start)->is_volatile ||
+		dpp_expression_traits(planner, (Node *) candidate->discarding).is_volatile)
+		return DPP_VOLATILE_TARGET;
+	foreach_ptr(DppNode, node, candidate->partial_groups)
+		if (dpp_own_traits(planner, node)->is_volatile)
+			return DPP_VOLATILE_TARGET;
+	if (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->is_volatile)
+		return DPP_VOLATILE_SOURCE;
+	return DPP_NO_OBSTACLE;
+}
+
+/* What a producer evaluates for each row to get a filter's keys. */
+static List *
+key_expressions(const DppWanted *filter, const DppWay *way)
+{
+	List *exprs = list_copy(way->stop->columns);
+
+	if (!filter->is_formula)
+		return lappend(exprs, filter->payload);
+	foreach_ptr(DppAtom, atom, dpp_atoms(filter->payload))
+		exprs = lappend(exprs, atom->value);
+	return exprs;
+}
+
+/*
+ * Collecting a key computes it a second time.  A user's function may be STABLE
+ * and still raise a notice, or write through another, so we never call one.  Nor
+ * do we call, for each row, a built-in one whose error would need a rollback.
+ */
+static DppReason
+rule_user_code(const DppInquiry *inquiry)
+{
+	for (int i = 0; i < list_length(inquiry->ways); i++)
+	{
+		List *exprs =
+			key_expressions(list_nth(inquiry->candidate->filters, i), list_nth(inquiry->ways, i));
+
+		foreach_ptr(Node, expr, exprs)
+			if (dpp_expression_risk(expr) >
+				(dpp_find_nodes(expr, T_Var) != NIL ? DPP_RISK_CAUGHT : DPP_RISK_BUILTIN))
+				return DPP_KEY_CALLS_USER_CODE;
+	}
+	return DPP_NO_OBSTACLE;
+}
+
+/* The server takes a match's parameter for one that only the leader has. */
+static Expr *
+without_filter(Expr *node, void *unused)
+{
+	Param *param = (Param *) node;
+
+	return param->paramkind == PARAM_EXTERN ?
+			   node :
+			   (Expr *) makeNullConst(param->paramtype, -1, param->paramcollid);
+}
+
+static bool
+is_safe_in_workers(Node *expr)
+{
+	Query *query = makeNode(Query);
+
+	query->havingQual = (Node *) dpp_replace_nodes((Expr *) expr, T_Param, without_filter, NULL);
+	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
+}
+
+/*
+ * A join above a Gather may have pg_backend_pid() in its key, which has another
+ * value in a worker.  So an expression goes below a Gather only if the server
+ * would let it.  The Gather sends the filters along once, when it starts.
+ */
+static DppReason
+rule_workers(const DppInquiry *inquiry)
+{
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+	{
+		if (!dpp_is_gather(hop->node->plan))
+			continue;
+		if (!is_safe_in_workers((Node *) hop->expr))
+			return DPP_NOT_PARALLEL_SAFE;
+		inquiry->permit->needs_first = true;
+	}
+	for (int i = 0; i < list_length(inquiry->ways); i++)
+	{
+		const DppWay *way = list_nth(inquiry->ways, i);
+		const DppWanted *filter = list_nth(inquiry->candidate->filters, i);
+
+		if (way->host->is_parallel || inquiry->candidate->start->is_parallel)
+		{
+			if (!is_safe_in_workers(
+					(Node *) list_make2(inquiry->candidate->expr, key_expressions(filter, way))))
+				return DPP_NOT_PARALLEL_SAFE;
+		}
+		inquiry->permit->needs_first |= dpp_is_gather(way->host->plan);
+	}
+	return DPP_NO_OBSTACLE;
+}
+
+/*
+ * Nothing of ours looks at a row that may be hidden.  Testing it would hand its
+ * value to the user's expression, and counting the outcome would tell the value:
+ * EXPLAIN ANALYZE of a join to a table of guesses would show one row more for the
+ * right guess.  So such a table is pruned only by its bounds and constraints,
+ * which anybody may read; see dpp_consumers_of().
+ *
+ * A second run applies all policies of its table.  A view may also hide rows by
+ * a join, so keys from inside it serve only targets inside it.
+ */
+static DppReason
+rule_hidden_rows(const DppInquiry *inquiry)
+{
+	const DppSite *site = inquiry->target->site;
+
+	if (site == NULL)
+		return DPP_NO_OBSTACLE;
+	if (dpp_hides_rows(&site->hidden))
+		inquiry->permit->uses &= ~DPP_USE_ROWS;
+	if (inquiry->permit->uses == 0 || (site->hidden.views != NIL && inquiry->permit->gates != NIL))
+		return DPP_HIDDEN_ROWS;
+
+	foreach_ptr(DppWay, way, inquiry->ways)
+		foreach_ptr(DppSite, source, way->run != NULL ? way->run->hidden_sites : NIL)
+			if (list_difference_ptr(source->hidden.views, site->hidden.views) != NIL)
+				return DPP_HIDDEN_ROWS;
+	return DPP_NO_OBSTACLE;
+}
+
+/* Does the node's parent need it to be just what it is? */
+static bool
+must_stay_bare(const DppNode *node)
+{
+	return node->is_searched || node->needs_marks || node->plan->async_capable;
+}
+
+/*
+ * WHERE CURRENT OF looks for the cursor's scan, a merge join returns to a mark in
+ * its inner scan, and an Append starts a foreign scan asynchronously.  A node of
+ * ours in between would hide the scan.  A DppScan in its place does not.
+ */
+static DppReason
+rule_bare_scans(const DppInquiry *inquiry)
+{
+	const DppSite *site = inquiry->target->site;
+
+	if (site != NULL && site->example == site->top && !IsA(site->top->plan, SeqScan) &&
+		must_stay_bare(site->top))
+		return DPP_CURSOR_NEEDS_SCAN;
+	foreach_ptr(DppWay, way, inquiry->ways)
+		if (way->run != NULL && way->host->sites != NIL && must_stay_bare(way->host))
+			return DPP_CURSOR_NEEDS_SCAN;
+	return DPP_NO_OBSTACLE;
+}
+
+/*
+ * A shared CTE's filter combines what its readers asked for, and each request must
+ * be legal on its own way down.  A gate cannot be had there: the reader would
+ * need the filter before the CTE has made it.
+ */
+static DppReason
+rule_requests(const DppInquiry *inquiry)
+{
+	foreach_ptr(DppTarget, request, inquiry->candidate->requests)
+	{
+		DppPermit permit = dpp_check_legality(inquiry->planner, request, NULL);
+
+		if (permit.obstacle != DPP_NO_OBSTACLE)
+			return DPP_OTHER_READERS;
+		inquiry->permit->builds_first =
+			list_concat(inquiry->permit->builds_first, permit.builds_first);
+	}
+	return inquiry->target->site == NULL &&
+				   (inquiry->permit->gates != NIL || !inquiry->candidate->producer->is_final) ?
+			   DPP_MAY_FAIL_ABOVE :
+			   DPP_NO_OBSTACLE;
+}
+
+/* In this order, since a rule may add terms to the permit that a later one must see. */
+static DppReason (*const rules[])(const DppInquiry *inquiry) = {
+	rule_effects,	  rule_user_code, dpp_rule_route,		rule_requests,		rule_workers,
+	rule_hidden_rows, dpp_rule_order, dpp_rule_unread_rows, dpp_rule_kept_rows, rule_bare_scans,
+};
+
+/*
+ * May the target be filtered, with the keys got as the option says?  Without an
+ * option, or with one that has no ways, only the route is judged.
+ */
+DppPermit
+dpp_check_legality(DppPlanner *planner, const DppTarget *target, const DppOption *option)
+{
+	const DppCandidate *candidate = target->candidate;
+	DppPermit permit = {.obstacle = candidate->objection, .uses = candidate->producer->uses};
+	DppInquiry inquiry = {planner, candidate, target, option != NULL ? option->ways : NIL, &permit};
+
+	Assert(inquiry.ways == NIL || list_length(inquiry.ways) == list_length(candidate->filters));
+	for (int i = 0; i < lengthof(rules) && permit.obstacle == DPP_NO_OBSTACLE; i++)
+		permit.obstacle = rules[i](&inquiry);
+	if (permit.obstacle == DPP_NO_OBSTACLE && option != NULL && option->ways == NIL &&
+		candidate->filters != NIL)
+		permit.obstacle = DPP_NO_WAY_TO_KEYS;
+	return permit;
+}

@@ -1,0 +1,258 @@
+/*
+ * routes.c
+ *	  The rule on the nodes between a candidate's owner and its target.
+ *
+ * A row that fails the candidate is discarded above in any case.  So it may be
+ * removed earlier wherever that changes no row that passes.
+ *
+ * But a filter removes only some of the rows that fail.  Below a grouping or an
+ * outer join, the rest then yield "invented" rows that the server alone never
+ * makes: the sum of half a group, or NULLs for a partner that was removed.  These
+ * fail the candidate too, so the result is right.  On their way up, though,
+ *
+ *	SELECT day, sum(paid) / sum(items) FROM sales GROUP BY day
+ *
+ * may divide by zero.  Where anything could fail on an invented row, a DppGate
+ * below the grouping removes all rows that fail, or else there is no filter.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+
+#include "pg_dpp/planner/groups.h"
+#include "pg_dpp/planner/legality.h"
+
+/* A kind of node that a filter may pass. */
+typedef struct Passage
+{
+	NodeTag tag;
+	bool streams;	   /* it hands on each row at once, and takes them in any order */
+	bool forgets_rows; /* at a rescan it always runs its child again */
+	DppReason (*check)(const DppInquiry *inquiry, const DppHop *hop); /* NULL if all is well */
+} Passage;
+
+static DppReason check_join(const DppInquiry *inquiry, const DppHop *hop);
+static DppReason check_grouping(const DppInquiry *inquiry, const DppHop *hop);
+
+static const Passage passages[] = {
+	{T_Result, .streams = true, .forgets_rows = true},
+	{T_SubqueryScan, .streams = true, .forgets_rows = true},
+	{T_Append, .streams = true, .forgets_rows = true},
+	{T_HashJoin, .streams = true, .forgets_rows = true, .check = check_join},
+	{T_NestLoop, .streams = true, .forgets_rows = true, .check = check_join},
+	{T_MergeJoin, .forgets_rows = true, .check = check_join},
+	{T_MergeAppend, .forgets_rows = true},
+	{T_ProjectSet, .forgets_rows = true},
+	{T_IncrementalSort, .forgets_rows = true},
+	{T_Gather, .forgets_rows = true},
+	{T_GatherMerge, .forgets_rows = true},
+	{T_Group, .forgets_rows = true, .check = check_grouping},
+	{T_Unique, .forgets_rows = true, .check = check_grouping},
+	{T_WindowAgg, .forgets_rows = true, .check = check_grouping},
+	{T_Agg, .check = check_grouping},
+	{T_SetOp, .check = check_grouping},
+	{T_Hash},
+	{T_Sort},
+	{T_Material},
+	{T_Memoize},
+	{T_CteScan},
+};
+
+static const Passage *
+find_passage(const Plan *plan)
+{
+	for (int i = 0; i < lengthof(passages); i++)
+		if (passages[i].tag == nodeTag(plan))
+			return &passages[i];
+	return NULL;
+}
+
+/* May the node return its rows again without running its child? */
+bool
+dpp_keeps_rows(const Plan *plan)
+{
+	const Passage *passage = find_passage(plan);
+
+	return passage == NULL || !passage->forgets_rows;
+}
+
+/* The hops of a route, from the top down. */
+List *
+dpp_route_hops(const DppHop *route)
+{
+	List *hops = NIL;
+
+	for (; route != NULL; route = route->above)
+		hops = lcons((void *) route, hops);
+	return hops;
+}
+
+/* Stands for an aggregate's argument, which is computed from real rows as it always is. */
+static Expr *
+with_plain_arguments(Expr *node, void *unused)
+{
+	Aggref *call = copyObject((Aggref *) node);
+
+	call->aggfilter = NULL;
+	foreach_node(TargetEntry, argument, call->args)
+		argument->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, argument);
+	return (Expr *) call;
+}
+
+/* Can a node that groups rows fail on a group of which some rows are missing? */
+static bool
+may_fail_on_partial_group(DppPlanner *planner, DppNode *node)
+{
+	Expr *exprs = (Expr *) list_make2(node->plan->targetlist, node->plan->qual);
+
+	return dpp_own_traits(planner, node)->may_fail &&
+		   dpp_expression_traits(
+			   planner, (Node *) dpp_replace_nodes(exprs, T_Aggref, with_plain_arguments, NULL))
+			   .may_fail;
+}
+
+/* An invented row can also make a join run its other side, which no real row would have done. */
+static bool
+other_side_may_fail(DppPlanner *planner, const DppNode *node, const DppNode *child)
+{
+	return dpp_is_join(node->plan) && child->parent == node &&
+		   dpp_traits(planner, dpp_child(node, dpp_other_side(dpp_side_of(child))))->may_fail;
+}
+
+/* Can anything fail on an invented row, from the top of "route" up to where it is discarded? */
+static bool
+may_fail_above(const DppInquiry *inquiry, const DppCandidate *candidate, const DppHop *route)
+{
+	DppPlanner *planner = inquiry->planner;
+
+	for (const DppHop *hop = route; hop != NULL; hop = hop->above)
+	{
+		if (list_member_ptr(inquiry->permit->gates, hop))
+			return false;
+		if (dpp_own_traits(planner, hop->node)->may_fail ||
+			other_side_may_fail(planner, hop->node, hop->child))
+			return true;
+	}
+	foreach_ptr(DppTarget, request, candidate->requests)
+		if (dpp_own_traits(planner, request->reader)->may_fail ||
+			may_fail_above(inquiry, request->candidate, request->route))
+			return true;
+	return dpp_expression_traits(planner, (Node *) candidate->discarding).may_fail ||
+		   other_side_may_fail(planner, candidate->owner, candidate->start);
+}
+
+/* Is the expression never true when all its columns are NULL? */
+static bool
+rejects_nulls(const DppCandidate *candidate, Expr *expr)
+{
+	return !candidate->passes_nulls &&
+		   bms_is_member(1, find_nonnullable_rels((Node *) dpp_with_varno(expr, OUTER_VAR, 1)));
+}
+
+/*
+ * Take "a LEFT JOIN b ON a.k = b.k".  Rows of "a" may be removed freely by a
+ * filter on a.k.  Removing a row of "b" leaves its partner in "a" unmatched, and
+ * that comes out with NULLs: an invented row.  It fails a filter on a.k as it did
+ * before, and one on b.k only if that rejects NULL.  For the same reason, a filter
+ * on b.k says nothing about a.k unless it rejects NULL.
+ */
+static DppReason
+check_join(const DppInquiry *inquiry, const DppHop *hop)
+{
+	const Plan *join = hop->node->plan;
+	int side = dpp_side_of(hop->child);
+	int filtered_side = hop->inference == DPP_EQUAL_COLUMN ? dpp_other_side(side) : side;
+	bool invents_rows = dpp_join_preserves(join, dpp_other_side(side));
+
+	if (hop->inference != DPP_MERGED_KEY &&
+		dpp_join_preserves(join, dpp_other_side(filtered_side)) &&
+		!rejects_nulls(inquiry->candidate, hop->expr))
+		return DPP_NULLABLE_SIDE;
+
+	/* An invented row could tighten a threshold. */
+	if (invents_rows && !inquiry->candidate->producer->is_final)
+		return DPP_NULLABLE_SIDE;
+	return invents_rows && may_fail_above(inquiry, inquiry->candidate, hop) ? DPP_MAY_FAIL_ABOVE :
+																			  DPP_NO_OBSTACLE;
+}
+
+/* A gate evaluates matches, and what is quick and safe to evaluate for each row. */
+static bool
+can_gate(Expr *expr)
+{
+	if (is_andclause(expr) || is_orclause(expr))
+	{
+		foreach_ptr(Expr, arg, ((BoolExpr *) expr)->args)
+			if (!can_gate(arg))
+				return false;
+		return true;
+	}
+	if (!dpp_is_match((Node *) expr))
+		return dpp_expression_risk((Node *) expr) <= DPP_RISK_CAUGHT;
+
+	DppAtom atom;
+
+	return dpp_atom_parse(expr, &atom) && atom.kind == DPP_ATOM_MATCH &&
+		   OidIsValid(atom.order->opfamily) &&
+		   dpp_expression_risk((Node *) atom.term) <= DPP_RISK_CAUGHT;
+}
+
+/*
+ * An expression of the grouping columns has one value for a whole group, so the
+ * groups that pass keep all their rows.  For a window, find/windows.c may instead
+ * have widened a period.
+ */
+static DppReason
+check_grouping(const DppInquiry *inquiry, const DppHop *hop)
+{
+	DppGrouping grouping;
+
+	if (!dpp_grouping(hop->node->plan, &grouping) ||
+		(hop->inference == DPP_SAME_VALUES && !dpp_is_function_of_groups(hop->expr, &grouping)))
+		return DPP_NOT_A_GROUPING_COLUMN;
+	if (!may_fail_on_partial_group(inquiry->planner, hop->node) &&
+		!may_fail_above(inquiry, inquiry->candidate, hop->above))
+		return DPP_NO_OBSTACLE;
+
+	/* The rows in the margin of a wider period pass any gate, and so do those of another input. */
+	if (hop->inference == DPP_WIDER_PERIOD || list_length(hop->node->children) > 1 ||
+		!can_gate(hop->expr))
+		return DPP_MAY_FAIL_ABOVE;
+	inquiry->permit->gates = lappend(inquiry->permit->gates, (void *) hop);
+	inquiry->permit->needs_first = true;
+	return DPP_NO_OBSTACLE;
+}
+
+/*
+ * A filter that tightens, as the threshold of ORDER BY ... LIMIT does, learns
+ * from the rows that have passed.  It may also have the scans change their order.
+ * So it passes only nodes that stream.
+ */
+DppReason
+dpp_rule_route(const DppInquiry *inquiry)
+{
+	const DppSite *site = inquiry->target->site;
+	bool must_stream = !inquiry->candidate->producer->is_final;
+
+	foreach_ptr(DppNode, node, inquiry->candidate->partial_groups)
+		if (may_fail_on_partial_group(inquiry->planner, node))
+			return DPP_MAY_FAIL_ABOVE;
+
+	foreach_ptr(DppHop, hop, dpp_route_hops(inquiry->target->route))
+	{
+		const Passage *passage = find_passage(hop->node->plan);
+
+		if (passage == NULL || (must_stream && !passage->streams))
+			return DPP_NODE_NEEDS_ALL_ROWS;
+
+		DppReason reason = passage->check != NULL ? passage->check(inquiry, hop) : DPP_NO_OBSTACLE;
+
+		if (reason != DPP_NO_OBSTACLE)
+			return reason;
+	}
+	if (must_stream && site != NULL && (site->has_sorts || IsA(site->top->plan, MergeAppend)))
+		return DPP_NODE_NEEDS_ALL_ROWS;
+	return DPP_NO_OBSTACLE;
+}

@@ -1,0 +1,267 @@
+/*
+ * timing.c
+ *	  The rules on when things run, and on how far and how often.
+ *
+ * The server runs no more of a plan than it needs, and a query may rely on that
+ * without knowing.  A filter must not make anything that can fail run where it
+ * would not have, and must not outlive the keys that it was made from.
+ */
+#include "postgres.h"
+
+#include "pg_dpp/planner/changes.h"
+#include "pg_dpp/planner/legality.h"
+
+static bool
+probes_first(const DppNode *join)
+{
+	return dpp_may_probe_first(join->plan) && !dpp_changes(join)->builds_first;
+}
+
+/* May this hash join read one row of this child, find its build empty, and read no more? */
+static bool
+may_only_peek(const DppNode *node, const DppNode *child)
+{
+	return probes_first(node) && dpp_side_of(child) == OUTER_VAR &&
+		   !dpp_join_preserves(node->plan, OUTER_VAR);
+}
+
+/* Once it is started, is the node read to its end?  Any client may stop after one row. */
+static bool
+is_read_whole(const DppNode *node)
+{
+	/* These have done all their work by their first row. */
+	if (IsA(node->plan, Sort) ||
+		(IsA(node->plan, Agg) && ((Agg *) node->plan)->aggstrategy == AGG_PLAIN))
+		return true;
+	for (; node->parent != NULL; node = node->parent)
+	{
+		if (dpp_reads_all_input_first(node->parent->plan) || IsA(node->parent->plan, ModifyTable))
+			return true;
+		if (dpp_may_abandon(node->parent, node) || may_only_peek(node->parent, node))
+			return false;
+	}
+	return false;
+}
+
+/* The node of which a way runs more, or sooner, than the server would.  NULL if there is none. */
+static DppNode *
+node_run_sooner(const DppWay *way)
+{
+	DppNode *source = way->stop->node;
+
+	switch (way->collect.mode)
+	{
+		case DPP_COLLECT_STREAM:
+			if (way->timing == DPP_AS_PLANNED || !probes_first(way->host))
+				return NULL;
+			return way->timing == DPP_AHEAD ? source->parent : source;
+		case DPP_COLLECT_SPOOL:
+			/* A nested loop and a merge join start with their outer side anyway. */
+			if (way->timing != DPP_AS_PLANNED &&
+				(IsA(way->host->plan, HashJoin) || dpp_side_of(source) == INNER_VAR))
+				return source;
+			return is_read_whole(source) ? NULL : source;
+		case DPP_COLLECT_SECOND_RUN: /* it has nothing that can fail; see find/second_run.c */
+		case DPP_COLLECT_THRESHOLD:	 /* it only watches */
+			return NULL;
+	}
+	return source;
+}
+
+/* Is the filter complete before the target returns its first row? */
+static bool
+comes_first(const DppWay *way)
+{
+	return way->timing == DPP_AHEAD || (way->collect.mode == DPP_COLLECT_STREAM &&
+										IsA(way->host->plan, HashJoin) && !probes_first(way->host));
+}
+
+/*
+ * A hash join reads one probe row before it builds, and builds nothing if there
+ * is none.  So in
+ *
+ *	SELECT ... FROM orders JOIN imports ON id = ref::int
+ *
+ * a bad "ref" is no error while "orders" has no row to offer.  A source may run
+ * sooner or further than the server would run it only if nothing in it can fail.
+ * Otherwise its filter comes late, and the target takes it up on its way.
+ */
+DppReason
+dpp_rule_order(const DppInquiry *inquiry)
+{
+	foreach_ptr(DppWay, way, inquiry->ways)
+	{
+		DppNode *sooner = node_run_sooner(way);
+
+		if ((sooner != NULL || way->collect.mode == DPP_COLLECT_SPOOL) &&
+			dpp_traits(inquiry->planner, way->stop->node)->is_volatile)
+			return DPP_VOLATILE_SOURCE;
+		if (sooner != NULL && dpp_traits(inquiry->planner, sooner)->may_fail)
+			return DPP_SOURCE_MAY_FAIL;
+		if (comes_first(way))
+			continue;
+		inquiry->permit->is_late = true;
+
+		/*
+		 * Until its source runs again, a late filter is that of the last run.  At a
+		 * join a DppRunFirst withdraws it.  Nothing does for a hashed subquery.
+		 */
+		if (way->collect.mode == DPP_COLLECT_STREAM && !dpp_is_join(way->host->plan) &&
+			way->host->is_rescanned && way->params != NULL)
+			return DPP_ROWS_ARE_KEPT;
+	}
+	return inquiry->permit->is_late && inquiry->permit->needs_first ? DPP_KEYS_COME_LATE :
+																	  DPP_NO_OBSTACLE;
+}
+
+/* Can something fail if more is read of the child of the n-th hop?  For -1, of the start. */
+static bool
+may_fail_further_on(const DppInquiry *inquiry, List *hops, int n)
+{
+	DppPlanner *planner = inquiry->planner;
+	const DppTarget *target = inquiry->target;
+
+	for (int i = n + 1; i < list_length(hops); i++)
+	{
+		const DppHop *hop = list_nth(hops, i);
+		DppNode *node = hop->node;
+
+		if (dpp_own_traits(planner, node)->may_fail && !IsA(node->plan, Sort))
+			return true;
+		if (dpp_reads_all_input_first(node->plan))
+			return false;
+		foreach_ptr(DppNode, child, node->children)
+			if (child != hop->child && dpp_traits(planner, child)->may_fail)
+				return true;
+	}
+	return dpp_traits(planner, target->site != NULL ? target->site->top : target->reader)->may_fail;
+}
+
+/*
+ * A merge join stops reading one side at the first row beyond the end of the
+ * other.  If a filter removes that row, the scan goes on to find another, and
+ * evaluates its conditions on rows that the server never reaches.  The same goes
+ * for any node that may stop reading a child.  A hash join only does when it has
+ * peeked at its probe side, so it can be made to build first instead.
+ */
+DppReason
+dpp_rule_unread_rows(const DppInquiry *inquiry)
+{
+	const DppNode *owner = inquiry->candidate->owner;
+	List *hops = dpp_route_hops(inquiry->target->route);
+	bool owner_may_stop = IsA(owner->plan, MergeJoin) && inquiry->candidate->start != owner;
+
+	/* A build that is fetched while the join peeks may turn out empty. */
+	foreach_ptr(DppWay, way, inquiry->ways)
+		owner_may_stop |= way->timing != DPP_AS_PLANNED && IsA(owner->plan, HashJoin) &&
+						  probes_first(owner) &&
+						  !(way->collect.mode == DPP_COLLECT_STREAM && way->timing == DPP_AHEAD) &&
+						  inquiry->candidate->start == dpp_child(owner, OUTER_VAR);
+	if (owner_may_stop && may_fail_further_on(inquiry, hops, -1))
+		return DPP_MAY_FAIL_FURTHER_ON;
+
+	for (int i = 0; i < list_length(hops); i++)
+	{
+		const DppHop *hop = list_nth(hops, i);
+
+		if (hop->child->parent != hop->node)
+			continue;
+
+		bool only_peeks = may_only_peek(hop->node, hop->child);
+
+		if ((!only_peeks && !dpp_may_abandon(hop->node, hop->child)) ||
+			!may_fail_further_on(inquiry, hops, i))
+			continue;
+		if (!only_peeks || dpp_traits(inquiry->planner, dpp_child(hop->node, INNER_VAR))->may_fail)
+			return DPP_MAY_FAIL_FURTHER_ON;
+		inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
+	}
+	return DPP_NO_OBSTACLE;
+}
+
+/* The nodes on a route that keep rows, taken together. */
+typedef struct Keepers
+{
+	bool exist;
+	Bitmapset *renewed_by; /* the parameters whose change makes all of them start over */
+} Keepers;
+
+static void
+add_keeper(Keepers *keepers, const Bitmapset *renewed_by)
+{
+	keepers->renewed_by =
+		keepers->exist ? bms_intersect(keepers->renewed_by, renewed_by) : bms_copy(renewed_by);
+	keepers->exist = true;
+}
+
+static Keepers
+find_keepers(const DppTarget *target)
+{
+	Keepers keepers = {0};
+
+	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
+	{
+		const Plan *plan = hop->node->plan;
+
+		/* A CTE's rows are stored for good, and a Memoize keeps an entry for each of its keys. */
+		if (IsA(plan, CteScan))
+			add_keeper(&keepers, NULL);
+		else if (IsA(plan, Memoize))
+			add_keeper(&keepers, bms_difference(hop->child->plan->extParam,
+												((const Memoize *) plan)->keyparamids));
+		else if (dpp_keeps_rows(plan))
+			add_keeper(&keepers, hop->child->plan->extParam);
+	}
+	if (target->site != NULL && target->site->has_sorts)
+		add_keeper(&keepers, dpp_member_scan(target->site->example)->plan.extParam);
+	return keepers;
+}
+
+/* May a way give other keys in a later run, though the keepers do not start over? */
+static bool
+keys_may_change(DppPlanner *planner, const DppWay *way, const Keepers *keepers)
+{
+	const DppNode *host = way->host;
+
+	if (host->is_rescanned && !bms_is_subset(way->params, keepers->renewed_by))
+		return true;
+	if (way->collect.mode == DPP_COLLECT_SECOND_RUN || !(host->is_rescanned || planner->may_rewind))
+		return false;
+
+	/* Another filter lets more or fewer of the source's rows through, as it pauses. */
+	const DppTraits *traits = dpp_traits(planner, way->stop->node);
+
+	return traits->may_differ || dpp_changes(way->stop->node)->is_thinned ||
+		   (host->is_rescanned && traits->is_partial && !host->plan->parallel_aware);
+}
+
+/*
+ * A Sort or a Hash that is rescanned returns the rows that it has, unless its
+ * parameters have changed.  In
+ *
+ *	SELECT (SELECT count(*) FROM sales JOIN days USING (day) WHERE month = m) FROM months
+ *
+ * a Sort of "sales" would return for February what January's filter let through.
+ * So a filter passes such a node only if that starts over whenever the keys can
+ * change.  Nor may a later filter thin out the source of one that relies on this.
+ */
+DppReason
+dpp_rule_kept_rows(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+	Keepers keepers = find_keepers(inquiry->target);
+
+	foreach_ptr(DppWay, way, keepers.exist ? inquiry->ways : NIL)
+	{
+		if (keys_may_change(inquiry->planner, way, &keepers))
+			return DPP_ROWS_ARE_KEPT;
+		inquiry->permit->is_replayed |= way->host->is_rescanned || inquiry->planner->may_rewind;
+	}
+
+	if (candidate->start != candidate->owner && dpp_changes(candidate->start)->must_repeat)
+		return DPP_ROWS_ARE_KEPT;
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+		if (dpp_changes(hop->child)->must_repeat)
+			return DPP_ROWS_ARE_KEPT;
+	return DPP_NO_OBSTACLE;
+}

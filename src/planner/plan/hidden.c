@@ -1,0 +1,130 @@
+/*
+ * hidden.c
+ *	  Noting, while the server plans, which tables hide rows.  See hidden.h.
+ *
+ * The finished plan's range table has copies of the entries that the planner
+ * worked with.  A copy shares its "eref" with the original, and we know it by that.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/planner/hidden.h"
+#include "pg_dpp/rewrite.h"
+
+/* A table that the query names, or a security-barrier view. */
+typedef struct Scanned
+{
+	PlannerInfo *root; /* of a view: that of its own query */
+	const Alias *eref; /* NULL for a view */
+	Index varno;
+	bool has_policies;
+	List *restrictions;
+} Scanned;
+
+/* The entry of the table or UNION ALL of which a relation is a part, or NULL. */
+static const RangeTblEntry *
+parent_entry(const PlannerInfo *root, Index *rti)
+{
+	if (root->append_rel_array == NULL || root->append_rel_array[*rti] == NULL)
+		return NULL;
+	*rti = root->append_rel_array[*rti]->parent_relid;
+	return root->simple_rte_array[*rti];
+}
+
+/* A view that is a UNION ALL has been taken apart, and each branch stands for it. */
+static bool
+is_barrier(const PlannerInfo *root, Index rti)
+{
+	for (const RangeTblEntry *rte = root->simple_rte_array[rti]; rte != NULL;
+		 rte = parent_entry(root, &rti))
+		if (rte->security_barrier)
+			return true;
+	return false;
+}
+
+/* Returns "scanned" with a note on one more relation, if it needs one. */
+List *
+dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
+{
+	Index rti = rel->relid;
+	const RangeTblEntry *parent = parent_entry(root, &rti);
+	Scanned note;
+
+	if (rte->rtekind == RTE_SUBQUERY && rel->subroot != NULL && is_barrier(root, rel->relid))
+		note = (Scanned){.root = rel->subroot};
+	else if (rte->rtekind == RTE_RELATION && (parent == NULL || parent->rtekind != RTE_RELATION))
+		note = (Scanned){.root = root,
+						 .eref = rte->eref,
+						 .varno = rel->relid,
+						 .has_policies = rte->securityQuals != NIL,
+						 .restrictions = rel->baserestrictinfo};
+	else
+		return scanned;
+	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
+}
+
+/* The views whose query is the given one, or has it as a subquery. */
+static List *
+enclosing_views(List *scanned, const PlannerInfo *root)
+{
+	List *views = NIL;
+
+	foreach_ptr(Scanned, view, root->parent_root != NULL ? scanned : NIL)
+		for (const PlannerInfo *level = root; level != NULL && view->eref == NULL;
+			 level = level->parent_root)
+			if (level == view->root)
+				views = lappend(views, view->root);
+	return views;
+}
+
+static int
+compare_levels(const ListCell *a, const ListCell *b)
+{
+	return (int) lfirst_node(RestrictInfo, a)->security_level -
+		   (int) lfirst_node(RestrictInfo, b)->security_level;
+}
+
+/*
+ * A policy's conditions have a lower security level than the query's own.  Inside
+ * a view, any condition may be the one that hides a row.
+ */
+static void
+add_quals(DppHidden *hidden, const Scanned *table, Index varno)
+{
+	List *restrictions = list_copy(table->restrictions);
+
+	list_sort(restrictions, compare_levels);
+	foreach_node(RestrictInfo, restriction, restrictions)
+	{
+		Expr *qual = dpp_with_varno(restriction->clause, (int) table->varno, (int) varno);
+
+		fix_opfuncids((Node *) qual);
+		hidden->quals = lappend(hidden->quals, qual);
+		if (hidden->views != NIL || restriction->security_level < table->root->qual_security_level)
+			hidden->nhiding = list_length(hidden->quals);
+	}
+}
+
+/* What is hidden in the table of an entry of the finished plan.  Its quals get the given varno. */
+DppHidden
+dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
+{
+	foreach_ptr(Scanned, table, scanned)
+	{
+		if (table->eref != rte->eref)
+			continue;
+
+		DppHidden hidden = {.has_policies = table->has_policies,
+							.views = enclosing_views(scanned, table->root)};
+
+		if (dpp_hides_rows(&hidden))
+			add_quals(&hidden, table, varno);
+		return hidden;
+	}
+
+	/* Another extension planned it.  Take it to be alone in a view of unknown conditions. */
+	return (DppHidden){.views = list_make1((void *) rte), .nhiding = 1};
+}

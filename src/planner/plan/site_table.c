@@ -1,0 +1,119 @@
+/*
+ * site_table.c
+ *	  What a site's table is like: its description, and its conditions.
+ *
+ * Both are worked out only for a site that some candidate reaches.
+ */
+#include "postgres.h"
+
+#include "parser/parsetree.h"
+
+#include "pg_dpp/planner/site.h"
+
+/* Generated SQL can have thousands of conditions on a table.  Those after these are not used. */
+#define MAX_QUALS 64
+
+/* Adds the partitioned tables between a member and the root, unless they have been seen. */
+static void
+add_levels(const DppPlanner *planner, DppSite *site, Index rti, Bitmapset **seen)
+{
+	for (AppendRelInfo *link = dpp_parent_link(planner, rti), *above; link != NULL; link = above)
+	{
+		above = dpp_parent_link(planner, link->parent_relid);
+		if (above == NULL || bms_is_member((int) link->parent_relid, *seen))
+			return;
+		*seen = bms_add_member(*seen, (int) link->parent_relid);
+		dpp_table_add_level(site->table, link->parent_reloid);
+		site->links =
+			lappend_oid(lappend_oid(site->links, link->parent_reloid), above->parent_reloid);
+	}
+}
+
+/* The members that stand for all: the costliest, the first, the last, and a foreign one. */
+static List *
+example_members(const DppSite *site)
+{
+	List *examples = list_make1(site->example);
+
+	examples = list_append_unique_ptr(examples, linitial(site->members));
+	examples = list_append_unique_ptr(examples, llast(site->members));
+	foreach_ptr(DppNode, member, site->has_foreign ? site->members : NIL)
+		if (IsA(dpp_member_scan(member), ForeignScan))
+			return list_append_unique_ptr(examples, member);
+	return examples;
+}
+
+/* Fills in the site's "table", and the fields after it. */
+void
+dpp_site_describe(DppPlanner *planner, DppSite *site)
+{
+	Bitmapset *seen = NULL;
+
+	if (site->table != NULL)
+		return;
+	site->hidden =
+		dpp_find_hidden(planner->scanned, rt_fetch(site->root, planner->stmt->rtable), site->root);
+	site->table = dpp_table_describe(site->relid, site->root, dpp_hides_rows(&site->hidden));
+	foreach_ptr(DppNode, member, site->members)
+	{
+		Scan *scan = dpp_member_scan(member);
+
+		dpp_table_add_member(site->table, dpp_table_oid(planner, scan->scanrelid));
+		add_levels(planner, site, scan->scanrelid, &seen);
+		if (dpp_is_brin_bitmap_scan(&scan->plan))
+			site->bitmap_rows += scan->plan.plan_rows;
+	}
+	foreach_ptr(DppNode, member, example_members(site))
+		dpp_table_add_example(site->table,
+							  dpp_table_oid(planner, dpp_member_scan(member)->scanrelid));
+}
+
+/* The consumers that can skip something at a described site by these columns. */
+DppConsumerSet
+dpp_site_consumers(const DppSite *site, const Bitmapset *columns)
+{
+	DppConsumerSet set = dpp_consumers_of(site->table, columns);
+
+	if (site->top == site->example && dpp_member_scan(site->top)->scanrelid == site->root)
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
+	if (site->sequential_rows == 0)
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
+	return set;
+}
+
+/* A member's own subqueries learn of new parameters only after a node above it has started. */
+static Bitmapset *
+params_set_below_top(const DppSite *site)
+{
+	Bitmapset *params = NULL;
+
+	for (Plan *plan = site->example->plan; plan != NULL && site->example != site->top;
+		 plan = plan->lefttree)
+		params = bms_join(params, dpp_init_plan_params(plan));
+	return params;
+}
+
+/*
+ * Conditions that every row of the site meets, on its root.  The members'
+ * conditions are all translations of the root's, so one member serves for all.
+ * Some may be left out.  Those that are left can be evaluated at the site's top.
+ */
+List *
+dpp_site_quals(DppPlanner *planner, DppSite *site)
+{
+	if (site->quals != NIL)
+		return site->quals;
+
+	Scan *scan = dpp_member_scan(site->example);
+	Bitmapset *unset = params_set_below_top(site);
+
+	foreach_ptr(Expr, qual, list_truncate(dpp_scan_quals(scan), MAX_QUALS))
+	{
+		Expr *translated = dpp_scan_to_root(planner, scan, qual);
+
+		if (translated != NULL &&
+			(unset == NULL || !bms_overlap(dpp_exec_params((Node *) qual), unset)))
+			site->quals = lappend(site->quals, translated);
+	}
+	return site->quals;
+}

@@ -1,0 +1,312 @@
+/*
+ * traits.c
+ *	  What running a node can do: fail, have effects, or return other rows.
+ *
+ * A node is harmless only if it is of a kind listed here, and so is all that it
+ * evaluates.  That includes subqueries whose results it merely reads.  In
+ *
+ *	... JOIN days d USING (day) WHERE d.kind = (SELECT nextval('s')::text)
+ *
+ * the scan of "days" compares with a parameter, and doing so runs the subquery.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+
+#include "pg_dpp/planner/groups.h"
+#include "pg_dpp/planner/site.h"
+
+static void
+add_traits(DppTraits *traits, const DppTraits *more)
+{
+	traits->may_fail |= more->may_fail;
+	traits->is_volatile |= more->is_volatile;
+	traits->may_be_slow |= more->may_be_slow;
+	traits->may_differ |= more->may_differ;
+	traits->is_partial |= more->is_partial;
+	traits->reads_cte |= more->reads_cte;
+}
+
+/* A subquery that is used as a value fails if it has a second row. */
+static bool
+may_return_too_many(const SubPlan *subplan, const Plan *plan)
+{
+	if (subplan->subLinkType == EXISTS_SUBLINK)
+		return false;
+	if (subplan->subLinkType == ARRAY_SUBLINK)
+		return type_is_array(subplan->firstColType);
+	if (IsA(plan, Limit))
+	{
+		Const *count = (Const *) ((const Limit *) plan)->limitCount;
+
+		return count == NULL || !IsA(count, Const) || count->constisnull ||
+			   DatumGetInt64(count->constvalue) > 1 ||
+			   ((const Limit *) plan)->limitOption == LIMIT_OPTION_WITH_TIES;
+	}
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy != AGG_PLAIN ||
+			   ((const Agg *) plan)->groupingSets != NIL;
+	return !IsA(plan, Result) || plan->lefttree != NULL;
+}
+
+static void
+add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subplan)
+{
+	DppNode *node = planner->subplans[subplan->plan_id];
+
+	if (node == NULL)
+		return;
+	add_traits(traits, dpp_traits(planner, node));
+	traits->may_fail |= may_return_too_many(subplan, node->plan);
+}
+
+/* What evaluating an expression of the plan can do. */
+DppTraits
+dpp_expression_traits(DppPlanner *planner, Node *expr)
+{
+	DppRisk risk = dpp_expression_risk(expr);
+	DppTraits traits = {.may_fail = risk != DPP_RISK_NONE, .may_be_slow = risk >= DPP_RISK_USER};
+
+	if (risk == DPP_RISK_NEVER)
+	{
+		traits.is_volatile = traits.may_differ = contain_volatile_functions(expr);
+		foreach_node(SubPlan, subplan, dpp_find_nodes(expr, T_SubPlan))
+			add_subplan_traits(planner, &traits, subplan);
+	}
+
+	Bitmapset *params = planner->stmt->subplans != NIL ? dpp_exec_params(expr) : NULL;
+
+	for (int param = -1; (param = bms_next_member(params, param)) >= 0;)
+		if (planner->init_plans[param] != NULL)
+			add_subplan_traits(planner, &traits, planner->init_plans[param]);
+	return traits;
+}
+
+/* A user's operator may do anything, and one on rows or arrays looks up others. */
+static bool
+operators_may_fail(int count, const Oid *operators)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Oid left;
+		Oid right;
+
+		op_input_types(operators[i], &left, &right);
+		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID)
+			return true;
+	}
+	return false;
+}
+
+/* Hashing is the work of the join's operators, and fails on strings of no known collation. */
+static bool
+hashing_may_fail(const HashJoin *join)
+{
+	for (int i = 0; i < list_length(join->hashoperators); i++)
+	{
+		Oid opno = list_nth_oid(join->hashoperators, i);
+
+		if (operators_may_fail(1, &opno) ||
+			(!OidIsValid(list_nth_oid(join->hashcollations, i)) &&
+			 type_is_collatable(exprType(list_nth(join->hashkeys, i)))))
+			return true;
+	}
+	return false;
+}
+
+/* A LIMIT, an OFFSET or a frame's offset fails if it is negative. */
+static bool
+may_be_negative(Node *count)
+{
+	Const *constant = (Const *) count;
+
+	return count != NULL && (!IsA(count, Const) || constant->constisnull ||
+							 (constant->consttype != INT8OID && constant->consttype != INT4OID) ||
+							 dpp_datum_integer(constant->constvalue, constant->constlen) < 0);
+}
+
+/*
+ * Adds what a node evaluates besides its target list and qual to "exprs".
+ * Returns whether it can fail in some other way, as any unlisted node can.
+ */
+static bool
+inspect_node(const DppNode *node, List **exprs)
+{
+	Plan *plan = node->plan;
+	DppGrouping grouping;
+
+	switch (nodeTag(plan))
+	{
+		case T_SeqScan:
+		case T_BitmapIndexScan: /* its heap scan has the same conditions */
+		case T_BitmapAnd:
+		case T_BitmapOr:
+		case T_SubqueryScan:
+		case T_CteScan:
+		case T_NamedTuplestoreScan:
+		case T_Append:
+		case T_Material:
+		case T_Gather:
+			return false;
+		case T_IndexScan:
+			*exprs = lappend(*exprs, list_make2(((IndexScan *) plan)->indexqualorig,
+												((IndexScan *) plan)->indexorderbyorig));
+			return false;
+		case T_IndexOnlyScan:
+			*exprs = lappend(*exprs, list_make2(((IndexOnlyScan *) plan)->recheckqual,
+												((IndexOnlyScan *) plan)->indexorderby));
+			return false;
+		case T_BitmapHeapScan:
+			*exprs = lappend(*exprs, ((BitmapHeapScan *) plan)->bitmapqualorig);
+			return false;
+		case T_TidScan:
+			*exprs = lappend(*exprs, ((TidScan *) plan)->tidquals);
+			return false;
+		case T_TidRangeScan:
+			*exprs = lappend(*exprs, ((TidRangeScan *) plan)->tidrangequals);
+			return false;
+		case T_FunctionScan:
+			*exprs = lappend(*exprs, ((FunctionScan *) plan)->functions);
+			return false;
+		case T_ValuesScan:
+			*exprs = lappend(*exprs, ((ValuesScan *) plan)->values_lists);
+			return false;
+		case T_Result:
+			*exprs = lappend(*exprs, ((Result *) plan)->resconstantqual);
+			return false;
+		case T_HashJoin:
+		case T_MergeJoin:
+		case T_NestLoop:
+			*exprs = lappend(*exprs, dpp_join_clauses(plan));
+			return false;
+		case T_Hash:
+			*exprs = lappend(*exprs, ((Hash *) plan)->hashkeys);
+			return hashing_may_fail(castNode(HashJoin, node->parent->plan));
+		case T_Memoize:
+			*exprs = lappend(*exprs, ((Memoize *) plan)->param_exprs);
+			return operators_may_fail(((Memoize *) plan)->numKeys,
+									  ((Memoize *) plan)->hashOperators);
+		case T_Sort:
+		case T_IncrementalSort:
+			return operators_may_fail(((Sort *) plan)->numCols, ((Sort *) plan)->sortOperators);
+		case T_MergeAppend:
+			return operators_may_fail(((MergeAppend *) plan)->numCols,
+									  ((MergeAppend *) plan)->sortOperators);
+		case T_GatherMerge:
+			return operators_may_fail(((GatherMerge *) plan)->numCols,
+									  ((GatherMerge *) plan)->sortOperators);
+		case T_Limit:
+			*exprs = lappend(
+				*exprs, list_make2(((Limit *) plan)->limitCount, ((Limit *) plan)->limitOffset));
+			return may_be_negative(((Limit *) plan)->limitCount) ||
+				   may_be_negative(((Limit *) plan)->limitOffset);
+		case T_WindowAgg:
+			*exprs = lappend(*exprs, list_make2(((WindowAgg *) plan)->startOffset,
+												((WindowAgg *) plan)->endOffset));
+			if (may_be_negative(((WindowAgg *) plan)->startOffset) ||
+				may_be_negative(((WindowAgg *) plan)->endOffset))
+				return true;
+			/* FALLTHROUGH */
+		case T_Agg:
+		case T_Group:
+		case T_Unique:
+		case T_SetOp:
+			return !dpp_grouping(plan, &grouping) ||
+				   operators_may_fail(grouping.count, grouping.equalities);
+
+			/* These can fail in any case.  Their expressions may be volatile too. */
+		case T_SampleScan:
+			*exprs = lappend(*exprs, ((SampleScan *) plan)->tablesample);
+			return true;
+		case T_TableFuncScan:
+			*exprs = lappend(*exprs, ((TableFuncScan *) plan)->tablefunc);
+			return true;
+		case T_ForeignScan:
+			*exprs = lappend(*exprs, ((ForeignScan *) plan)->fdw_exprs);
+			return true;
+		case T_CustomScan:
+			*exprs = lappend(*exprs, ((CustomScan *) plan)->custom_exprs);
+			return true;
+		default:
+			return true;
+	}
+}
+
+/* Might the node pick other rows, or compute other values, when its rows come in another order? */
+static bool
+depends_on_order(const Plan *plan)
+{
+	return IsA(plan, Limit) || IsA(plan, SampleScan) || IsA(plan, ForeignScan) ||
+		   IsA(plan, CustomScan) || IsA(plan, Unique) || IsA(plan, WindowAgg) ||
+		   (IsA(plan, Agg) && !dpp_ignores_input_order(plan));
+}
+
+/* The traits of a node without its children. */
+const DppTraits *
+dpp_own_traits(DppPlanner *planner, DppNode *node)
+{
+	if (node->own_traits != NULL)
+		return node->own_traits;
+
+	Plan *plan = node->plan;
+	List *exprs = list_make2(plan->targetlist, plan->qual);
+	bool may_fail = inspect_node(node, &exprs);
+	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
+
+	*traits = dpp_expression_traits(planner, (Node *) exprs);
+	traits->may_fail |= may_fail;
+
+	/* Locking a row is an effect too.  A CTE that writes runs to its end whoever reads it. */
+	traits->is_volatile |= IsA(plan, LockRows);
+	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
+	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
+	traits->is_partial = plan->parallel_aware;
+	traits->reads_cte |= IsA(plan, CteScan);
+	return traits;
+}
+
+/*
+ * The partitions of a table evaluate the same expressions, so we need not look
+ * at thousands.  One differs if it is scanned in another way, or if a partial
+ * index has made a condition needless.
+ */
+static bool
+is_like(const DppNode *member, const DppNode *other)
+{
+	return nodeTag(member->plan) == nodeTag(other->plan) &&
+		   nodeTag(dpp_member_scan(member)) == nodeTag(dpp_member_scan(other)) &&
+		   member->plan->parallel_aware == other->plan->parallel_aware &&
+		   list_length(dpp_member_scan(member)->plan.qual) ==
+			   list_length(dpp_member_scan(other)->plan.qual);
+}
+
+/* The traits of a node with all below it. */
+const DppTraits *
+dpp_traits(DppPlanner *planner, DppNode *node)
+{
+	if (node->traits != NULL)
+		return node->traits;
+
+	DppTraits *traits = node->traits = palloc0(sizeof(DppTraits));
+	bool is_one_site = dpp_is_append(node->plan) && dpp_whole_site(node) != NULL;
+	const DppNode *previous = NULL;
+
+	check_stack_depth();
+	add_traits(traits, dpp_own_traits(planner, node));
+	if (IsA(node->plan, CteScan))
+		add_traits(traits,
+				   dpp_traits(planner, planner->subplans[((CteScan *) node->plan)->ctePlanId]));
+	foreach_ptr(DppNode, child, node->children)
+	{
+		if (!is_one_site || previous == NULL || !is_like(child, previous))
+			add_traits(traits, dpp_traits(planner, child));
+		previous = child;
+	}
+	traits->is_partial &= !dpp_is_gather(node->plan);
+	return traits;
+}
