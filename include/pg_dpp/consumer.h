@@ -144,4 +144,7 @@ extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);
 extern DppConsumerSet dpp_declared_consumers(void);
 extern DppTerm *dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column);
 
+/* premises.c */
+extern DppRegion *dpp_hierarchy_premises(void *arg);
+
 #endif /* DPP_CONSUMER_H */

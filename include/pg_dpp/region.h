@@ -25,9 +25,14 @@ typedef struct DppScope
 	PlanState *parent;
 	ExprContext *econtext;
 	int first_param; /* see dpp_filter_param() */
-	List *terms;
+	List *columns;	 /* the terms that are columns */
+	List *terms;	 /* the others */
 	List *values;
 	Bitmapset *pending; /* parameters that were needed before their subquery had run */
+
+	/* Optional: a region that holds every row which the query can see in the table. */
+	struct DppRegion *(*read_premises)(void *arg);
+	void *premises_arg;
 } DppScope;
 
 typedef struct DppValue
@@ -48,10 +53,12 @@ typedef struct DppValue
 
 /*
  * A term is a column, a "step" that applies a strict built-in function to an
- * inner term, or an expression of which nothing is known but its spelling.
+ * inner term, or an expression of which nothing is known but its spelling.  A
+ * step's function has at most DPP_RISK_CAUGHT.
  */
 typedef struct DppTerm
 {
+	DppScope *scope;
 	Expr *expr;
 	AttrNumber column;
 	struct DppTerm *inner;
@@ -66,6 +73,10 @@ typedef struct DppTerm
 	DppValue *args[DPP_MAX_STEP_ARGS];
 	DppOrder *input_order;
 	DppOrder *order;
+
+	/* For a step that reads a time out of a key: its image of a set, or NULL.  See time_keys.c. */
+	DppSet *(*decode)(struct DppTerm *step, const DppSet *set);
+	DppSet *versions; /* of a uuid, once they have been asked for */
 } DppTerm;
 
 typedef enum DppSlope
@@ -126,6 +137,10 @@ extern DppShape dpp_step_shape(const DppTerm *step);
 extern bool dpp_step_ready(DppTerm *step);
 extern bool dpp_step_apply(DppTerm *step, Datum *value);
 extern DppSet *dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set, int max_points);
+
+/* time_keys.c */
+extern bool dpp_recognize_date_key(DppTerm *term);
+extern DppSet *dpp_uuid_times(DppTerm *step, const DppSet *set);
 
 /* region.c */
 extern DppRegion *dpp_region_constant(bool value);

@@ -11,6 +11,7 @@
 
 #include "access/stratnum.h"
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #include "utils/sortsupport.h"
 
 /* The B-tree strategies, and the one that they lack. */
@@ -92,6 +93,7 @@ extern DppSet *dpp_set_all(DppOrder *order, bool has_null);
 extern DppSet *dpp_set_none(DppOrder *order, bool has_null);
 extern DppSet *dpp_set_comparison(DppOrder *order, int strategy, Datum value);
 extern DppSet *dpp_set_intersect(const DppSet *a, const DppSet *b);
+extern DppSet *dpp_set_intersect_all(List *sets);
 extern DppSet *dpp_set_union(List *sets);
 extern DppSet *dpp_set_complement(const DppSet *set, bool has_null);
 extern DppSet *dpp_set_convert(DppSet *set, DppOrder *order);

@@ -126,6 +126,8 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 									  .varno = spec->root,
 									  .links = spec->links};
 	sieve->hierarchy.scope->first_param = spec->first_param;
+	sieve->hierarchy.scope->read_premises = dpp_hierarchy_premises;
+	sieve->hierarchy.scope->premises_arg = &sieve->hierarchy;
 	sieve->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp scratch", ALLOCSET_SMALL_SIZES);
 	sieve->is_stale = true;

@@ -8,6 +8,10 @@
  * then a Bloom filter.  Intervals have a buffer of their own, which sheds
  * duplicates when it is full, and after that gaps.
  *
+ * So 1,000 order numbers in a row give a bitmap and one interval, and ten million
+ * random ones a Bloom filter and some thousand wide intervals.  Each of these steps
+ * only adds values to the filter, so none can lose a row.
+ *
  * The code buffer, the folded table and the intervals get a quarter of the
  * limit each, which leaves room for the finished copy.
  */
@@ -90,8 +94,7 @@ dpp_builder_create(DppOrder *order, int uses, Size memory_limit)
 	return builder;
 }
 
-/* Intervals */
-
+/* Copies a bound's value into the builder's memory. */
 static Datum
 keep_value(DppBuilder *builder, DppBound bound)
 {
@@ -106,6 +109,7 @@ keep_value(DppBuilder *builder, DppBound bound)
 		memcpy(MemoryContextAlloc(builder->values, size), DatumGetPointer(bound.value), size));
 }
 
+/* Makes an interval independent of the caller's memory. */
 static void
 keep_values(DppBuilder *builder, DppInterval *interval)
 {
@@ -118,6 +122,7 @@ keep_values(DppBuilder *builder, DppInterval *interval)
 	interval->high.value = is_point ? interval->low.value : keep_value(builder, interval->high);
 }
 
+/* Frees the values of intervals that were merged away, by copying the others. */
 static void
 release_unused_values(DppBuilder *builder)
 {
@@ -131,6 +136,7 @@ release_unused_values(DppBuilder *builder)
 		MemoryContextDelete(old);
 }
 
+/* Fills gaps until at most "target" intervals are left. */
 static void
 reduce_intervals(DppBuilder *builder, int target)
 {
@@ -145,6 +151,7 @@ reduce_intervals(DppBuilder *builder, int target)
 			dpp_intervals_coalesce(builder->order, builder->intervals, builder->nintervals, target);
 }
 
+/* Brings the number of intervals, and the size of their values, back within the limits. */
 static void
 compact_intervals(DppBuilder *builder)
 {
@@ -164,6 +171,7 @@ compact_intervals(DppBuilder *builder)
 	}
 }
 
+/* Buffers an interval, in any order. */
 static void
 add_interval(DppBuilder *builder, DppInterval interval)
 {
@@ -237,8 +245,6 @@ add_codes_as_intervals(DppBuilder *builder)
 	pfree(buckets);
 }
 
-/* Tables */
-
 static inline uint64
 code_span(const DppBuilder *builder)
 {
@@ -251,6 +257,7 @@ bitmap_words(const DppBuilder *builder)
 	return code_span(builder) / 64 + 2;
 }
 
+/* Can a bitmap hold every code so far, within the limit? */
 static bool
 bitmap_fits(const DppBuilder *builder)
 {
@@ -334,6 +341,7 @@ deduplicate_codes(DppBuilder *builder)
 	pfree(seen);
 }
 
+/* Inserts each code of a bitmap into the folded table. */
 static void
 copy_bitmap(DppBuilder *builder, const uint64 *words, uint64 nwords, int64 min)
 {
@@ -370,6 +378,7 @@ widen_folded_table(DppBuilder *builder, bool need_bloom)
 	pfree(old);
 }
 
+/* Empties the buffer into the folded table. */
 static void
 fold_codes(DppBuilder *builder)
 {
@@ -380,6 +389,7 @@ fold_codes(DppBuilder *builder)
 	builder->ncodes = 0;
 }
 
+/* The buffer is full.  It grows while it may, then sheds duplicates, and at last is folded. */
 static pg_noinline void
 make_room_for_codes(DppBuilder *builder)
 {
@@ -467,6 +477,7 @@ dpp_builder_passes_all(const DppBuilder *builder)
 	return builder->unbounded && !builder->has_codes;
 }
 
+/* A filter with the intervals, and with a table that is still empty. */
 static DppFilter *
 make_filter(DppBuilder *builder, DppFilterKind kind, uint64 nwords)
 {

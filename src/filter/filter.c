@@ -1,6 +1,11 @@
 /*
  * filter.c
  *	  Laying out a filter, and asking questions of it.
+ *
+ * A filter of the keys 3, 4, 5 and 90 has the intervals [3, 5] and [90, 90], which
+ * partitions and blocks are compared with, and a bitmap from 3 to 90, in which rows
+ * are looked up.  In memory the header is followed by the table, the intervals, and
+ * the values that those point to.  builder.c decides what goes into them.
  */
 #include "postgres.h"
 
@@ -12,12 +17,14 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/filter.h"
 
+/* The intervals follow the table. */
 static inline DppInterval *
 filter_intervals(const DppFilter *filter)
 {
 	return (DppInterval *) &filter->words[filter->nwords];
 }
 
+/* The bytes of a bound's value, for a type that is passed by reference. */
 static Size
 value_size(const DppOrder *order, const DppBound *bound)
 {
@@ -33,6 +40,7 @@ high_value_size(const DppOrder *order, const DppInterval *interval)
 			   value_size(order, &interval->high);
 }
 
+/* Copies a value into the filter, and returns its offset. */
 static Datum
 store_value(DppFilter *filter, Size *offset, Datum value, Size size)
 {
@@ -58,6 +66,7 @@ dpp_filter_make(const DppSet *set, DppFilterKind kind, uint64 nwords)
 
 	DppFilter *filter = palloc0(size);
 
+	Assert(offset == MAXALIGN(offset));
 	SET_VARSIZE(filter, size);
 	filter->kind = kind;
 	filter->has_null = set->has_null;
@@ -116,6 +125,7 @@ dpp_filter_test(const DppFilter *filter, const int64 *codes, int count, bool *re
 	uint64 min = (uint64) filter->min;
 	uint64 span = (uint64) filter->max - min;
 
+	Assert(nwords > 0);
 	if (filter->kind == DPP_FILTER_BITMAP)
 	{
 		/* The bit after the last key exists and is clear. */
@@ -170,6 +180,7 @@ dpp_filter_hash(DppOrder *order, Datum value)
 	return DatumGetUInt32(FunctionCall1Coll(&order->hash, order->collation, value));
 }
 
+/* The name that EXPLAIN shows. */
 const char *
 dpp_filter_kind_name(DppFilterKind kind)
 {
@@ -205,6 +216,7 @@ dpp_tuple_encode(DppOrder **orders, const Datum *values, int count)
 	return PointerGetDatum(tuple);
 }
 
+/* The reverse of dpp_tuple_encode(). */
 void
 dpp_tuple_decode(Datum tuple, Datum *values, int count)
 {

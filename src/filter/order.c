@@ -6,6 +6,9 @@
  * partition key's operator class, by an index's, and under each one's
  * collation.  Every set of values therefore names its order, and sets of
  * different orders meet only through dpp_set_convert().
+ *
+ * For example, 'B' lies between 'a' and 'c' in English, and not under "C".  Testing
+ * that key against the English bounds of a partition by its bytes would lose it.
  */
 #include "postgres.h"
 
@@ -26,6 +29,7 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/valueset.h"
 
+/* Room for the comparisons of integers and times that one connection commonly uses. */
 #define KNOWN_OPERATORS 32
 
 /* Types whose default order is that of the signed integer that stores them. */
@@ -36,6 +40,7 @@ static const Oid integer_types[] = {INT2OID, INT4OID,	   INT8OID,		  DATEOID,
 static const Oid image_equal_types[] = {BOOLOID, CHAROID,  OIDOID,	TEXTOID,
 										NAMEOID, BYTEAOID, UUIDOID, ANYENUMOID};
 
+/* Is the type in the array? */
 static bool
 is_among(Oid type, const Oid *types, int count)
 {
@@ -45,6 +50,7 @@ is_among(Oid type, const Oid *types, int count)
 	return false;
 }
 
+/* Are strings equal under this collation only if their bytes are? */
 static bool
 is_deterministic(Oid collation)
 {
@@ -209,6 +215,7 @@ dpp_order_default(Oid type, Oid collation)
 	return dpp_order_in_opfamily(entry->btree_opf, entry->btree_opintype, base, collation);
 }
 
+/* dpp_order_of_operator() without its cache. */
 static DppOrder *
 look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 {
@@ -317,6 +324,7 @@ dpp_order_has_equality(const DppOrder *order, Oid equality, Oid collation)
 		   (is_deterministic(order->collation) && is_deterministic(collation));
 }
 
+/* Compares for an order without an operator family.  Equal values may well differ here. */
 int
 dpp_order_compare_bytes(const DppOrder *order, Datum a, Datum b)
 {
@@ -338,6 +346,8 @@ dpp_order_compare_bytes(const DppOrder *order, Datum a, Datum b)
 Datum
 dpp_order_load(const DppOrder *order, Datum value, int typlen)
 {
+	Assert(!order->is_integer || typlen == sizeof(int16) || typlen == sizeof(int32) ||
+		   typlen == sizeof(int64));
 	if (order->is_integer)
 		return Int64GetDatum(dpp_datum_integer(value, typlen));
 	if (order->typlen == -1)

@@ -2,11 +2,16 @@
  * valueset.c
  *	  Operations on sets of values.
  *
+ * A set is a sorted list of intervals, and perhaps NULL.  "x < 5 OR x = 9 OR x IS
+ * NULL" on integers is {(-infinity, 4], [9, 9], NULL}.  No operation ever drops a
+ * value, so one that cannot be exact returns too many.
+ *
  * Sets are never changed once made, so results may share their inputs'
  * intervals and values.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/pg_list.h"
 
 #include "pg_dpp/valueset.h"
@@ -18,6 +23,7 @@
 #define ST_ELEMENT_TYPE DppInterval
 #define ST_COMPARE(a, b, order) dpp_bound_compare(order, &(a)->low, &(b)->low)
 #define ST_COMPARE_ARG_TYPE DppOrder
+#define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
@@ -41,6 +47,7 @@ close_integer_bound(DppBound *bound)
 		*bound = value == PG_INT64_MIN ? DPP_NO_LOW : DPP_BOUND(Int64GetDatum(value - 1), DPP_AT);
 }
 
+/* Does the interval hold no value? */
 static bool
 is_empty(DppOrder *order, const DppInterval *interval)
 {
@@ -94,6 +101,7 @@ dpp_intervals_normalize(DppOrder *order, DppInterval *intervals, int count)
 	return (int) (last - intervals) + 1;
 }
 
+/* The distance from the interval before.  Only for integers, and not for the first interval. */
 static inline uint64
 gap_before(const DppInterval *interval)
 {
@@ -108,6 +116,7 @@ gap_before(const DppInterval *interval)
 int
 dpp_intervals_coalesce(DppOrder *order, DppInterval *intervals, int count, int target)
 {
+	Assert(target > 0);
 	if (count <= target)
 		return count;
 	if (!OidIsValid(order->opfamily))
@@ -153,6 +162,7 @@ dpp_set_make(DppOrder *order, DppInterval *intervals, int count, bool has_null)
 	return set;
 }
 
+/* A set of one interval, or of none if the bounds cross. */
 DppSet *
 dpp_set_between(DppOrder *order, DppBound low, DppBound high, bool has_null)
 {
@@ -162,12 +172,14 @@ dpp_set_between(DppOrder *order, DppBound low, DppBound high, bool has_null)
 	return dpp_set_make(order, interval, 1, has_null);
 }
 
+/* Every value, with or without NULL. */
 DppSet *
 dpp_set_all(DppOrder *order, bool has_null)
 {
 	return dpp_set_between(order, DPP_NO_LOW, DPP_NO_HIGH, has_null);
 }
 
+/* No value, with or without NULL. */
 DppSet *
 dpp_set_none(DppOrder *order, bool has_null)
 {
@@ -197,6 +209,7 @@ dpp_set_comparison(DppOrder *order, int strategy, Datum value)
 	}
 }
 
+/* Does the set rule out nothing, NULL aside? */
 bool
 dpp_set_has_all_values(const DppSet *set)
 {
@@ -204,6 +217,7 @@ dpp_set_has_all_values(const DppSet *set)
 		   !DPP_IS_FINITE(set->intervals[0].high);
 }
 
+/* The values that are in both sets, in time linear in their sizes. */
 DppSet *
 dpp_set_intersect(const DppSet *a, const DppSet *b)
 {
@@ -240,6 +254,27 @@ dpp_set_intersect(const DppSet *a, const DppSet *b)
 	return result;
 }
 
+/*
+ * The intersection of one or more sets of the same order.  They are joined in
+ * pairs: taking them one by one would copy the growing result of "x <> 1 AND
+ * x <> 2 AND ..." once for each.
+ */
+DppSet *
+dpp_set_intersect_all(List *sets)
+{
+	Assert(sets != NIL);
+	while (list_length(sets) > 1)
+	{
+		List *joined = NIL;
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i + 1 < list_length(sets); i += 2)
+			joined = lappend(joined, dpp_set_intersect(list_nth(sets, i), list_nth(sets, i + 1)));
+		sets = list_length(sets) % 2 == 1 ? lappend(joined, llast(sets)) : joined;
+	}
+	return linitial(sets);
+}
+
 /* The union of one or more sets of the same order. */
 DppSet *
 dpp_set_union(List *sets)
@@ -248,6 +283,7 @@ dpp_set_union(List *sets)
 	int count = 0;
 	bool has_null = false;
 
+	Assert(sets != NIL);
 	if (list_length(sets) == 1)
 		return linitial(sets);
 	foreach(cell, sets)
@@ -308,9 +344,11 @@ dpp_set_meets(const DppSet *set, const DppInterval *interval)
 		   dpp_bound_compare(set->order, &set->intervals[first].low, &interval->high) <= 0;
 }
 
+/* Might the sets have a value in common?  NULL counts as one. */
 bool
 dpp_set_overlaps(const DppSet *a, const DppSet *b)
 {
+	Assert(dpp_order_same(a->order, b->order));
 	if (a->has_null && b->has_null)
 		return true;
 	if (!OidIsValid(a->order->opfamily))

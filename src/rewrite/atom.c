@@ -1,6 +1,11 @@
 /*
  * atom.c
- *	  Recognizing the tests that a set of values can stand for.
+ *	  Recognizing the conditions that a set of values can stand for.
+ *
+ * "(day >= $1) IS TRUE" is an atom: its term is "day", its value "$1", and once the
+ * value is known, the rows that pass are those whose term lies in one set.  So are
+ * "code LIKE $1" and "day <@ $1".  "day > shipped" is none, as both sides read the
+ * row, and the rewriter leaves it out of the conjunct.
  */
 #include "postgres.h"
 
@@ -30,6 +35,7 @@ static const struct
 	{F_TEXTLIKE, DPP_ATOM_LIKE, 0},
 };
 
+/* Fills in an atom for "term op value", if the operator belongs to an order of the term's type. */
 static bool
 parse_comparison(Oid opno, Oid collation, List *args, DppAtom *atom)
 {
@@ -48,6 +54,7 @@ parse_comparison(Oid opno, Oid collation, List *args, DppAtom *atom)
 	return (atom->kind == DPP_ATOM_COMPARE ? type : get_element_type(type)) == atom->order->type;
 }
 
+/* The order in which a range holds values of this type; NULL unless that is the type's own. */
 static DppOrder *
 order_of_range(Oid range_type, Oid type)
 {
@@ -64,6 +71,11 @@ order_of_range(Oid range_type, Oid type)
 	return dpp_function_is_compiled(range->rng_cmp_proc_finfo.fn_oid) ? order : NULL;
 }
 
+/*
+ * Fills in an atom for one of atom_functions.  Under a deterministic collation a
+ * prefix is matched by its bytes, whatever order the collation has, so its set is
+ * in the order of "C".
+ */
 static bool
 parse_function(Oid function, Oid collation, List *args, DppAtom *atom)
 {
@@ -84,6 +96,7 @@ parse_function(Oid function, Oid collation, List *args, DppAtom *atom)
 	return false;
 }
 
+/* Fills in an atom for a reference to a filter; see match.h. */
 static bool
 parse_match(ScalarArrayOpExpr *match, DppAtom *atom)
 {
@@ -101,6 +114,7 @@ parse_match(ScalarArrayOpExpr *match, DppAtom *atom)
 	return IsA(atom->term, RowExpr);
 }
 
+/* Fills in an atom for a condition that reads the row, or returns false. */
 static bool
 parse_term_test(Expr *expr, DppAtom *atom)
 {

@@ -1,6 +1,10 @@
 /*
  * comparisons.c
  *	  Rules that bring a comparison into the form "term op value", in one type.
+ *
+ * With a date column and a timestamp parameter, "$1 < day" becomes "day > $1" and
+ * then "day::timestamp > $1".  The cast is a step that keeps order, so the bounds
+ * of a partition can go through it, and are then compared within one type.
  */
 #include "postgres.h"
 
@@ -29,6 +33,7 @@ static const struct
 	{FLOAT4OID, FLOAT8OID},	 {NAMEOID, TEXTOID},
 };
 
+/* "value op term" is "term commutator value". */
 Expr *
 dpp_rule_commute(Expr *expr)
 {
@@ -68,6 +73,7 @@ widened_operator(Oid opno, Oid *wide)
 	return InvalidOid;
 }
 
+/* An explicit cast, or NULL if there is none. */
 static Expr *
 cast_to(Node *arg, Oid type)
 {
@@ -75,6 +81,7 @@ cast_to(Node *arg, Oid type)
 										  COERCE_EXPLICIT_CAST, -1);
 }
 
+/* Casts both sides of a comparison, or of "= ANY", to the wider of their types. */
 Expr *
 dpp_rule_common_type(Expr *expr)
 {

@@ -2,8 +2,14 @@
  * conditionals.c
  *	  Rules that spell every conditional as a searched CASE, and move it up.
  *
- * A rule returns an expression with the same value, or NULL if it does not
- * apply.
+ * For example, "coalesce(day, $1) = $2" goes through
+ *
+ *	   (CASE WHEN day IS NOT NULL THEN day ELSE $1 END) = $2
+ *	   CASE WHEN day IS NOT NULL THEN day = $2 ELSE $1 = $2 END
+ *
+ * and rules.c turns that into ANDs and ORs.  A rule returns an expression with
+ * the same value, or NULL if it does not apply.  Several repeat an argument, which
+ * is sound as dpp_derive() takes no predicate with a volatile function.
  */
 #include "postgres.h"
 
@@ -39,6 +45,7 @@ make_case(Expr *model, Expr *condition, Expr *chosen, Expr *otherwise)
 	return (Expr *) result;
 }
 
+/* "arg IS [NOT] NULL", of the value itself even if that is a row. */
 static Expr *
 make_null_test(Expr *arg, NullTestType type)
 {
@@ -50,12 +57,14 @@ make_null_test(Expr *arg, NullTestType type)
 	return (Expr *) test;
 }
 
+/* A NULL of the type of "model". */
 static Expr *
 make_null(Expr *model)
 {
 	return (Expr *) makeNullConst(exprType((Node *) model), -1, exprCollation((Node *) model));
 }
 
+/* The first argument that is not NULL, as nested CASEs. */
 static Expr *
 first_not_null(Expr *model, List *args)
 {
@@ -67,12 +76,14 @@ first_not_null(Expr *model, List *args)
 	return result;
 }
 
+/* COALESCE(a, b) is CASE WHEN a IS NOT NULL THEN a ELSE b END. */
 Expr *
 dpp_rule_coalesce(Expr *expr)
 {
 	return first_not_null(expr, ((CoalesceExpr *) expr)->args);
 }
 
+/* NULLIF(a, b) is CASE WHEN a = b THEN NULL ELSE a END. */
 Expr *
 dpp_rule_nullif(Expr *expr)
 {
@@ -127,6 +138,7 @@ dpp_rule_simple_case(Expr *expr)
 	return result;
 }
 
+/* Does more than one argument read the row? */
 static bool
 has_several_terms(const MinMaxExpr *node)
 {
@@ -158,6 +170,7 @@ dpp_rule_greatest(Expr *expr)
 	MinMaxExpr *node = (MinMaxExpr *) expr;
 	TypeCacheEntry *type = lookup_type_cache(node->minmaxtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	Oid beats = node->op == IS_GREATEST ? type->gt_opr : type->lt_opr;
+
 	if (!OidIsValid(beats) || has_several_terms(node) || !dpp_reads_row((Node *) node))
 		return NULL;
 
@@ -228,6 +241,7 @@ dpp_rule_compare_greatest(Expr *expr)
 							   needs_all ? make_andclause(tests) : make_orclause(tests)));
 }
 
+/* CASE WHEN right IS NULL THEN left IS NOT NULL ELSE left IS NULL OR NOT left = right END. */
 static Expr *
 make_distinct(Oid equality, Expr *left, Expr *right, Oid collation)
 {
@@ -237,6 +251,7 @@ make_distinct(Oid equality, Expr *left, Expr *right, Oid collation)
 					 make_orclause(list_make2(make_null_test(left, IS_NULL), differs)));
 }
 
+/* Spells out IS DISTINCT FROM. */
 Expr *
 dpp_rule_distinct(Expr *expr)
 {
@@ -285,6 +300,7 @@ orafce_symbol(Oid function)
 	return symbol;
 }
 
+/* Spells out orafce's nvl(), nvl2() and decode(), which are known by their C symbols. */
 Expr *
 dpp_rule_orafce(Expr *expr)
 {
@@ -333,18 +349,21 @@ argument(Expr *expr, int n)
 	return n < list_length(args) ? (Expr **) &lfirst(list_nth_cell(args, n)) : NULL;
 }
 
+/* A mutator that changes nothing. */
 static Node *
 keep_node(Node *node, void *unused)
 {
 	return node;
 }
 
+/* A mutator that copies a node's lists, but not their members. */
 static Node *
 copy_lists(Node *node, void *unused)
 {
 	return node != NULL && IsA(node, List) ? expression_tree_mutator(node, keep_node, NULL) : node;
 }
 
+/* A shallow copy of the node, with another n-th argument. */
 static Expr *
 with_argument(Expr *expr, int n, Expr *value)
 {

@@ -1,6 +1,10 @@
 /*
  * expression.c
  *	  Searching, changing and printing expression trees.
+ *
+ * These are the tree walks that the layers above share.  For example, a conjunct
+ * on a table is restated for a partition whose columns lie in another order with
+ * dpp_translate_columns().  Each takes linear time, and none changes its input.
  */
 #include "postgres.h"
 
@@ -22,12 +26,14 @@ reads_row_walker(Node *node, void *unused)
 	return expression_tree_walker(node, reads_row_walker, NULL);
 }
 
+/* Does the expression read a column of the filtered table?  If not, it is a value. */
 bool
 dpp_reads_row(Node *node)
 {
 	return reads_row_walker(node, NULL);
 }
 
+/* The state of dpp_find_nodes(). */
 typedef struct Search
 {
 	NodeTag tag;
@@ -46,6 +52,7 @@ search_walker(Node *node, void *arg)
 	return expression_tree_walker(node, search_walker, search);
 }
 
+/* All nodes of one type in an expression, outer ones first. */
 List *
 dpp_find_nodes(Node *node, NodeTag tag)
 {
@@ -95,6 +102,7 @@ dpp_called_function(Expr *expr, List **args)
 	return ((OpExpr *) expr)->opfuncid;
 }
 
+/* Looks through casts that leave the value as it is, such as from varchar to text. */
 Expr *
 dpp_strip_relabel(Expr *expr)
 {
@@ -103,6 +111,7 @@ dpp_strip_relabel(Expr *expr)
 	return expr;
 }
 
+/* The state of dpp_replace_nodes(). */
 typedef struct Replacement
 {
 	NodeTag tag;
@@ -143,6 +152,7 @@ dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
 {
 	if (column <= 0)
 		return InvalidAttrNumber;
+	Assert(column <= from->natts);
 
 	const char *name = NameStr(TupleDescAttr(from, column - 1)->attname);
 
@@ -156,6 +166,7 @@ dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
 	return InvalidAttrNumber;
 }
 
+/* The state of dpp_translate_columns(). */
 typedef struct Translation
 {
 	TupleDesc from;
@@ -163,6 +174,7 @@ typedef struct Translation
 	int varno;
 } Translation;
 
+/* The same column of the other table, or NULL. */
 static Expr *
 translate_column(Expr *node, void *arg)
 {
@@ -185,6 +197,7 @@ dpp_translate_columns(Expr *expr, TupleDesc from, TupleDesc to, int varno)
 	return dpp_replace_nodes(expr, T_Var, translate_column, &translation);
 }
 
+/* "arg IS TRUE", or another BooleanTest. */
 Expr *
 dpp_make_test(Expr *arg, BoolTestType outcome)
 {
@@ -196,6 +209,7 @@ dpp_make_test(Expr *arg, BoolTestType outcome)
 	return (Expr *) test;
 }
 
+/* "left op right", ready to be executed. */
 Expr *
 dpp_make_comparison(Oid opno, Expr *left, Expr *right, Oid collation)
 {
@@ -231,6 +245,7 @@ dpp_deparse(Expr *expr, List *context, bool qualify)
 	return text.data;
 }
 
+/* The expression behind an output column; NULL for a whole row or a system column. */
 static Expr *
 output_column(Expr *node, void *targetlist)
 {
@@ -248,6 +263,7 @@ dpp_through_targetlist(Expr *expr, List *targetlist)
 	return dpp_replace_nodes(expr, T_Var, output_column, targetlist);
 }
 
+/* A copy of a Var, with varnos[1] in the place of varnos[0]. */
 static Expr *
 change_varno(Expr *node, void *arg)
 {
@@ -258,6 +274,7 @@ change_varno(Expr *node, void *arg)
 							var->vartype, var->vartypmod, var->varcollid, 0);
 }
 
+/* A copy of the expression in which the Vars of one varno have another. */
 Expr *
 dpp_with_varno(Expr *expr, int from, int to)
 {

@@ -11,6 +11,7 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
 
+/* Makes "key = ANY (the keys of a filter)". */
 Expr *
 dpp_make_match(Expr *key, Oid equality, Oid collation, int filter)
 {
@@ -34,6 +35,7 @@ dpp_make_match(Expr *key, Oid equality, Oid collation, int filter)
 	return (Expr *) match;
 }
 
+/* Is the node a reference to a filter? */
 bool
 dpp_is_match(Node *node)
 {
@@ -45,6 +47,7 @@ dpp_is_match(Node *node)
 	return IsA(keys, Param) && keys->paramkind == PARAM_SUBLINK;
 }
 
+/* The parts of a match. */
 DppMatch
 dpp_match(Expr *match)
 {

@@ -4,7 +4,12 @@
  *
  * Every rule keeps the value of the expression, NULL included, so rules may
  * apply anywhere and in any order.  The logical ones move the BooleanTest at a
- * predicate's root down to its atoms.
+ * predicate's root down to its atoms:
+ *
+ *	   (NOT (a < 1 OR b = 2)) IS TRUE   =>   (a < 1) IS FALSE AND (b = 2) IS FALSE
+ *
+ * A rule returns the new expression, or NULL if it does not apply.  It never
+ * changes its input, whose parts may occur elsewhere too.
  */
 #include "postgres.h"
 
@@ -13,6 +18,9 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
+
+/* Comparing each operand with all others would take quadratic time, and a repeated one is harmless. */
+#define MAX_COMPARED_OPERANDS 4
 
 /* For each outcome, the values that have it. */
 static const struct
@@ -30,6 +38,7 @@ static const struct
 	[IS_NOT_UNKNOWN] = {true, true, false, IS_NOT_UNKNOWN},
 };
 
+/* Does a boolean with this value pass the test? */
 bool
 dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull)
 {
@@ -38,6 +47,7 @@ dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull)
 	return value ? outcomes[outcome].when_true : outcomes[outcome].when_false;
 }
 
+/* Is it this constant, and not NULL? */
 static bool
 is_constant(Expr *expr, bool value)
 {
@@ -45,6 +55,7 @@ is_constant(Expr *expr, bool value)
 		   DatumGetBool(((Const *) expr)->constvalue) == value;
 }
 
+/* "b IS NULL" is "b IS UNKNOWN", which the other rules can move further down. */
 static Expr *
 null_test_of_boolean(Expr *expr)
 {
@@ -55,6 +66,11 @@ null_test_of_boolean(Expr *expr)
 	return dpp_make_test(test->arg, test->nulltesttype == IS_NULL ? IS_UNKNOWN : IS_NOT_UNKNOWN);
 }
 
+/*
+ * De Morgan's laws.  An AND is true if all operands are, and false if any is;
+ * likewise it is not false if none is, and not true if any is not.  An OR is the
+ * other way round.
+ */
 static Expr *
 test_through_logic(Expr *expr)
 {
@@ -101,6 +117,11 @@ test_of_test(Expr *expr)
 	return dpp_make_test(arg->arg, opposites[arg->booltesttype]);
 }
 
+/*
+ * (CASE WHEN c THEN a ELSE b END) IS TRUE is "c IS TRUE AND a IS TRUE OR c IS NOT
+ * TRUE AND b IS TRUE".  The ELSE is also taken if c is NULL, so "c IS FALSE" would
+ * lose rows.
+ */
 static Expr *
 test_through_case(Expr *expr)
 {
@@ -119,6 +140,7 @@ test_through_case(Expr *expr)
 											 dpp_make_test(arg->defresult, outcome)))));
 }
 
+/* A CASE whose condition is constant, or whose branches are the same, is one of its branches. */
 static Expr *
 unreachable_branch(Expr *expr)
 {
@@ -130,6 +152,16 @@ unreachable_branch(Expr *expr)
 	if (IsA(when->expr, Const))
 		return is_constant(when->expr, true) ? when->result : node->defresult;
 	return equal(when->result, node->defresult) ? when->result : NULL;
+}
+
+/* Adds an operand of an AND or OR, unless it repeats one of the first few. */
+static List *
+add_operand(List *args, Expr *arg)
+{
+	for (int i = 0; i < Min(list_length(args), MAX_COMPARED_OPERANDS); i++)
+		if (equal(list_nth(args, i), arg))
+			return args;
+	return lappend(args, arg);
 }
 
 /* Flattens AND and OR, and removes their constant and repeated operands. */
@@ -149,11 +181,12 @@ dpp_rule_simplify_logic(Expr *expr)
 			return arg;
 		if (IsA(arg, BoolExpr) && ((BoolExpr *) arg)->boolop == node->boolop)
 		{
-			args = list_concat_unique(args, ((BoolExpr *) arg)->args);
+			foreach_ptr(Expr, inner, ((BoolExpr *) arg)->args)
+				args = add_operand(args, inner);
 			flattened = true;
 		}
 		else if (!is_constant(arg, !decisive))
-			args = list_append_unique(args, arg);
+			args = add_operand(args, arg);
 	}
 
 	if (list_length(args) <= 1)
@@ -163,6 +196,7 @@ dpp_rule_simplify_logic(Expr *expr)
 	return makeBoolExpr(node->boolop, args, -1);
 }
 
+/* The first rule that fits a node is applied.  The list ends with a row without a name. */
 const DppRule dpp_rules[] = {
 	{"coalesce", T_CoalesceExpr, dpp_rule_coalesce},
 	{"nullif", T_NullIfExpr, dpp_rule_nullif},

@@ -5,11 +5,15 @@
  * For each atom the values of its term that make it true, and those that make
  * it false, are worked out exactly.  Its BooleanTest then picks from them.  An
  * atom with a value that is not known passes everything.
+ *
+ * With $1 = '{3, NULL}', "x = ANY ($1)" is true on {3} and false nowhere.  Under IS
+ * TRUE it becomes "x in {3}", and under IS FALSE, which is what NOT IN asks, the
+ * empty region.
  */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -23,6 +27,7 @@
 /* Longer arrays are left to the query's own condition: sorting them could cost more. */
 #define MAX_ARRAY_ELEMENTS 100000
 
+/* An AND or OR of "args", an atom, or DPP_REGION_ALL for anything else. */
 struct DppFormula
 {
 	DppRegionKind kind; /* DPP_REGION_IN for an atom */
@@ -50,7 +55,7 @@ dpp_tuple_order(void)
 	return dpp_order_default(BYTEAOID, InvalidOid);
 }
 
-/* The formula lives in the current memory context. */
+/* Prepares a conjunct in normal form.  The formula lives in the current memory context. */
 DppFormula *
 dpp_formula_compile(DppScope *scope, Expr *conjunct)
 {
@@ -65,6 +70,7 @@ dpp_formula_compile(DppScope *scope, Expr *conjunct)
 		return formula;
 	}
 
+	CHECK_FOR_INTERRUPTS();
 	formula->kind = dpp_atom_parse(conjunct, atom) ? DPP_REGION_IN : DPP_REGION_ALL;
 	if (formula->kind == DPP_REGION_ALL)
 		return formula;
@@ -99,6 +105,7 @@ two_valued(DppSet *yes)
 	return (Truth){yes, dpp_set_complement(yes, false)};
 }
 
+/* "term op value", for a value that is not NULL. */
 static Truth
 truth_of_comparison(const DppAtom *atom, const DppValue *value)
 {
@@ -108,7 +115,10 @@ truth_of_comparison(const DppAtom *atom, const DppValue *value)
 	return atom->outcome == IS_TRUE ? (Truth){yes} : two_valued(yes);
 }
 
-/* "x op ALL (a)" is "NOT (x not-op ANY (a))". */
+/*
+ * "x op ALL (a)" is "NOT (x not-op ANY (a))".  A NULL element makes ANY false
+ * nowhere, and an empty array makes it false even where x is NULL.
+ */
 static Truth
 truth_of_array(const DppAtom *atom, const DppValue *value)
 {
@@ -148,6 +158,7 @@ truth_of_array(const DppAtom *atom, const DppValue *value)
 	return atom->kind == DPP_ATOM_ANY ? (Truth){some, none} : (Truth){none, some};
 }
 
+/* One end of a range, as the bound of an interval. */
 static DppBound
 range_bound(DppOrder *order, const RangeBound *bound)
 {
@@ -159,6 +170,7 @@ range_bound(DppOrder *order, const RangeBound *bound)
 					 bound->inclusive ? DPP_AT : open);
 }
 
+/* "term <@ value", for a range or a multirange. */
 static Truth
 truth_of_range(const DppFormula *formula)
 {
@@ -212,6 +224,10 @@ strings_with_prefix(DppOrder *order, const char *prefix, int length)
 						   false);
 }
 
+/*
+ * starts_with() and LIKE.  All that match 'ab_d%' start with "ab", but not the
+ * other way round, so where it is false is known only for a pattern like 'ab%'.
+ */
 static Truth
 truth_of_prefix(const DppAtom *atom, const DppValue *value)
 {
@@ -234,6 +250,7 @@ truth_of_prefix(const DppAtom *atom, const DppValue *value)
 	return strcmp(rest, "%") == 0 ? two_valued(yes) : (Truth){yes};
 }
 
+/* A boolean column by itself, and IS [NOT] NULL. */
 static Truth
 truth_without_value(const DppAtom *atom)
 {
@@ -246,6 +263,7 @@ truth_without_value(const DppAtom *atom)
 	return (Truth){dpp_set_all(order, false), dpp_set_none(order, true)};
 }
 
+/* Where an atom on a term is true and false.  Its value must be known. */
 static Truth
 truth_of_atom(const DppFormula *formula)
 {
@@ -272,20 +290,25 @@ truth_of_atom(const DppFormula *formula)
 	}
 }
 
+/* The complement of an exact set, NULL included. */
 static DppSet *
 everything_else(const DppSet *set)
 {
 	return dpp_set_complement(set, !set->has_null);
 }
 
+/* The rows for which an atom on a term has its outcome. */
 static DppRegion *
 resolve_term_test(const DppFormula *formula)
 {
 	Truth truth = truth_of_atom(formula);
 	DppTerm *term = formula->term;
 
+	Assert(term != NULL && truth.yes != NULL);
 	if (formula->atom.outcome == IS_TRUE)
 		return dpp_region_in(term, truth.yes);
+
+	/* The complement of a superset would lack values that pass. */
 	if (truth.no == NULL || !OidIsValid(formula->atom.order->opfamily))
 		return dpp_region_constant(true);
 
@@ -305,6 +328,7 @@ resolve_term_test(const DppFormula *formula)
 	}
 }
 
+/* A filter of rows of keys becomes "a = 1 AND b = 2 OR a = 3 AND b = 4 OR ...". */
 static DppRegion *
 resolve_tuples(const DppFormula *formula, const DppSet *tuples)
 {
@@ -329,6 +353,7 @@ resolve_tuples(const DppFormula *formula, const DppSet *tuples)
 	return dpp_region_or(alternatives);
 }
 
+/* The keys of a filter.  Until its producer has finished, there is none, and every row passes. */
 static DppRegion *
 resolve_match(const DppFormula *formula)
 {

@@ -3,7 +3,11 @@
  *	  Which values a function of a term can have, given those of the term.
  *
  * Functions are only ever applied forwards.  To test "f(x) = 5" on a partition,
- * its bounds go through f, so no function needs an inverse.
+ * its bounds go through f, so no function needs an inverse.  For a partition from
+ * March 1 to April 1, extract(month FROM day) has the image [3, 4].
+ *
+ * An image may hold too many values, but never too few.  Where a function fails
+ * on a bound or is not known to keep order, the image is open on that side.
  */
 #include "postgres.h"
 
@@ -57,6 +61,7 @@ dpp_step_apply(DppTerm *step, Datum *value)
 {
 	LOCAL_FCINFO(call, DPP_MAX_STEP_ARGS);
 
+	Assert(OidIsValid(step->function.fn_oid) && step->addend == NULL);
 	InitFunctionCallInfoData(*call, &step->function, step->nargs, step->collation, NULL, NULL);
 	for (int i = 0; i < step->nargs; i++)
 		call->args[i] = (NullableDatum){i == step->position ? *value : step->args[i]->datum, false};
@@ -85,6 +90,7 @@ is_ordinary(const DppOrder *order, Datum value)
 	return !order->is_integer || (integer >= order->smallest && integer <= order->largest);
 }
 
+/* How far the step's clock is ahead of UTC at a given time. */
 static int64
 clock_offset(const DppShape *shape, TimestampTz time)
 {
@@ -96,6 +102,11 @@ clock_offset(const DppShape *shape, TimestampTz time)
 	return DatumGetTimestamp(local) - time;
 }
 
+/*
+ * Is the clock set within three days of this time?  When it goes back from 02:00
+ * to 01:00, a row from 01:50 can come before a bound at 01:10, so local times are
+ * out of order there.
+ */
 static bool
 clock_changes_near(const DppShape *shape, TimestampTz time)
 {
@@ -108,6 +119,7 @@ clock_changes_near(const DppShape *shape, TimestampTz time)
 	return false;
 }
 
+/* Moves a bound outwards by the step's margins, and applies the step; the work of a dpp_try(). */
 static void
 map_value(void *arg)
 {
@@ -130,6 +142,7 @@ map_value(void *arg)
 					  dpp_step_apply(mapping->step, &mapping->result);
 }
 
+/* Puts one end of an interval through a step.  The result is not "mapped" if that tells nothing. */
 static Mapping
 map_bound(DppTerm *step, const DppShape *shape, DppBound bound, int outwards)
 {
@@ -140,6 +153,10 @@ map_bound(DppTerm *step, const DppShape *shape, DppBound bound, int outwards)
 	return mapping;
 }
 
+/*
+ * Is the interval short enough for a step that starts over?  From March of one
+ * year to April of the next, the month takes every value, and not just 3 and 4.
+ */
 static bool
 stays_in_order(const DppShape *shape, const Mapping *low, const Mapping *high)
 {
@@ -156,6 +173,11 @@ stays_in_order(const DppShape *shape, const Mapping *low, const Mapping *high)
 	return (uint64) last - (uint64) first <= (uint64) (shape->period / unit);
 }
 
+/*
+ * The image under a step that keeps order.  If the results for the two ends cross,
+ * the step has started over between them: November to February gives "11 or more,
+ * or 2 or less".
+ */
 static DppSet *
 map_intervals(DppTerm *step, const DppShape *shape, const DppSet *set)
 {
@@ -188,6 +210,11 @@ map_intervals(DppTerm *step, const DppShape *shape, const DppSet *set)
 	return dpp_set_make(step->order, images, count, has_null);
 }
 
+/*
+ * The image under any other step, value by value.  Equal values must be identical
+ * for that: 1.0 and 1.00 are one point of a set, but a function may tell them
+ * apart.
+ */
 static DppSet *
 map_points(DppTerm *step, const DppSet *set, int max_points)
 {
@@ -212,6 +239,7 @@ map_points(DppTerm *step, const DppSet *set, int max_points)
 	return dpp_set_make(step->order, images, count, set->has_null);
 }
 
+/* An addition of two bounds, which may overflow. */
 typedef struct Sum
 {
 	DppTerm *term;
@@ -220,6 +248,7 @@ typedef struct Sum
 	DppBound result;
 } Sum;
 
+/* Adds two bounds; the work of a dpp_try(). */
 static void
 add_up(void *arg)
 {
@@ -230,6 +259,7 @@ add_up(void *arg)
 		DPP_BOUND(dpp_order_load(sum->term->order, result, sum->term->order->typlen), DPP_AT);
 }
 
+/* The sum of two bounds, or "open" if it is not known. */
 static DppBound
 add_bounds(DppTerm *term, DppBound a, DppBound b, DppBound open)
 {
@@ -285,6 +315,11 @@ dpp_term_image(DppTerm *term, DppTerm *from, DppSet *set, int max_points)
 	DppShape shape = dpp_step_shape(term);
 
 	set = dpp_set_convert(set, term->input_order);
+
+	DppSet *decoded = term->decode != NULL ? term->decode(term, set) : NULL;
+
+	if (decoded != NULL)
+		return decoded;
 	return shape.slope == DPP_UNORDERED ? map_points(term, set, max_points) :
 										  map_intervals(term, &shape, set);
 }

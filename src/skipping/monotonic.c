@@ -3,7 +3,12 @@
  *	  The functions that keep their input's order, and when they do.
  *
  * Such a function maps an interval into the interval between the results for
- * its ends.  One row of the table adds one.
+ * its ends: if "at" lies between March 1 and April 1, then so does
+ * date_trunc('day', at).  Many do so only for some of their other arguments, as
+ * "x * -1" shows, or only roughly.  A row's shape() works that out.
+ *
+ * One row of the table adds a function.  It also needs a row in
+ * src/rewrite/functions.c, since it will be called on bounds and may fail there.
  */
 #include "postgres.h"
 
@@ -43,6 +48,7 @@ operand(const DppTerm *step)
 	return step->args[1 - step->position];
 }
 
+/* A numeric operand, exact enough to tell its sign and whether it is finite. */
 static double
 number(const DppValue *value)
 {
@@ -64,18 +70,21 @@ downwards(const DppTerm *step)
 	return (DppShape){step->input_order->is_integer ? DPP_FALLING : DPP_UNORDERED};
 }
 
+/* Adding infinity to minus infinity gives NaN, which sorts last. */
 static DppShape
 sum(const DppTerm *step)
 {
 	return isfinite(number(operand(step))) ? upwards : unordered;
 }
 
+/* "x - c" rises, and "c - x" falls. */
 static DppShape
 difference(const DppTerm *step)
 {
 	return step->position == 0 ? sum(step) : downwards(step);
 }
 
+/* A product or quotient rises or falls with the sign of the other operand. */
 static DppShape
 product(const DppTerm *step)
 {
@@ -86,6 +95,7 @@ product(const DppTerm *step)
 	return factor > 0 ? upwards : downwards(step);
 }
 
+/* The digits of a quotient depend on the size of the dividend, so rounding can swap neighbours. */
 static DppShape
 numeric_quotient(const DppTerm *step)
 {
@@ -109,6 +119,7 @@ shift_by_interval(const DppTerm *step)
 	return shape;
 }
 
+/* extract() and date_part(). */
 static DppShape
 field(const DppTerm *step)
 {
@@ -261,6 +272,7 @@ static const DppMonotonic monotonic_functions[] = {
 };
 /* clang-format on */
 
+/* A function's row, or NULL if it is not known to keep order. */
 const DppMonotonic *
 dpp_monotonic_lookup(Oid function)
 {
@@ -298,6 +310,7 @@ dpp_step_shape(const DppTerm *step)
 {
 	const DppMonotonic *entry = step->monotonic;
 
+	Assert(step->inner != NULL);
 	if (entry == NULL || (entry->position != ANY_POSITION && entry->position != step->position))
 		return unordered;
 

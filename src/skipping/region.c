@@ -1,6 +1,14 @@
 /*
  * region.c
  *	  Building regions, and comparing them with facts.
+ *
+ * A query's conjuncts may resolve to the region
+ *
+ *	   day in {[Jan 5, Jan 5], [Mar 9, Mar 9]} AND shop in {[7, 7]}
+ *
+ * and a partition's bounds give the facts "day in {[Feb 1, Feb 29]}".  No row
+ * satisfies both, so the partition is skipped.  Wherever the comparison is not
+ * exact, it says that the two meet: that costs a scan, and never a row.
  */
 #include "postgres.h"
 
@@ -14,6 +22,10 @@
 #define MAX_MAPPED_KEYS 16384
 #define MAX_MAPPED_FACTS 32
 
+/* Operands on further terms stay apart, so that merging takes linear time. */
+#define MAX_MERGED_TERMS 16
+
+/* The region of all rows, or of none.  There is one of each, so they compare by address. */
 DppRegion *
 dpp_region_constant(bool value)
 {
@@ -22,6 +34,7 @@ dpp_region_constant(bool value)
 	return &constants[value];
 }
 
+/* The rows whose term lies in the set.  The region keeps the set, and does not copy it. */
 DppRegion *
 dpp_region_in(DppTerm *term, DppSet *set)
 {
@@ -38,6 +51,7 @@ dpp_region_in(DppTerm *term, DppSet *set)
 	return region;
 }
 
+/* Can one set stand for both?  One from a filter stays apart, to keep the filter's table. */
 static bool
 can_merge(const DppRegion *a, const DppRegion *b)
 {
@@ -45,44 +59,49 @@ can_merge(const DppRegion *a, const DppRegion *b)
 		   a->filter == NULL && b->filter == NULL && dpp_order_same(a->set->order, b->set->order);
 }
 
-/* Joins the sets of operands that region the same term. */
+/* The sets that the operands of one AND or OR have for one term. */
+typedef struct TermSets
+{
+	DppRegion *first;
+	List *sets;
+} TermSets;
+
+/* Joins the operands that test the same term, so that "x > 1 AND x < 5" becomes one interval. */
 static List *
 merge_operands(DppRegionKind kind, List *args)
 {
+	TermSets groups[MAX_MERGED_TERMS];
+	int ngroups = 0;
 	List *merged = NIL;
+	List *others = NIL;
 
-	while (args != NIL)
+	foreach_ptr(DppRegion, arg, args)
 	{
-		DppRegion *first = linitial(args);
-		DppSet *set = first->set;
-		List *sets = list_make1(set);
-		List *rest = NIL;
+		int i = 0;
 
-		if (first->kind != DPP_REGION_IN)
-		{
-			merged = lappend(merged, first);
-			args = list_delete_first(args);
-			continue;
-		}
-		for (int i = 1; i < list_length(args); i++)
-		{
-			DppRegion *other = list_nth(args, i);
-
-			if (!can_merge(first, other))
-				rest = lappend(rest, other);
-			else if (kind == DPP_REGION_AND)
-				set = dpp_set_intersect(set, other->set);
-			else
-				sets = lappend(sets, other->set);
-		}
-		if (list_length(rest) < list_length(args) - 1)
-			first = dpp_region_in(first->term, kind == DPP_REGION_AND ? set : dpp_set_union(sets));
-		merged = lappend(merged, first);
-		args = rest;
+		while (i < ngroups && !can_merge(groups[i].first, arg))
+			i++;
+		if (i < ngroups)
+			groups[i].sets = lappend(groups[i].sets, arg->set);
+		else if (can_merge(arg, arg) && ngroups < MAX_MERGED_TERMS)
+			groups[ngroups++] = (TermSets){.first = arg, .sets = list_make1(arg->set)};
+		else
+			others = lappend(others, arg);
 	}
-	return merged;
+	for (const TermSets *group = groups; group < groups + ngroups; group++)
+	{
+		DppRegion *region = group->first;
+
+		if (list_length(group->sets) > 1)
+			region = dpp_region_in(region->term, kind == DPP_REGION_AND ?
+													 dpp_set_intersect_all(group->sets) :
+													 dpp_set_union(group->sets));
+		merged = lappend(merged, region);
+	}
+	return list_concat(merged, others);
 }
 
+/* An AND or OR, flattened, and without constant operands. */
 static DppRegion *
 combine(DppRegionKind kind, List *operands)
 {
@@ -110,18 +129,21 @@ combine(DppRegionKind kind, List *operands)
 	return region;
 }
 
+/* The rows that are in all of the regions. */
 DppRegion *
 dpp_region_and(List *args)
 {
 	return combine(DPP_REGION_AND, args);
 }
 
+/* The rows that are in any of the regions. */
 DppRegion *
 dpp_region_or(List *args)
 {
 	return combine(DPP_REGION_OR, args);
 }
 
+/* Is the term "from" itself, or steps applied to it? */
 static bool
 is_function_of(const DppTerm *term, const DppTerm *from)
 {
@@ -147,17 +169,12 @@ dpp_region_project(DppRegion *region, DppTerm *term, DppOrder *order)
 			result = dpp_term_image(term, region->term, region->set, MAX_MAPPED_KEYS);
 			break;
 		case DPP_REGION_AND:
-			foreach_ptr(DppRegion, arg, region->args)
-			{
-				DppSet *set = dpp_region_project(arg, term, order);
-
-				result = result != NULL ? dpp_set_intersect(result, set) : set;
-			}
-			break;
 		case DPP_REGION_OR:
+			CHECK_FOR_INTERRUPTS();
 			foreach_ptr(DppRegion, arg, region->args)
 				sets = lappend(sets, dpp_region_project(arg, term, order));
-			result = dpp_set_union(sets);
+			result =
+				region->kind == DPP_REGION_AND ? dpp_set_intersect_all(sets) : dpp_set_union(sets);
 			break;
 	}
 	return result != NULL ? dpp_set_convert(result, order) : dpp_set_all(order, true);
@@ -184,6 +201,11 @@ restate(DppRegion *region, DppTerm *term, DppOrder *order)
 	return restated->set;
 }
 
+/*
+ * Compares two leaves.  If one term is a function of the other, the inner set goes
+ * through the function.  Terms that are unrelated say nothing about each other, so
+ * they meet.
+ */
 static bool
 sets_compatible(DppRegion *fact, DppRegion *region)
 {
@@ -192,6 +214,7 @@ sets_compatible(DppRegion *fact, DppRegion *region)
 	if (is_function_of(fact->term, region->term) &&
 		!dpp_set_overlaps(fact->set, restate(region, fact->term, fact->set->order)))
 		return false;
+
 	DppSet *image = dpp_term_image(region->term, fact->term, fact->set,
 								   Max(fact->set->count, MAX_MAPPED_FACTS));
 

@@ -1,6 +1,11 @@
 /*
  * scope.c
  *	  The terms and values of one consumer or producer.
+ *
+ * In "date_trunc('day', at) >= now() - $1", the right side is a value: it is
+ * evaluated when first needed, and again after a rescan.  The left side is a term.
+ * It is taken apart into a step, date_trunc('day', ...), around the column "at",
+ * so that what is known about the column says something about the term.
  */
 #include "postgres.h"
 
@@ -16,6 +21,13 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/region.h"
+
+/*
+ * An expression is compared with this many earlier ones, so that the work stays
+ * linear.  A value that is missed is evaluated twice.  A term that is missed has
+ * nothing in common with its twin, which can only prevent skipping.
+ */
+#define MAX_SHARED 128
 
 /*
  * The scope lives in the current memory context.  It resets the node's
@@ -44,6 +56,7 @@ dpp_scope_reset(DppScope *scope)
 	MemoryContextReset(scope->run_context);
 }
 
+/* Does the parameter wait for an InitPlan that has not run? */
 static inline bool
 is_pending(const DppScope *scope, int param)
 {
@@ -61,12 +74,37 @@ dpp_scope_has_news(const DppScope *scope)
 	return false;
 }
 
+/* A constant is known at once.  Nothing is gained by sharing it, and nothing resets it. */
+static DppValue *
+constant_value(DppScope *scope, const Const *constant)
+{
+	MemoryContext old = MemoryContextSwitchTo(scope->context);
+	DppValue *value = palloc(sizeof(DppValue));
+	Const *copy = (Const *) copyObjectImpl(constant);
+
+	if (copy->constlen == -1 && !copy->constisnull)
+		copy->constvalue = PointerGetDatum(PG_DETOAST_DATUM(copy->constvalue));
+	*value = (DppValue){.scope = scope,
+						.expr = (Expr *) copy,
+						.typlen = (int16) copy->constlen,
+						.typbyval = copy->constbyval,
+						.evaluated = true,
+						.known = true,
+						.isnull = copy->constisnull,
+						.datum = copy->constvalue};
+	MemoryContextSwitchTo(old);
+	return value;
+}
+
+/* The scope's entry for an expression that does not read the row.  It is not evaluated yet. */
 DppValue *
 dpp_scope_value(DppScope *scope, Expr *expr)
 {
-	foreach_ptr(DppValue, known, scope->values)
-		if (equal(known->expr, expr))
-			return known;
+	if (IsA(expr, Const))
+		return constant_value(scope, (Const *) expr);
+	for (int i = 0; i < Min(list_length(scope->values), MAX_SHARED); i++)
+		if (equal(((DppValue *) list_nth(scope->values, i))->expr, expr))
+			return list_nth(scope->values, i);
 
 	MemoryContext old = MemoryContextSwitchTo(scope->context);
 	DppValue *value = palloc0(sizeof(DppValue));
@@ -90,6 +128,7 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 	return value;
 }
 
+/* Computes a value and copies it into the scope's memory; the work of a dpp_try(). */
 static void
 evaluate(void *arg)
 {
@@ -162,12 +201,49 @@ dpp_value_get(DppValue *value)
 	return value->known;
 }
 
+/*
+ * May this call be applied to bounds, and to rows that the query has not yet
+ * accepted?  Only if its errors can be caught on the spot, and if its result
+ * depends on nothing but its arguments and, for the monotonic ones, the time zone.
+ * Other stable functions look at the catalog, or at how the value is stored.
+ */
+static bool
+can_be_step(Expr *call, Oid function, const List *args)
+{
+	return OidIsValid(function) && list_length(args) <= DPP_MAX_STEP_ARGS &&
+		   dpp_node_risk((Node *) call) <= DPP_RISK_CAUGHT &&
+		   dpp_expression_risk((Node *) call) <= DPP_RISK_BUILTIN && func_strict(function) &&
+		   (dpp_monotonic_lookup(function) != NULL ||
+			func_volatile(function) == PROVOLATILE_IMMUTABLE);
+}
+
+/* Sorts a step's arguments into values and terms.  Returns the inner term, or NULL if none fits. */
+static Node *
+split_arguments(DppTerm *term, Oid function, List *args)
+{
+	Node *inner = NULL;
+
+	term->nargs = list_length(args);
+	for (int i = 0; i < term->nargs; i++)
+	{
+		if (!dpp_reads_row(list_nth(args, i)))
+			term->args[i] = dpp_scope_value(term->scope, list_nth(args, i));
+		else if (inner == NULL)
+			inner = list_nth(args, term->position = i);
+		else if (function == F_INT4PL || function == F_INT8PL || function == F_NUMERIC_ADD)
+			term->addend = dpp_scope_term(term->scope, list_nth(args, i));
+		else
+			return NULL;
+	}
+	return inner;
+}
+
+/* Fills in the term's step, if it is one.  "to_char(at, 'YYYYMMDD')::int" counts as one step. */
 static void
-recognize_step(DppScope *scope, DppTerm *term)
+recognize_step(DppTerm *term)
 {
 	Expr *call = term->expr;
 	List *args = NIL;
-	Node *inner = NULL;
 
 	term->reads_as_integer =
 		IsA(call, CoerceViaIO) && dpp_type_is_plain_integer(exprType((Node *) call));
@@ -178,28 +254,15 @@ recognize_step(DppScope *scope, DppTerm *term)
 	bool is_to_char =
 		function == F_TO_CHAR_TIMESTAMP_TEXT || function == F_TO_CHAR_TIMESTAMPTZ_TEXT;
 
-	if (!OidIsValid(function) || list_length(args) > DPP_MAX_STEP_ARGS || !func_strict(function) ||
-		(term->reads_as_integer && !is_to_char) || dpp_node_risk((Node *) call) > DPP_RISK_CAUGHT ||
-		dpp_expression_risk((Node *) call) > DPP_RISK_BUILTIN)
+	if ((term->reads_as_integer && !is_to_char) || !can_be_step(call, function, args))
 		return;
 
-	/* Other stable functions look at the catalog, or at how the value is stored. */
-	if (dpp_monotonic_lookup(function) == NULL && func_volatile(function) != PROVOLATILE_IMMUTABLE)
+	Node *inner = split_arguments(term, function, args);
+
+	if (inner == NULL)
 		return;
 
-	term->nargs = list_length(args);
-	for (int i = 0; i < term->nargs; i++)
-	{
-		if (!dpp_reads_row(list_nth(args, i)))
-			term->args[i] = dpp_scope_value(scope, list_nth(args, i));
-		else if (inner == NULL)
-			inner = list_nth(args, term->position = i);
-		else if (function == F_INT4PL || function == F_INT8PL || function == F_NUMERIC_ADD)
-			term->addend = dpp_scope_term(scope, list_nth(args, i));
-		else
-			return;
-	}
-
+	/* Formatted times are in order only when they are compared by their bytes. */
 	term->input_order = dpp_order_default(exprType(inner), exprCollation(inner));
 	term->order =
 		dpp_order_default(exprType((Node *) term->expr),
@@ -207,14 +270,15 @@ recognize_step(DppScope *scope, DppTerm *term)
 	if (term->input_order == NULL || term->order == NULL)
 		return;
 
-	term->inner = dpp_scope_term(scope, (Expr *) inner);
+	term->inner = dpp_scope_term(term->scope, (Expr *) inner);
 	term->monotonic = term->addend == NULL ? dpp_monotonic_lookup(function) : NULL;
-	Assert(dpp_node_risk((Node *) term->expr) <= DPP_RISK_CAUGHT);
+	term->decode = function == F_UUID_EXTRACT_TIMESTAMP ? dpp_uuid_times : NULL;
 	term->collation = exprInputCollation((Node *) call);
 	fmgr_info(function, &term->function);
 	fmgr_info_set_expr((Node *) call, &term->function);
 }
 
+/* The scope's entry for an expression that reads the row.  Equal ones get the same entry. */
 DppTerm *
 dpp_scope_term(DppScope *scope, Expr *expr)
 {
@@ -222,7 +286,9 @@ dpp_scope_term(DppScope *scope, Expr *expr)
 
 	AttrNumber column = IsA(expr, Var) ? Max(((Var *) expr)->varattno, 0) : InvalidAttrNumber;
 
-	foreach_ptr(DppTerm, known, scope->terms)
+	List **terms = column != InvalidAttrNumber ? &scope->columns : &scope->terms;
+
+	foreach_ptr(DppTerm, known, *terms)
 		if (column != InvalidAttrNumber ? known->column == column : equal(known->expr, expr))
 			return known;
 
@@ -231,8 +297,11 @@ dpp_scope_term(DppScope *scope, Expr *expr)
 
 	term->expr = copyObject(expr);
 	term->column = column;
-	recognize_step(scope, term);
-	scope->terms = lappend(scope->terms, term);
+	term->scope = scope;
+	if (!dpp_recognize_date_key(term))
+		recognize_step(term);
+	if (column != InvalidAttrNumber || list_length(*terms) < MAX_SHARED)
+		*terms = lappend(*terms, term);
 	MemoryContextSwitchTo(old);
 	return term;
 }

@@ -1,0 +1,60 @@
+/*
+ * premises.c
+ *	  What holds for every row of a hierarchy.
+ *
+ * Facts are compared with a region one consumer at a time.  But the bounds of a
+ * uuid say something about its time only together with a constraint,
+ *
+ *	   CHECK (uuid_extract_version(id) = 7)
+ *
+ * on the whole table.  A step that needs such a premise asks its scope for it.
+ */
+#include "postgres.h"
+
+#include "partitioning/partdesc.h"
+#include "utils/rel.h"
+
+#include "pg_dpp/catalog_cache.h"
+#include "pg_dpp/compat.h"
+#include "pg_dpp/consumer.h"
+#include "pg_dpp/indexes.h"
+#include "pg_dpp/settings.h"
+
+/*
+ * Do the root's constraints hold for all rows that the snapshot sees in its
+ * members?  An inheritance child escapes a constraint that is NO INHERIT.  A
+ * partition that was attached after the snapshot was taken may have had other
+ * rows then.
+ */
+static bool
+root_speaks_for_members(Relation root, Snapshot snapshot)
+{
+	if (root->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return !root->rd_rel->relhassubclass;
+	if (!dpp_snapshot_is_overtaken(snapshot))
+		return true;
+
+	PartitionDesc desc = RelationGetPartitionDesc(root, false);
+
+	for (int i = 0; i < desc->nparts; i++)
+		if (!desc->is_leaf[i])
+			return false;
+	return dpp_newer_partitions(root, desc, snapshot) == NULL;
+}
+
+/* The read_premises() of a DppHierarchy's scope: what the root's definition says of its rows. */
+DppRegion *
+dpp_hierarchy_premises(void *arg)
+{
+	DppHierarchy *hierarchy = arg;
+	List *regions = NIL;
+
+	if (!root_speaks_for_members(hierarchy->root, hierarchy->scope->parent->state->es_snapshot))
+		return dpp_region_constant(true);
+	for (const DppConsumer *const *row = dpp_consumers; *row != NULL; row++)
+		if ((*row)->is_declared && (*row)->member_facts != NULL &&
+			dpp_technique_is_on((*row)->name))
+			foreach_ptr(DppFacts, facts, (*row)->member_facts(hierarchy, hierarchy->root))
+				regions = lappend(regions, facts->region);
+	return dpp_region_and(regions);
+}
