@@ -12,6 +12,7 @@
 #include "pg_dpp/executor/scan.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/settings.h"
+#include "pg_dpp/summary/store.h"
 
 PG_MODULE_MAGIC;
 
@@ -21,6 +22,7 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	dpp_store_init();
 	dpp_settings_init();
 	RegisterCustomScanMethods(&dpp_collect_methods);
 	RegisterCustomScanMethods(&dpp_run_first_methods);

@@ -28,11 +28,13 @@
 #include "storage/bufmgr.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
 #if PG_VERSION_NUM >= 170000
+#include "storage/dsm_registry.h"
 #include "storage/read_stream.h"
 #endif
 #if PG_VERSION_NUM >= 180000
@@ -224,18 +226,60 @@ dpp_bitmap_next_block(TBMPrivateIterator *iterator)
 #endif
 }
 
+#if PG_VERSION_NUM >= 160000
+#define dpp_file_tablespace(relation) ((relation)->rd_locator.spcOid)
+#define dpp_file_number(relation) ((relation)->rd_locator.relNumber)
+#else
+#define dpp_file_tablespace(relation) ((relation)->rd_node.spcNode)
+#define dpp_file_number(relation) ((relation)->rd_node.relNode)
+#endif
+
+/* A virtual generated column is NULL on the page, whatever its value. */
+#define dpp_column_is_virtual(attribute) ((attribute)->attgenerated == 'v')
+
+#if PG_VERSION_NUM >= 170000
+#define dpp_snapshots_can_get_too_old() false
+#else
+#define dpp_snapshots_can_get_too_old() OldSnapshotThresholdActive()
+#endif
+
+/* Whether a library that was not preloaded can have shared memory under a name. */
+#define DPP_HAS_NAMED_SEGMENTS (PG_VERSION_NUM >= 170000)
+
+static inline void *
+dpp_named_segment(const char *name, Size size, void (*initialize)(void *memory))
+{
+#if DPP_HAS_NAMED_SEGMENTS
+	bool found;
+
+	return GetNamedDSMSegment(name, size, initialize, &found);
+#else
+	elog(ERROR, "named segments need PostgreSQL 17");
+#endif
+}
+
 /*
- * Reads the blocks that a callback names: through a read stream where the
- * server has them, else one at a time.
+ * Reads the blocks that a callback names, ahead of their use.  The callback also
+ * writes a note on each block, which comes back with its buffer.  This is a read
+ * stream where the server has them.
  */
 typedef struct DppBlockStream
 {
 	Relation relation;
 	BufferAccessStrategy strategy;
-	BlockNumber (*next_block)(void *arg);
+	bool is_sequential; /* no block is left out, so the kernel reads ahead by itself */
+	BlockNumber (*next_block)(void *arg, void *note);
 	void *arg;
+	Size note_size;
 #if PG_VERSION_NUM >= 170000
 	ReadStream *stream;
+#else
+#define DPP_READ_AHEAD 16
+	BlockNumber blocks[DPP_READ_AHEAD]; /* a ring of those that were named and not yet read */
+	char *notes;
+	uint32 named;
+	uint32 read;
+	int hits_left; /* until the table is taken to be cached, and nothing is read ahead */
 #endif
 } DppBlockStream;
 
@@ -245,17 +289,24 @@ dpp_block_stream_callback(ReadStream *stream, void *private_data, void *buffer_d
 {
 	DppBlockStream *blocks = private_data;
 
-	return blocks->next_block(blocks->arg);
+	return blocks->next_block(blocks->arg, buffer_data);
 }
 
 static inline Buffer
-dpp_block_stream_next(DppBlockStream *blocks)
+dpp_block_stream_next(DppBlockStream *blocks, void *note)
 {
+	void *buffer_data;
+
 	if (blocks->stream == NULL)
-		blocks->stream =
-			read_stream_begin_relation(READ_STREAM_SEQUENTIAL, blocks->strategy, blocks->relation,
-									   MAIN_FORKNUM, dpp_block_stream_callback, blocks, 0);
-	return read_stream_next_buffer(blocks->stream, NULL);
+		blocks->stream = read_stream_begin_relation(
+			blocks->is_sequential ? READ_STREAM_SEQUENTIAL : READ_STREAM_DEFAULT, blocks->strategy,
+			blocks->relation, MAIN_FORKNUM, dpp_block_stream_callback, blocks, blocks->note_size);
+
+	Buffer buffer = read_stream_next_buffer(blocks->stream, &buffer_data);
+
+	if (BufferIsValid(buffer))
+		memcpy(note, buffer_data, blocks->note_size);
+	return buffer;
 }
 
 static inline void
@@ -266,19 +317,50 @@ dpp_block_stream_stop(DppBlockStream *blocks)
 	blocks->stream = NULL;
 }
 #else
-static inline Buffer
-dpp_block_stream_next(DppBlockStream *blocks)
+/* Names the next block.  If it follows a gap, the kernel cannot have guessed it. */
+static inline bool
+dpp_block_stream_name(DppBlockStream *blocks)
 {
-	BlockNumber block = blocks->next_block(blocks->arg);
+	int place = blocks->named % DPP_READ_AHEAD;
+	BlockNumber previous = blocks->blocks[(blocks->named - 1) % DPP_READ_AHEAD];
+	BlockNumber block = blocks->next_block(blocks->arg, blocks->notes + place * blocks->note_size);
 
 	if (block == InvalidBlockNumber)
+		return false;
+	if (blocks->named > blocks->read && block != previous + 1)
+		PrefetchBuffer(blocks->relation, MAIN_FORKNUM, block);
+	blocks->blocks[place] = block;
+	blocks->named++;
+	return true;
+}
+
+static inline Buffer
+dpp_block_stream_next(DppBlockStream *blocks, void *note)
+{
+	uint32 distance = blocks->hits_left > 0 && !blocks->is_sequential ? DPP_READ_AHEAD : 1;
+	int64 misses = pgBufferUsage.shared_blks_read;
+
+	if (blocks->notes == NULL)
+		blocks->notes = palloc(DPP_READ_AHEAD * blocks->note_size);
+	while (blocks->named - blocks->read < distance && dpp_block_stream_name(blocks))
+		continue;
+	if (blocks->named == blocks->read)
 		return InvalidBuffer;
-	return ReadBufferExtended(blocks->relation, MAIN_FORKNUM, block, RBM_NORMAL, blocks->strategy);
+
+	int place = blocks->read++ % DPP_READ_AHEAD;
+	Buffer buffer = ReadBufferExtended(blocks->relation, MAIN_FORKNUM, blocks->blocks[place],
+									   RBM_NORMAL, blocks->strategy);
+
+	memcpy(note, blocks->notes + place * blocks->note_size, blocks->note_size);
+	blocks->hits_left =
+		pgBufferUsage.shared_blks_read > misses ? DPP_READ_AHEAD : Max(blocks->hits_left - 1, 0);
+	return buffer;
 }
 
 static inline void
 dpp_block_stream_stop(DppBlockStream *blocks)
 {
+	blocks->named = blocks->read = 0;
 }
 #endif
 

@@ -39,6 +39,7 @@ typedef struct DppFacts
 {
 	DppRegion *region;
 	Oid index; /* that EXPLAIN names, if any */
+	bool is_learned;
 } DppFacts;
 
 /* A reader of the facts about one member's block ranges.  A consumer's state starts with this. */
@@ -46,6 +47,7 @@ typedef struct DppRanges
 {
 	const struct DppRangeMethods *methods;
 	Oid index; /* that EXPLAIN names, if any */
+	bool is_learned;
 } DppRanges;
 
 typedef struct DppRangeMethods
@@ -103,6 +105,12 @@ typedef struct DppConsumer
 	bool is_declared;
 
 	/*
+	 * Its facts are learned by earlier scans, so it may know nothing yet, or
+	 * nothing of use.  A DppScan that may use such a consumer learns for it.
+	 */
+	bool is_learned;
+
+	/*
 	 * While planning: the root's columns by which it could skip in this member.
 	 * It reads catalogs only, and takes no lock.
 	 */
@@ -142,6 +150,7 @@ extern const DppConsumer *const dpp_consumers[];
 extern DppConsumerSet dpp_consumers_of(const DppTable *table, const Bitmapset *columns);
 extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);
 extern DppConsumerSet dpp_declared_consumers(void);
+extern DppConsumerSet dpp_learned_consumers(void);
 extern DppTerm *dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column);
 
 /* premises.c */

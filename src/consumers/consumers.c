@@ -17,6 +17,8 @@
 	ROW(dpp_constraints_consumer) \
 	ROW(dpp_btree_ends_consumer) \
 	ROW(dpp_brin_consumer) \
+	ROW(dpp_partition_summaries_consumer) \
+	ROW(dpp_block_summaries_consumer) \
 	ROW(dpp_shards_consumer)
 
 #define DECLARE(consumer) extern const DppConsumer consumer;
@@ -61,6 +63,17 @@ dpp_declared_consumers(void)
 
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
 		if (dpp_consumers[i]->is_declared)
+			set |= 1 << i;
+	return set;
+}
+
+DppConsumerSet
+dpp_learned_consumers(void)
+{
+	DppConsumerSet set = 0;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->is_learned)
 			set |= 1 << i;
 	return set;
 }

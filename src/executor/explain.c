@@ -56,6 +56,8 @@ explain_counters(const uint64 *row, uint64 runs, ExplainState *es)
 	ExplainPropertyUInteger("Rows Tested", NULL, row[DPP_COUNT_TESTED], es);
 	ExplainPropertyUInteger("Rows Removed", NULL, row[DPP_COUNT_REMOVED], es);
 	ExplainPropertyUInteger("Pauses", NULL, row[DPP_COUNT_PAUSES], es);
+	ExplainPropertyBool("Skipped by Summaries", row[DPP_COUNT_LEARNED] != 0, es);
+	ExplainPropertyUInteger("Rows Tested in Vectors", NULL, row[DPP_COUNT_IN_VECTORS], es);
 }
 
 static void
@@ -71,12 +73,16 @@ explain_counters_as_text(const uint64 *row, uint64 runs, ExplainState *es)
 		ExplainPropertyUInteger("Blocks Skipped", NULL, row[DPP_COUNT_BLOCKS], es);
 	if (row[DPP_COUNT_INDEX] != 0)
 		ExplainPropertyText("Index Name", index_name((Oid) row[DPP_COUNT_INDEX]), es);
+	if (row[DPP_COUNT_LEARNED] != 0)
+		ExplainPropertyBool("Skipped by Summaries", true, es);
 	if (row[DPP_COUNT_TESTED] != 0)
 		ExplainPropertyText(
 			"Rows Tested",
 			psprintf(UINT64_FORMAT "  Removed: " UINT64_FORMAT "  Pauses: " UINT64_FORMAT,
 					 row[DPP_COUNT_TESTED], row[DPP_COUNT_REMOVED], row[DPP_COUNT_PAUSES]),
 			es);
+	if (row[DPP_COUNT_IN_VECTORS] != 0)
+		ExplainPropertyUInteger("Rows Tested in Vectors", NULL, row[DPP_COUNT_IN_VECTORS], es);
 }
 
 void

@@ -9,18 +9,36 @@
 #include "storage/bufpage.h"
 
 #include "pg_dpp/executor/sieve.h"
+#include "pg_dpp/summary/vector.h"
 
-/* The visible rows of one page, or else the one row in a slot. */
+/* Rows that are tested together.  They lie on one page, in one slot, or in vectors. */
 typedef struct DppBatch
 {
 	Page page;
+	int line_pointers; /* that the page had when it was loaded */
+	bool is_whole;	   /* the page was all-visible, and the batch got every row on it */
 	const char *next_page;
 	int cold_bytes; /* of the next page, from its start */
-	TupleTableSlot *slot;
 	struct DppLayout *layout;
+
+	TupleTableSlot *slot;
+
+	const DppVector **vectors; /* for each column of the root that is read, from the first */
+
 	int count;
-	uint32 items[MaxHeapTuplesPerPage]; /* see DPP_ITEM */
+	uint32 items[MaxHeapTuplesPerPage]; /* see DPP_ITEM; or else positions in the vectors */
 } DppBatch;
+
+/* Some line pointers of a page, the first in the lowest bit. */
+typedef struct DppItemSet
+{
+	uint64 words[(MaxHeapTuplesPerPage + 63) / 64];
+} DppItemSet;
+
+/* Some conjuncts of a sieve.  Two may share a bit, so a set must only ever spare a test. */
+typedef uint64 DppConjunctSet;
+
+#define DPP_CONJUNCT_BIT(conjunct) ((DppConjunctSet) 1 << ((conjunct)->spec->id & 63))
 
 #define DPP_ITEM(number, offset) ((uint32) (number) << 16 | (offset))
 #define DPP_ITEM_NUMBER(item) ((OffsetNumber) ((item) >> 16))
@@ -44,8 +62,22 @@ dpp_batch_prefetch(DppBatch *batch)
 	batch->cold_bytes = end;
 }
 
+/* The least and the greatest value of an interval of integers, whose bounds are never open. */
+static inline void
+dpp_interval_integers(const DppInterval *interval, int64 *low, int64 *high)
+{
+	Assert(interval->low.edge != DPP_JUST_ABOVE && interval->high.edge != DPP_JUST_BELOW);
+	*low = DPP_IS_FINITE(interval->low) ? DatumGetInt64(interval->low.value) : PG_INT64_MIN;
+	*high = DPP_IS_FINITE(interval->high) ? DatumGetInt64(interval->high.value) : PG_INT64_MAX;
+}
+
 /* page.c */
-extern void dpp_page_load(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapshot);
+extern void dpp_page_load(DppBatch *batch, Relation relation, Buffer buffer, Snapshot snapshot,
+						  const DppItemSet *candidates);
+extern void dpp_page_prefetch_items(Page page, const DppItemSet *items);
+extern void dpp_page_prefetch_rows(Page page, const DppItemSet *items);
+
+/* columns.c */
 extern struct DppLayout *dpp_layout_create(Relation root, Relation member);
 extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers,
 							 Datum *values, uint8 *states);
@@ -57,6 +89,10 @@ extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_i
 
 /* rows.c */
 extern int dpp_row_test_cost(Expr *conjunct);
-extern int dpp_batch_filter(DppBatch *batch, DppSieve *sieve);
+extern bool dpp_conjunct_is_due(DppConjunct *conjunct, int rows);
+extern void dpp_conjunct_apply(DppConjunct *conjunct, DppBatch *batch);
+extern bool dpp_conjunct_record(DppConjunct *conjunct, int tested, int kept);
+extern void dpp_conjuncts_sort(DppSieve *sieve);
+extern int dpp_batch_filter(DppBatch *batch, DppSieve *sieve, DppConjunctSet applied);
 
 #endif /* DPP_EXECUTOR_BATCH_H */

@@ -18,11 +18,13 @@ typedef enum DppCounter
 	DPP_COUNT_INDEX, /* an OID */
 	DPP_COUNT_KIND,	 /* a DppFilterKind plus one */
 	DPP_COUNT_BYTES,
+	DPP_COUNT_LEARNED, /* one if summaries have skipped anything */
 	/* These are summed. */
 	DPP_COUNT_BLOCKS,
 	DPP_COUNT_TESTED,
 	DPP_COUNT_REMOVED,
 	DPP_COUNT_PAUSES,
+	DPP_COUNT_IN_VECTORS, /* of the rows tested */
 	DPP_NUM_COUNTERS
 } DppCounter;
 

@@ -45,6 +45,7 @@ typedef struct DppSiteFigures
 	bool is_hashed;		/* some by a hash, */
 	bool is_only_hashed;
 	bool has_ranges; /* other facts do, which may or may not be narrow */
+	bool may_learn;	 /* summaries may skip something, or may turn out not to */
 	bool is_remote;	 /* a shard can use the keys */
 } DppSiteFigures;
 

@@ -79,6 +79,7 @@ first_to_exclude(DppSieve *sieve, const DppPiece *piece)
 				continue;
 			if (OidIsValid(known->index))
 				conjunct->counters[DPP_COUNT_INDEX] = known->index;
+			conjunct->counters[DPP_COUNT_LEARNED] |= known->is_learned;
 			return conjunct;
 		}
 	}

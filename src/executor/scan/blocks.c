@@ -2,11 +2,16 @@
  * blocks.c
  *	  Which blocks of a heap a scan reads, and in which order.
  *
- * Blocks come in the order of a sequential scan, from core's own handout in a
- * parallel plan.  For a threshold they come in chunks instead, the most
- * promising first.  Workers may rank chunks differently, since summaries change
- * under them, so each chunk is claimed by name.  Either way a block is left out
- * if a BRIN summary shows that no row in it can pass.
+ * Blocks come in the order of a sequential scan.  For a threshold, or in place of
+ * a bitmap scan, they come in chunks instead; see chunks.c.  Either way a block
+ * is left out if some consumer's facts about its range show that no row in it
+ * can pass.  For
+ *
+ *		SELECT ... FROM readings JOIN alarms ON reading_id = id
+ *
+ * a BRIN index may say that blocks 64 to 95 hold the ids 8,900 to 13,400, and if
+ * the filter has no key in between, they are not read.  Facts are read when the
+ * scan reaches their range, and judged again when the sieve has become stricter.
  */
 #include "postgres.h"
 
@@ -17,21 +22,22 @@
 
 #include "pg_dpp/executor/blocks.h"
 #include "pg_dpp/executor/lookup.h"
-#include "pg_dpp/executor/pieces.h"
+#include "pg_dpp/summary/map.h"
 
 /* After this many ranges in a row were needed, an eighth as many are read unasked. */
 #define TRUSTING_RUN 32
+#define TRUSTED_SHARE 8
 
-/* A BRIN index, and its verdict on the blocks from "start" to before "end". */
-typedef struct Summaries
+/* One consumer's ranges, and the verdict on the blocks from "start" to before "end". */
+typedef struct Witness
 {
 	DppRanges *ranges;
 	BlockNumber start;
 	BlockNumber end;
-	uint64 version;
-	DppConjunct *excluded_by;
+	uint64 version;			  /* of the sieve */
+	DppConjunct *excluded_by; /* NULL if they are needed */
 	int needed_in_a_row;
-} Summaries;
+} Witness;
 
 struct DppBlocks
 {
@@ -39,32 +45,62 @@ struct DppBlocks
 	DppSieve *sieve;
 	bool reorder;
 	PlanState *bitmap_scan;
-	MemoryContext context; /* for one run, if it reads facts or a bitmap */
-	DppBlockStream stream;
-	List *summaries;
-	DppLookup *lookup; /* NULL if no index is to be searched */
+	MemoryContext run_context;
+
+	/*
+	 * Blocks are handed out in stretches of this length, or its multiples.  A scan
+	 * that learns needs whole ranges, since one process makes a range's vector.
+	 * This follows from the plan, so all participants agree on it.
+	 */
+	BlockNumber unit;
 
 	BlockNumber nblocks;
-	BlockNumber first; /* where a synchronized scan joined the others */
-	BlockNumber done;
+	List *witnesses;
+	DppLookup *lookup; /* NULL if no index is to be searched */
+	DppChunks *chunks; /* if the blocks do not come in sequence */
+
+	/* In sequence. */
+	BlockNumber first; /* where a synchronized scan joined the others; the start of a unit */
+	BlockNumber done;  /* how many have been handed out, if the scan is not shared */
 	bool is_synchronized;
 	bool has_run;
+
+	/* In sequence, in a parallel scan. */
 	ParallelBlockTableScanDesc parallel;
 	ParallelBlockTableScanWorkerData worker;
-
-	DppChunks *chunks; /* if the blocks do not come in sequence */
+	BlockNumber next; /* what is left of this participant's unit */
+	BlockNumber end;
 };
 
+/* Takes a participant's next unit.  Core's shared counter of blocks counts units instead. */
+static bool
+take_unit(DppBlocks *blocks)
+{
+	uint64 nunits = ((uint64) blocks->nblocks + blocks->unit - 1) / blocks->unit;
+	uint64 taken = pg_atomic_fetch_add_u64(&blocks->parallel->phs_nallocated, 1);
+
+	if (taken >= nunits)
+		return false;
+	blocks->next = (BlockNumber) ((blocks->first / blocks->unit + taken) % nunits * blocks->unit);
+	blocks->end = blocks->next + Min(blocks->unit, blocks->nblocks - blocks->next);
+	return true;
+}
+
+/* The next block of a sequential scan, which may have begun in the middle of the table. */
 static BlockNumber
 next_in_sequence(DppBlocks *blocks)
 {
-	if (blocks->parallel != NULL)
+	BlockNumber block;
+
+	if (blocks->parallel != NULL && blocks->unit == 1)
 		return table_block_parallelscan_nextpage(blocks->relation, &blocks->worker,
 												 blocks->parallel);
-	if (blocks->done >= blocks->nblocks)
+	if (blocks->parallel == NULL && blocks->done < blocks->nblocks)
+		block = (BlockNumber) (((uint64) blocks->first + blocks->done++) % blocks->nblocks);
+	else if (blocks->parallel != NULL && (blocks->next < blocks->end || take_unit(blocks)))
+		block = blocks->next++;
+	else
 		return InvalidBlockNumber;
-
-	BlockNumber block = (BlockNumber) (((uint64) blocks->first + blocks->done++) % blocks->nblocks);
 
 	/* At the end this is where the scan began, so that the next one begins there too. */
 	if (blocks->is_synchronized)
@@ -72,51 +108,7 @@ next_in_sequence(DppBlocks *blocks)
 	return block;
 }
 
-static void
-judge_range(DppBlocks *blocks, Summaries *summaries, BlockNumber block)
-{
-	DppSieve *sieve = blocks->sieve;
-	MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
-
-	summaries->start = block;
-	summaries->end = summaries->ranges->methods->end(summaries->ranges, block);
-	summaries->version = sieve->version;
-	summaries->excluded_by = NULL;
-
-	summaries->ranges->methods->read(summaries->ranges, block);
-	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-		if (summaries->excluded_by == NULL &&
-			!summaries->ranges->methods->meets(summaries->ranges, conjunct->so_far))
-			summaries->excluded_by = conjunct;
-	MemoryContextSwitchTo(old);
-	MemoryContextReset(sieve->scratch);
-
-	summaries->needed_in_a_row =
-		summaries->excluded_by == NULL ? summaries->needed_in_a_row + 1 : 0;
-	for (int i = TRUSTING_RUN; i < summaries->needed_in_a_row && summaries->end < blocks->nblocks;
-		 i += 8)
-		summaries->end = summaries->ranges->methods->end(summaries->ranges, summaries->end);
-}
-
-static bool
-can_skip(DppBlocks *blocks, BlockNumber block)
-{
-	foreach_ptr(Summaries, summaries, blocks->summaries)
-	{
-		if (block < summaries->start || block >= summaries->end ||
-			(summaries->excluded_by == NULL && summaries->version != blocks->sieve->version))
-			judge_range(blocks, summaries, block);
-		if (summaries->excluded_by == NULL ||
-			!summaries->ranges->methods->covers(summaries->ranges, block))
-			continue;
-		summaries->excluded_by->counters[DPP_COUNT_BLOCKS]++;
-		summaries->excluded_by->counters[DPP_COUNT_INDEX] = summaries->ranges->index;
-		return true;
-	}
-	return false;
-}
-
-/* Has a search of an index ruled the block out?  A scan of its own then jumps past the next ones too. */
+/* Has a search of an index ruled the block out?  A scan of its own then jumps past the next ones. */
 static bool
 is_not_found(DppBlocks *blocks, BlockNumber block)
 {
@@ -133,133 +125,207 @@ is_not_found(DppBlocks *blocks, BlockNumber block)
 	return skipped > 0;
 }
 
-static BlockNumber
-next_block(void *arg)
+/* Reads the facts of a block's range, and finds the first conjunct that they rule out. */
+static void
+judge_range(DppBlocks *blocks, Witness *witness, BlockNumber block)
 {
-	DppBlocks *blocks = arg;
+	DppSieve *sieve = blocks->sieve;
+	DppRanges *ranges = witness->ranges;
+	MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
 
+	witness->start = block;
+	witness->end = ranges->methods->end(ranges, block);
+	witness->version = sieve->version;
+	witness->excluded_by = NULL;
+
+	ranges->methods->read(ranges, block);
+	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
+		if (witness->excluded_by == NULL && !ranges->methods->meets(ranges, conjunct->so_far))
+			witness->excluded_by = conjunct;
+	MemoryContextSwitchTo(old);
+	MemoryContextReset(sieve->scratch);
+
+	/* Facts that keep saying "needed" are asked less and less often. */
+	witness->needed_in_a_row = witness->excluded_by == NULL ? witness->needed_in_a_row + 1 : 0;
+	for (int i = TRUSTING_RUN; i < witness->needed_in_a_row && witness->end < blocks->nblocks;
+		 i += TRUSTED_SHARE)
+		witness->end = ranges->methods->end(ranges, witness->end);
+}
+
+/* A sieve only gets stricter within a run, so a range that was ruled out stays so. */
+static bool
+can_skip(DppBlocks *blocks, BlockNumber block)
+{
+	foreach_ptr(Witness, witness, blocks->witnesses)
+	{
+		DppRanges *ranges = witness->ranges;
+
+		if (block < witness->start || block >= witness->end ||
+			(witness->excluded_by == NULL && witness->version != blocks->sieve->version))
+			judge_range(blocks, witness, block);
+		if (witness->excluded_by == NULL || !ranges->methods->covers(ranges, block))
+			continue;
+
+		uint64 *counters = witness->excluded_by->counters;
+
+		counters[DPP_COUNT_BLOCKS]++;
+		counters[DPP_COUNT_LEARNED] |= ranges->is_learned;
+		if (OidIsValid(ranges->index))
+			counters[DPP_COUNT_INDEX] = ranges->index;
+		return true;
+	}
+	return false;
+}
+
+/* Asks the consumers that the plan allows for their ranges. */
+static void
+call_witnesses(DppBlocks *blocks)
+{
+	DppSieve *sieve = blocks->sieve;
+	List *all = NIL;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if ((sieve->spec->consumers & (1 << i)) && dpp_consumers[i]->open_ranges != NULL)
+			all = list_concat(all,
+							  dpp_consumers[i]->open_ranges(&sieve->hierarchy, blocks->relation));
+	foreach_ptr(DppRanges, ranges, all)
+	{
+		Witness *witness = palloc(sizeof(Witness));
+
+		*witness = (Witness){.ranges = ranges};
+		blocks->witnesses = lappend(blocks->witnesses, witness);
+	}
+}
+
+/*
+ * Has the blocks come in chunks, if a bitmap or a threshold calls for that.  The
+ * participants of a parallel scan must all decide alike, so it does not depend
+ * on which facts there are.
+ */
+static void
+choose_order(DppBlocks *blocks, TIDBitmap *bitmap, DppChunkClaims *claims)
+{
+	DppSieve *sieve = blocks->sieve;
+	bool is_ranked = blocks->reorder && sieve->ranking != 0 &&
+					 (sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS));
+
+	if (is_ranked || bitmap != NULL)
+		blocks->chunks = dpp_chunks_create(blocks->nblocks, blocks->unit, bitmap, claims);
+	foreach_ptr(Witness, witness, is_ranked ? blocks->witnesses : NIL)
+	{
+		if (!witness->ranges->methods->bounds_term(witness->ranges, sieve->ranked_term))
+			continue;
+		dpp_chunks_rank(blocks->chunks, sieve, witness->ranges);
+		break;
+	}
+}
+
+/* Follows initscan(): a scan of a large table starts where other scans of it are. */
+static void
+start_sequence(DppBlocks *blocks)
+{
+	blocks->done = blocks->next = blocks->end = 0;
+	if (blocks->parallel != NULL)
+	{
+		table_block_parallelscan_startblock_init(blocks->relation, &blocks->worker,
+												 blocks->parallel);
+		blocks->is_synchronized = blocks->parallel->base.phs_syncscan;
+		blocks->first = blocks->parallel->phs_startblock / blocks->unit * blocks->unit;
+		return;
+	}
+
+	/* A cursor that is rewound gets its rows in the same order again. */
+	blocks->is_synchronized = dpp_blocks_are_many(blocks) && synchronize_seqscans;
+	if (blocks->is_synchronized && !blocks->has_run)
+		blocks->first =
+			ss_get_location(blocks->relation, blocks->nblocks) / blocks->unit * blocks->unit;
+	blocks->has_run = true;
+}
+
+/* "bitmap_scan" may be NULL.  The caller resets the run context after dpp_blocks_stop(). */
+DppBlocks *
+dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *bitmap_scan,
+				  MemoryContext run_context)
+{
+	DppBlocks *blocks = palloc(sizeof(DppBlocks));
+	bool learns = sieve->spec->consumers & dpp_learned_consumers();
+
+	*blocks =
+		(DppBlocks){.relation = relation,
+					.sieve = sieve,
+					.reorder = reorder,
+					.bitmap_scan = bitmap_scan,
+					.run_context = run_context,
+					.unit = learns ? DPP_RANGE_BLOCKS : 1,
+					.lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL};
+	return blocks;
+}
+
+/* Starts a run.  Blocks that are added after this hold no row that the snapshot sees. */
+void
+dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClaims *claims)
+{
+	TIDBitmap *bitmap =
+		blocks->bitmap_scan != NULL ? (TIDBitmap *) MultiExecProcNode(blocks->bitmap_scan) : NULL;
+
+	blocks->parallel = (ParallelBlockTableScanDesc) parallel;
+	blocks->nblocks = parallel != NULL ? blocks->parallel->phs_nblocks :
+										 RelationGetNumberOfBlocks(blocks->relation);
+	start_sequence(blocks);
+	if (blocks->lookup != NULL)
+		dpp_lookup_start(blocks->lookup, blocks->nblocks);
+
+	MemoryContext old = MemoryContextSwitchTo(blocks->run_context);
+
+	call_witnesses(blocks);
+	choose_order(blocks, bitmap, claims);
+	MemoryContextSwitchTo(old);
+	if (bitmap != NULL)
+		tbm_free(bitmap);
+}
+
+BlockNumber
+dpp_blocks_count(const DppBlocks *blocks)
+{
+	return blocks->nblocks;
+}
+
+/* Would core's scan use a ring of buffers, to spare the cache?  A bitmap scan never does. */
+bool
+dpp_blocks_are_many(const DppBlocks *blocks)
+{
+	return blocks->bitmap_scan == NULL && !RelationUsesLocalBuffers(blocks->relation) &&
+		   blocks->nblocks > (BlockNumber) NBuffers / 4;
+}
+
+/* Might the blocks not follow one another? */
+bool
+dpp_blocks_have_gaps(const DppBlocks *blocks)
+{
+	return blocks->witnesses != NIL || blocks->chunks != NULL || blocks->lookup != NULL;
+}
+
+/* The next block that may hold a row for the sieve, which must be fresh, or InvalidBlockNumber. */
+BlockNumber
+dpp_blocks_next(DppBlocks *blocks)
+{
 	for (;;)
 	{
 		BlockNumber block =
 			blocks->chunks != NULL ? dpp_chunks_next(blocks->chunks) : next_in_sequence(blocks);
 
+		CHECK_FOR_INTERRUPTS();
 		if (block == InvalidBlockNumber ||
 			!(is_not_found(blocks, block) || can_skip(blocks, block)))
 			return block;
-		CHECK_FOR_INTERRUPTS();
 	}
-}
-
-static void
-open_summaries(DppBlocks *blocks)
-{
-	List *all = NIL;
-
-	for (int i = 0; dpp_consumers[i] != NULL; i++)
-		if ((blocks->sieve->spec->consumers & (1 << i)) && dpp_consumers[i]->open_ranges != NULL)
-			all = list_concat(
-				all, dpp_consumers[i]->open_ranges(&blocks->sieve->hierarchy, blocks->relation));
-	foreach_ptr(DppRanges, ranges, all)
-	{
-		Summaries *summaries = palloc0(sizeof(Summaries));
-
-		summaries->ranges = ranges;
-		blocks->summaries = lappend(blocks->summaries, summaries);
-	}
-}
-
-/* Opens the facts, and decides on the order of the blocks. */
-static void
-plan_run(DppBlocks *blocks, DppChunkClaims *claims)
-{
-	DppSieve *sieve = blocks->sieve;
-	bool is_ranked = blocks->reorder && sieve->ranking != 0;
-	TIDBitmap *bitmap =
-		blocks->bitmap_scan != NULL ? (TIDBitmap *) MultiExecProcNode(blocks->bitmap_scan) : NULL;
-
-	if (blocks->context == NULL)
-		blocks->context =
-			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp blocks", ALLOCSET_SMALL_SIZES);
-
-	MemoryContext old = MemoryContextSwitchTo(blocks->context);
-
-	open_summaries(blocks);
-	if (is_ranked || bitmap != NULL)
-		blocks->chunks = dpp_chunks_create(blocks->nblocks, bitmap, claims);
-	if (bitmap != NULL)
-		tbm_free(bitmap);
-	foreach_ptr(Summaries, summaries, is_ranked ? blocks->summaries : NIL)
-	{
-		if (!summaries->ranges->methods->bounds_term(summaries->ranges, sieve->ranked_term))
-			continue;
-		dpp_chunks_rank(blocks->chunks, sieve, summaries->ranges);
-		break;
-	}
-	MemoryContextSwitchTo(old);
-}
-
-DppBlocks *
-dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *bitmap_scan)
-{
-	DppBlocks *blocks = palloc0(sizeof(DppBlocks));
-
-	blocks->relation = relation;
-	blocks->sieve = sieve;
-	blocks->reorder = reorder;
-	blocks->bitmap_scan = bitmap_scan;
-	blocks->lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL;
-	blocks->stream =
-		(DppBlockStream){.relation = relation, .next_block = next_block, .arg = blocks};
-	return blocks;
-}
-
-/* Follows initscan(): a large table gets a ring of buffers, and joins other scans. */
-void
-dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClaims *claims)
-{
-	Relation relation = blocks->relation;
-
-	blocks->parallel = (ParallelBlockTableScanDesc) parallel;
-	blocks->nblocks =
-		parallel != NULL ? blocks->parallel->phs_nblocks : RelationGetNumberOfBlocks(relation);
-	blocks->done = 0;
-	if (blocks->lookup != NULL)
-		dpp_lookup_start(blocks->lookup, blocks->nblocks);
-
-	bool is_large = blocks->bitmap_scan == NULL && !RelationUsesLocalBuffers(relation) &&
-					blocks->nblocks > (BlockNumber) NBuffers / 4;
-
-	if (is_large && blocks->stream.strategy == NULL)
-		blocks->stream.strategy = GetAccessStrategy(BAS_BULKREAD);
-	blocks->is_synchronized = is_large && synchronize_seqscans && parallel == NULL;
-
-	/* A cursor that is rewound gets its rows in the same order again. */
-	if (blocks->is_synchronized && !blocks->has_run)
-		blocks->first = ss_get_location(relation, blocks->nblocks);
-	blocks->has_run = true;
-
-	if (parallel != NULL)
-		table_block_parallelscan_startblock_init(relation, &blocks->worker, blocks->parallel);
-	if ((blocks->sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS)) ||
-		blocks->bitmap_scan != NULL)
-		plan_run(blocks, claims);
-}
-
-/* Returns the next block, pinned, or InvalidBuffer.  The sieve must be fresh. */
-Buffer
-dpp_blocks_next(DppBlocks *blocks)
-{
-	return dpp_block_stream_next(&blocks->stream);
 }
 
 void
 dpp_blocks_stop(DppBlocks *blocks)
 {
-	dpp_block_stream_stop(&blocks->stream);
-	foreach_ptr(Summaries, summaries, blocks->summaries)
-		summaries->ranges->methods->close(summaries->ranges);
-	blocks->summaries = NIL;
+	foreach_ptr(Witness, witness, blocks->witnesses)
+		witness->ranges->methods->close(witness->ranges);
+	blocks->witnesses = NIL;
 	blocks->chunks = NULL;
-	if (blocks->context != NULL)
-		MemoryContextReset(blocks->context);
 }

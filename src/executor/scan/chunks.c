@@ -105,12 +105,16 @@ add_bitmap(DppChunks *chunks, TIDBitmap *bitmap, BlockNumber nblocks)
 	tbm_end_private_iterate(iterator);
 }
 
-/* Cuts a table into chunks, at first in their own order.  The bitmap and the claims may be NULL. */
+/*
+ * Cuts a table into chunks, whose length is a multiple of "unit".  They are at
+ * first in their own order.  The bitmap and the claims may be NULL.
+ */
 DppChunks *
-dpp_chunks_create(BlockNumber nblocks, TIDBitmap *bitmap, DppChunkClaims *claims)
+dpp_chunks_create(BlockNumber nblocks, BlockNumber unit, TIDBitmap *bitmap, DppChunkClaims *claims)
 {
 	DppChunks *chunks = palloc(sizeof(DppChunks));
-	BlockNumber length = Max(MIN_CHUNK_BLOCKS, nblocks / DPP_MAX_CHUNKS + 1);
+	BlockNumber length =
+		(Max(MIN_CHUNK_BLOCKS, nblocks / DPP_MAX_CHUNKS + 1) + unit - 1) / unit * unit;
 
 	*chunks = (DppChunks){.chunk_blocks = length, .claims = claims, .capacity = 16, .stretch = -1};
 	chunks->stretches = palloc(sizeof(Stretch) * chunks->capacity);

@@ -100,11 +100,12 @@ compute_column(void *arg)
 static void
 test_range(const DppInterval *range, const Datum *values, int count, bool *restrict passes)
 {
-	uint64 low = DPP_IS_FINITE(range->low) ? range->low.value : (uint64) PG_INT64_MIN;
-	uint64 high = DPP_IS_FINITE(range->high) ? range->high.value : (uint64) PG_INT64_MAX;
+	int64 low;
+	int64 high;
 
+	dpp_interval_integers(range, &low, &high);
 	for (int i = 0; i < count; i++)
-		passes[i] = values[i] - low <= high - low;
+		passes[i] = values[i] - (uint64) low <= (uint64) high - (uint64) low;
 }
 
 static inline bool
@@ -183,8 +184,19 @@ test_batch(DppRegion *test, DppBatch *batch, bool *passes)
 	}
 }
 
-static int
-apply_conjunct(DppConjunct *conjunct, DppBatch *batch)
+/* Should the conjunct be applied to so many rows?  If it is paused, they count towards the pause. */
+bool
+dpp_conjunct_is_due(DppConjunct *conjunct, int rows)
+{
+	if (conjunct->pause_left <= 0)
+		return conjunct->region->kind != DPP_REGION_ALL;
+	conjunct->pause_left -= rows;
+	return false;
+}
+
+/* Removes the rows that cannot pass one conjunct.  May leak into the current context. */
+void
+dpp_conjunct_apply(DppConjunct *conjunct, DppBatch *batch)
 {
 	bool passes[MaxHeapTuplesPerPage] = {0};
 	int tested = batch->count;
@@ -197,14 +209,9 @@ apply_conjunct(DppConjunct *conjunct, DppBatch *batch)
 		kept += passes[i];
 	}
 	batch->count = kept;
-
-	conjunct->counters[DPP_COUNT_TESTED] += tested;
-	conjunct->counters[DPP_COUNT_REMOVED] += tested - kept;
-	conjunct->window_tested += tested;
-	conjunct->window_removed += tested - kept;
-	return tested - kept;
 }
 
+/* Judges a conjunct by its last window, and pauses it if it removed too little for its cost. */
 static void
 close_window(DppConjunct *conjunct)
 {
@@ -220,6 +227,21 @@ close_window(DppConjunct *conjunct)
 	conjunct->counters[DPP_COUNT_PAUSES] += conjunct->spec->origin != DPP_REQUIRED;
 }
 
+/* Counts a test.  Returns whether the conjunct has a new yield, which calls for sorting. */
+bool
+dpp_conjunct_record(DppConjunct *conjunct, int tested, int kept)
+{
+	Assert(kept >= 0 && kept <= tested);
+	conjunct->counters[DPP_COUNT_TESTED] += tested;
+	conjunct->counters[DPP_COUNT_REMOVED] += tested - kept;
+	conjunct->window_tested += tested;
+	conjunct->window_removed += tested - kept;
+	if (conjunct->window_tested < WINDOW_ROWS)
+		return false;
+	close_window(conjunct);
+	return true;
+}
+
 static int
 compare_yields(const ListCell *first, const ListCell *second)
 {
@@ -229,9 +251,20 @@ compare_yields(const ListCell *first, const ListCell *second)
 	return a->yield != b->yield ? (a->yield < b->yield ? 1 : -1) : a->spec->id - b->spec->id;
 }
 
-/* Removes rows that cannot pass.  Returns how many of them the scan's own qual rejects. */
+/* Puts first the conjunct that removes most rows for its cost. */
+void
+dpp_conjuncts_sort(DppSieve *sieve)
+{
+	list_sort(sieve->for_rows, compare_yields);
+}
+
+/*
+ * Removes rows that cannot pass the sieve, which must be fresh.  They have
+ * already passed the conjuncts in "applied".  Returns how many of the removed
+ * rows the scan's own qual rejects, which EXPLAIN counts as its work.
+ */
 int
-dpp_batch_filter(DppBatch *batch, DppSieve *sieve)
+dpp_batch_filter(DppBatch *batch, DppSieve *sieve, DppConjunctSet applied)
 {
 	MemoryContext old = MemoryContextSwitchTo(sieve->scratch);
 	bool has_new_yields = false;
@@ -239,24 +272,19 @@ dpp_batch_filter(DppBatch *batch, DppSieve *sieve)
 
 	foreach_ptr(DppConjunct, conjunct, sieve->for_rows)
 	{
-		if (batch->count == 0)
-			break;
-		if (conjunct->pause_left > 0)
-			conjunct->pause_left -= batch->count;
-		else if (conjunct->region->kind != DPP_REGION_ALL)
-		{
-			int removed = apply_conjunct(conjunct, batch);
+		int tested = batch->count;
 
-			rejected += conjunct->spec->origin == DPP_REQUIRED ? removed : 0;
-			if (conjunct->window_tested < WINDOW_ROWS)
-				continue;
-			close_window(conjunct);
-			has_new_yields = true;
-		}
+		if (tested == 0)
+			break;
+		if ((applied & DPP_CONJUNCT_BIT(conjunct)) || !dpp_conjunct_is_due(conjunct, tested))
+			continue;
+		dpp_conjunct_apply(conjunct, batch);
+		has_new_yields |= dpp_conjunct_record(conjunct, tested, batch->count);
+		rejected += conjunct->spec->origin == DPP_REQUIRED ? tested - batch->count : 0;
 	}
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(sieve->scratch);
 	if (has_new_yields)
-		list_sort(sieve->for_rows, compare_yields);
+		dpp_conjuncts_sort(sieve);
 	return rejected;
 }

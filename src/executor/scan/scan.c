@@ -51,6 +51,7 @@ create_sieve(DppScanState *scan)
 							 .needs_lock = true};
 	scan->batch = palloc(sizeof(DppBatch));
 	scan->batch->cold_bytes = 0;
+	scan->batch->vectors = NULL;
 	scan->batch->layout = dpp_layout_create(scan->sieve->hierarchy.root, scan->relation);
 }
 
@@ -94,7 +95,7 @@ dpp_scan_slot_passes(DppScanState *scan)
 	batch->count = 1;
 	batch->items[0] = 0;
 
-	int rejected = dpp_batch_filter(batch, scan->sieve);
+	int rejected = dpp_batch_filter(batch, scan->sieve, 0);
 
 	InstrCountFiltered1(scan, rejected);
 	return batch->count > 0;

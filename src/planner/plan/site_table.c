@@ -9,9 +9,13 @@
 #include "parser/parsetree.h"
 
 #include "pg_dpp/planner/site.h"
+#include "pg_dpp/settings.h"
 
 /* Generated SQL can have thousands of conditions on a table.  Those after these are not used. */
 #define MAX_QUALS 64
+
+/* Planning and starting a scan that learns takes some 50 microseconds, or 2% of this. */
+#define MIN_LEARNING_COST 1000
 
 /* Adds the partitioned tables between a member and the root, unless they have been seen. */
 static void
@@ -43,6 +47,21 @@ example_members(const DppSite *site)
 	return examples;
 }
 
+/*
+ * Only sequential scans learn.  Any column of any table might profit, so a short
+ * statement would pay for that chance every time.
+ */
+static void
+limit_learning(const DppPlanner *planner, DppSite *site)
+{
+	if (site->sequential_rows > 0 &&
+		(dpp_force || (!planner->is_short && site->cost * site->top->loops >= MIN_LEARNING_COST)))
+		return;
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (dpp_consumers[i]->is_learned)
+			site->table->columns[i] = NULL;
+}
+
 /* Fills in the site's "table", and the fields after it. */
 void
 dpp_site_describe(DppPlanner *planner, DppSite *site)
@@ -66,6 +85,7 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 	foreach_ptr(DppNode, member, example_members(site))
 		dpp_table_add_example(site->table,
 							  dpp_table_oid(planner, dpp_member_scan(member)->scanrelid));
+	limit_learning(planner, site);
 }
 
 /* The consumers that can skip something at a described site by these columns. */

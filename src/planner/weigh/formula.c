@@ -87,7 +87,7 @@ share_read(const DppSiteFigures *site, DppKeyEstimate keys)
 static bool
 is_worth_a_bet(const DppSiteFigures *site, DppKeyEstimate keys)
 {
-	if (!site->has_bounds && !site->has_ranges && !site->is_remote)
+	if (!site->has_bounds && !site->has_ranges && !site->may_learn && !site->is_remote)
 		return false;
 	if (site->is_only_hashed && BET_SHARE * site->cost < BOUNDS_COST * site->partitions)
 		return false;

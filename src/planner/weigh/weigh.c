@@ -185,19 +185,20 @@ site_figures(const DppTarget *target, const DppOption *option, DppConsumerSet co
 	const DppSite *site = target->site;
 	const DppCandidate *candidate = target->candidate;
 	DppConsumerSet remote = dpp_consumers_that_skip(DPP_SKIPS_REMOTE_ROWS);
-	DppSiteFigures figures = {.partitions = list_length(site->members),
-							  .cost = site->cost,
-							  .rows = site->rows,
-							  .tested_rows = tested_rows,
-							  .runs = runs_per_filter(target),
-							  .work_above = target->work * site->top->share,
-							  .row_cost = cpu_tuple_cost,
-							  .has_bounds = consumers & dpp_declared_consumers(),
-							  .is_hashed = site->table->is_hashed,
-							  .is_only_hashed =
-								  site->table->is_hashed && list_length(site->table->keys) == 1,
-							  .has_ranges = consumers & ~dpp_declared_consumers() & ~remote,
-							  .is_remote = consumers & remote};
+	DppSiteFigures figures = {
+		.partitions = list_length(site->members),
+		.cost = site->cost,
+		.rows = site->rows,
+		.tested_rows = tested_rows,
+		.runs = runs_per_filter(target),
+		.work_above = target->work * site->top->share,
+		.row_cost = cpu_tuple_cost,
+		.has_bounds = consumers & dpp_declared_consumers(),
+		.is_hashed = site->table->is_hashed,
+		.is_only_hashed = site->table->is_hashed && list_length(site->table->keys) == 1,
+		.has_ranges = consumers & ~dpp_declared_consumers() & ~remote & ~dpp_learned_consumers(),
+		.may_learn = consumers & dpp_learned_consumers(),
+		.is_remote = consumers & remote};
 
 	if (option->is_reserve)
 		figures.work_above =

@@ -1,0 +1,248 @@
+/*
+ * summaries.c
+ *	  Facts from the summaries that earlier scans have learned.
+ *
+ * They need no index, so they serve any column that follows the order in which
+ * the rows were written.  In a table that is partitioned by "logged",
+ *
+ *		SELECT ... FROM job_log WHERE entry_id = 1070000
+ *
+ * skips each partition whose summaries together do not reach that id, and in the
+ * one that is left, each range of blocks.
+ *
+ * A summary covers every row of the blocks that the visibility map vouches for
+ * (see summary/map.c), and says nothing about the others.  So a partition has
+ * facts only if all of its blocks are vouched for.  If not, its scan starts, and
+ * reads just those that are not.
+ */
+#include "postgres.h"
+
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/consumer.h"
+#include "pg_dpp/settings.h"
+#include "pg_dpp/summary/summary.h"
+
+/* One column's summaries in one member.  Each column is a witness of its own. */
+typedef struct SummaryRanges
+{
+	DppRanges ranges;
+	DppSummaries summaries;
+	DppTerm *term;
+	Buffer map;
+
+	/* The range that was read last. */
+	MemoryContext context;
+	DppBlockMask covered;
+	DppRegion *facts;
+} SummaryRanges;
+
+/* Returns a SummaryRanges, without its methods, for each column that the conjuncts read. */
+static List *
+open_columns(DppHierarchy *hierarchy, Relation member)
+{
+	List *result = NIL;
+
+	if (!dpp_may_use_learned(member, hierarchy->scope->parent->state->es_snapshot) ||
+		!dpp_store_is_ready())
+		return NIL;
+	for (int number = 0; (number = bms_next_member(hierarchy->columns, number)) >= 0;)
+	{
+		SummaryRanges *column = palloc0(sizeof(SummaryRanges));
+
+		if (dpp_summaries_open(&column->summaries, hierarchy->root, (AttrNumber) number, member))
+			column->term = dpp_hierarchy_column(hierarchy, member, column->summaries.column);
+		if (column->term != NULL)
+			result = lappend(result, column);
+		else
+			pfree(column);
+	}
+	return result;
+}
+
+/* A range's summary, with the blocks that it holds for now.  The map is read only if there is one. */
+static DppSummary
+current_summary(SummaryRanges *column, uint32 range)
+{
+	DppSummaries *summaries = &column->summaries;
+
+	if (!dpp_summaries_have_any(summaries, range))
+		return DPP_EMPTY_SUMMARY(InvalidXLogRecPtr);
+	return dpp_summaries_get(summaries, range,
+							 dpp_stamp_read(summaries->relation, range, &column->map));
+}
+
+static BlockNumber
+range_end(const DppRanges *ranges, BlockNumber block)
+{
+	return (BlockNumber) Min(((uint64) DPP_RANGE_OF(block) + 1) * DPP_RANGE_BLOCKS,
+							 InvalidBlockNumber);
+}
+
+static DppRegion *
+read_range(DppRanges *ranges, BlockNumber block)
+{
+	SummaryRanges *column = (SummaryRanges *) ranges;
+	DppSummary summary = current_summary(column, DPP_RANGE_OF(block));
+
+	column->covered = summary.stamp.visible;
+	column->facts = dpp_region_constant(true);
+	if (column->covered == 0)
+		return column->facts;
+	MemoryContextReset(column->context);
+
+	MemoryContext old = MemoryContextSwitchTo(column->context);
+
+	column->facts = dpp_region_in(column->term, dpp_summary_set(&column->summaries, &summary));
+	MemoryContextSwitchTo(old);
+	return column->facts;
+}
+
+static bool
+range_meets(DppRanges *ranges, DppRegion *region)
+{
+	SummaryRanges *column = (SummaryRanges *) ranges;
+
+	if (column->covered == 0 || dpp_regions_meet(column->facts, region))
+		return true;
+	dpp_summaries_credit(&column->summaries);
+	return false;
+}
+
+static bool
+covers_block(DppRanges *ranges, BlockNumber block)
+{
+	return (((SummaryRanges *) ranges)->covered & DPP_BLOCK_BIT(block)) != 0;
+}
+
+static bool
+bounds_term(const DppRanges *ranges, const DppTerm *term)
+{
+	while (term->inner != NULL)
+		term = term->inner;
+	return term == ((const SummaryRanges *) ranges)->term;
+}
+
+static void
+close_column(DppRanges *ranges)
+{
+	SummaryRanges *column = (SummaryRanges *) ranges;
+
+	if (BufferIsValid(column->map))
+		ReleaseBuffer(column->map);
+}
+
+static List *
+open_ranges(DppHierarchy *hierarchy, Relation member)
+{
+	static const DppRangeMethods methods = {
+		.end = range_end,
+		.read = read_range,
+		.meets = range_meets,
+		.covers = covers_block,
+		.bounds_term = bounds_term,
+		.close = close_column,
+	};
+	List *columns = open_columns(hierarchy, member);
+
+	foreach_ptr(SummaryRanges, column, columns)
+	{
+		column->ranges = (DppRanges){.methods = &methods, .is_learned = true};
+		column->context =
+			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp range", ALLOCSET_SMALL_SIZES);
+	}
+	return columns;
+}
+
+/*
+ * Merges the summaries of all ranges, or returns false if some block has none.
+ * The table's length is taken after the snapshot, so a block that is added later
+ * holds no row that the query sees.
+ */
+static bool
+summarize_member(SummaryRanges *column, DppSummary *whole)
+{
+	/* This spares opening the files of a partition that nothing is known about. */
+	if (!dpp_summaries_have_any(&column->summaries, 0))
+		return false;
+
+	uint64 nblocks = RelationGetNumberOfBlocks(column->summaries.relation);
+
+	*whole = DPP_EMPTY_SUMMARY(InvalidXLogRecPtr);
+	for (uint64 block = 0; block < nblocks; block += DPP_RANGE_BLOCKS)
+	{
+		DppSummary summary = current_summary(column, DPP_RANGE_OF(block));
+		DppBlockMask needed =
+			nblocks - block < DPP_RANGE_BLOCKS ? DPP_BLOCK_BIT(nblocks) - 1 : ~(DppBlockMask) 0;
+
+		if ((summary.stamp.visible & needed) != needed)
+			return false;
+		dpp_summary_merge(whole, &summary);
+		dpp_summaries_credit(&column->summaries);
+	}
+	return true;
+}
+
+/* Returns a DppFacts for each column that the conjuncts read and summaries cover entirely. */
+static List *
+member_facts(DppHierarchy *hierarchy, Relation member)
+{
+	List *columns = open_columns(hierarchy, member);
+	List *result = NIL;
+
+	foreach_ptr(SummaryRanges, column, columns)
+	{
+		DppSummary whole;
+
+		if (summarize_member(column, &whole))
+		{
+			DppFacts *facts = palloc(sizeof(DppFacts));
+
+			*facts = (DppFacts){
+				.region = dpp_region_in(column->term, dpp_summary_set(&column->summaries, &whole)),
+				.is_learned = true};
+			result = lappend(result, facts);
+		}
+		close_column(&column->ranges);
+	}
+	list_free_deep(columns);
+	return result;
+}
+
+/* Any column that has ordinals could be learned about, in a table that is large enough. */
+static Bitmapset *
+learnable_columns(const DppTable *table, Relation member)
+{
+	Bitmapset *columns = NULL;
+
+	if ((member->rd_rel->relpages < DPP_MIN_SUMMARIZED_BLOCKS && !dpp_force) ||
+		dpp_why_map_proves_nothing(member) != NULL || !dpp_store_is_ready())
+		return NULL;
+	for (int i = 0; i < table->desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(table->desc, i);
+
+		if (!attribute->attisdropped && dpp_ordinal_type(attribute->atttypid) != NULL)
+			columns = bms_add_member(columns, i + 1);
+	}
+	return columns;
+}
+
+const DppConsumer dpp_partition_summaries_consumer = {
+	.name = "summaries",
+	.grain = DPP_SKIPS_PARTITIONS,
+	.is_learned = true,
+	.columns = learnable_columns,
+	.member_facts = member_facts,
+	.worth_cost = DPP_MIN_SUMMARIZED_BLOCKS, /* no less than reading so many pages */
+};
+
+const DppConsumer dpp_block_summaries_consumer = {
+	.name = "summaries",
+	.grain = DPP_SKIPS_BLOCKS,
+	.is_learned = true,
+	.columns = learnable_columns,
+	.open_ranges = open_ranges,
+};
