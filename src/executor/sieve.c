@@ -121,6 +121,7 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	DppSieve *sieve = palloc0(sizeof(DppSieve));
 
 	sieve->spec = spec;
+	sieve->zone = session_timezone;
 	sieve->hierarchy = (DppHierarchy){.scope = dpp_scope_create(ps),
 									  .root = dpp_range_table_relation(ps->state, spec->root),
 									  .varno = spec->root,
@@ -145,9 +146,12 @@ dpp_sieve_restart(DppSieve *sieve)
 {
 	const Bitmapset *changed = sieve->hierarchy.scope->parent->chgParam;
 
+	/* A cursor's session may have changed its time zone, and with it the meaning of "at::date". */
 	foreach_ptr(DppConjunct, conjunct, sieve->conjuncts)
-		if (conjunct->changes_unannounced || bms_overlap(conjunct->params, changed))
+		if (conjunct->changes_unannounced || bms_overlap(conjunct->params, changed) ||
+			sieve->zone != session_timezone)
 			sieve->is_stale = conjunct->is_stale = true;
+	sieve->zone = session_timezone;
 	sieve->is_settled = false;
 }
 

@@ -32,6 +32,7 @@ step r_key		{ SELECT id FROM items WHERE key + 0 = 5; }
 step r_null		{ SELECT id FROM items WHERE key IS NOT DISTINCT FROM (SELECT NULL::int); }
 step r_cursor	{ BEGIN; DECLARE c CURSOR FOR SELECT id FROM items WHERE key + 0 = 5; }
 step r_fetch	{ LOCK pg_am IN ACCESS SHARE MODE; FETCH ALL FROM c; }
+step r_later	{ DECLARE d CURSOR FOR SELECT id FROM items WHERE key + 0 = 5; CREATE TEMP TABLE overtake () ON COMMIT DROP; FETCH ALL FROM d; }
 step r_skipped	{ COMMIT; SELECT partitions_skipped FROM dpp.stats; }
 
 session writer
@@ -48,6 +49,9 @@ permutation r_begin w_delete w_not_null r_null r_skipped
 
 # A cursor has an old snapshot at any isolation level.  Taking a new lock shows it the constraint.
 permutation r_cursor w_delete w_validate r_fetch r_skipped
+
+# That a later query of the connection could rely on it does not mean that the cursor can.
+permutation r_cursor w_delete w_validate r_later r_fetch r_skipped
 
 # A later snapshot may rely on it.
 permutation w_delete w_check r_begin r_key r_skipped

@@ -1,0 +1,103 @@
+-- A DppPrune does all that the Append would have done, but touches only the children that it needs.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+
+CREATE TABLE visits (day int NOT NULL, guest int NOT NULL, n int NOT NULL) PARTITION BY RANGE (day);
+SELECT ARRAY(SELECT generate_series(0, 200, 10)) AS bounds \gset
+CALL range_partitions('visits', :'bounds'::int[]);
+INSERT INTO visits SELECT i / 20, i % 50, i FROM generate_series(0, 3999) i;
+CREATE INDEX ON visits (guest);
+VACUUM ANALYZE visits;
+
+CREATE FUNCTION pg_temp.locked_indexes() RETURNS bigint LANGUAGE sql
+RETURN (SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation::regclass::text ~ '^visits_.*_idx$');
+
+-- A cached plan opens the indexes of the first partition and of those that it reads.
+SET plan_cache_mode = force_generic_plan;
+SET enable_seqscan = off;
+SET enable_bitmapscan = off;
+PREPARE one_guest (int) AS SELECT sum(n) FROM visits WHERE guest = 7 AND day / 10 = $1;
+SELECT compare('EXECUTE one_guest (15)');
+EXECUTE one_guest (15);
+BEGIN;
+EXECUTE one_guest (15);
+SELECT pg_temp.locked_indexes();
+COMMIT;
+
+-- EXPLAIN folds the others into a count, unless it is verbose or has not run the plan.
+SELECT options, (SELECT count(*) FROM scans(plan)), (SELECT n -> 'Partitions Not Shown' FROM having_key(plan, 'Replaces') n)
+FROM unnest('{ANALYZE, "ANALYZE, VERBOSE", COSTS}'::text[]) options, plan_of('EXECUTE one_guest (15)', options) plan;
+
+-- The server's own pruning comes first, at start-up and at each rescan.
+PREPARE from_day (int) AS SELECT n FROM visits WHERE day >= $1 AND day / 10 < 17 AND guest = 7;
+SELECT compare('EXECUTE from_day (150)', 'partitions scanned');
+SELECT n -> 'Subplans Removed' FROM having_key(plan_of('EXECUTE from_day (150)'), 'Replaces') n;
+SELECT compare($$SELECT d, (SELECT sum(n) FROM visits WHERE day >= d AND day / 10 <= d / 10 + 1) FROM generate_series(5, 195, 19) d$$, 'scanned');
+
+-- With no partition left it does not run the subquery, which would fail.
+PREPARE none_left (int) AS SELECT n FROM visits WHERE day > $1 AND day < (SELECT generate_series(1, 2)) AND day / 2 = 6;
+EXECUTE none_left (500);
+EXECUTE none_left (5);
+
+-- A child that sat out some runs hears of the parameters that changed meanwhile.
+SELECT compare($$SELECT a, b, (SELECT sum(n) FROM visits WHERE day / 10 = b AND n % 50 IN (SELECT shop FROM shops WHERE region = a) IS TRUE)
+                 FROM generate_series(1, 3) a, LATERAL (SELECT generate_series(3, 6) OFFSET a - a) s (b)$$);
+SELECT compare($$SELECT b, (SELECT array_agg(n) FROM (SELECT n FROM visits WHERE day / 10 IN (b % 4, 9) AND guest = b ORDER BY day, n OFFSET 1) s)
+                 FROM generate_series(1, 12) b$$);
+RESET enable_seqscan;
+RESET enable_bitmapscan;
+
+-- A function that may not be executed is an error even if every partition is pruned.
+CREATE ROLE regress_dpp_guest;
+GRANT SELECT ON visits TO regress_dpp_guest;
+CREATE FUNCTION is_odd(n int) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN n % 2 = 1; END';
+REVOKE EXECUTE ON FUNCTION is_odd FROM PUBLIC;
+SET ROLE regress_dpp_guest;
+SELECT count(*) FROM visits WHERE day / 10 = 99 AND is_odd(n);
+RESET ROLE;
+
+-- But it is the role that opens a cursor that needs the right, not the one that fetches.
+BEGIN;
+DECLARE odd CURSOR FOR SELECT count(*), current_user = 'regress_dpp_guest' FROM visits WHERE day / 10 = 15 AND is_odd(n);
+SET LOCAL ROLE regress_dpp_guest;
+FETCH odd;
+ROLLBACK;
+
+-- A partition whose scan has not been initialized is in use all the same.
+BEGIN;
+DECLARE later CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15;
+TRUNCATE visits_16;
+ROLLBACK;
+
+-- A scan that is initialized in a subtransaction outlives it.
+BEGIN;
+SET LOCAL enable_seqscan = off;
+DECLARE across CURSOR FOR SELECT n + g FROM generate_series(0, 0) g, LATERAL (SELECT n FROM visits WHERE guest = 7 + g AND day / 10 IN (3, 15) OFFSET 0) v;
+SAVEPOINT s;
+FETCH 5 FROM across;
+ROLLBACK TO s;
+FETCH ALL FROM across;
+COMMIT;
+
+-- Participants share out children that only one may read, and those that all may.
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+ALTER TABLE visits_2 SET (parallel_workers = 0);
+ALTER TABLE visits_9 SET (parallel_workers = 0);
+ALTER TABLE visits_12 SET (parallel_workers = 0);
+\set mixed 'SELECT count(*), sum(n) FROM visits WHERE day / 10 BETWEEN 5 AND 14'
+SELECT compare(:'mixed', 'partitions scanned Parallel_Append');
+SELECT compare($$SELECT n FROM visits ORDER BY day DESC, n LIMIT 3$$, 'Parallel_Append');
+SET parallel_leader_participation = off;
+SELECT compare(:'mixed', 'partitions scanned Parallel_Append');
+RESET parallel_leader_participation;
+SET enable_material = off;
+SELECT compare('SELECT * FROM generate_series(1, 3) g LEFT JOIN (' || :'mixed' || ') s ON g > 0', 'scanned Parallel_Append');
+
+DROP TABLE visits;
+DROP FUNCTION is_odd;
+DROP ROLE regress_dpp_guest;
