@@ -116,6 +116,9 @@ typedef struct DppConsumer
 	 */
 	Bitmapset *(*columns)(const DppTable *table, Relation member);
 
+	/* Those of them for which the server's planner has done it all for "column op constant". */
+	Bitmapset *(*server_columns)(const DppTable *table, Relation member);
+
 	/* With DPP_SKIPS_PARTITIONS: a list of DppFacts, and how much a scan must cost to repay it. */
 	List *(*member_facts)(DppHierarchy *hierarchy, Relation member);
 	Cost worth_cost;
@@ -148,6 +151,7 @@ typedef int DppConsumerSet;
 extern const DppConsumer *const dpp_consumers[];
 
 extern DppConsumerSet dpp_consumers_of(const DppTable *table, const Bitmapset *columns);
+extern DppConsumerSet dpp_consumers_outdone(const DppTable *table, const Bitmapset *columns);
 extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);
 extern DppConsumerSet dpp_declared_consumers(void);
 extern DppConsumerSet dpp_learned_consumers(void);

@@ -9,12 +9,16 @@
 #ifndef DPP_TABLE_H
 #define DPP_TABLE_H
 
+#include "access/htup_details.h"
 #include "nodes/bitmapset.h"
 #include "nodes/primnodes.h"
 #include "utils/relcache.h"
 
 /* There is a bit for each in a DppConsumerSet. */
 #define DPP_MAX_CONSUMERS 16
+
+/* In a set of columns by which a consumer could skip, this stands for tableoid. */
+#define DPP_TABLEOID_COLUMN (MaxHeapAttributeNumber + 1)
 
 typedef struct DppTable
 {
@@ -34,6 +38,9 @@ typedef struct DppTable
 	/* For each row of dpp_consumers, the columns by which it could skip. */
 	Bitmapset *columns[DPP_MAX_CONSUMERS];
 
+	/* And those by which the server's planner does the same for "column op constant". */
+	Bitmapset *server_columns[DPP_MAX_CONSUMERS];
+
 	/* The members that have been added, as of their last ANALYZE. */
 	int members;
 	double tuples;
@@ -49,6 +56,7 @@ extern void dpp_table_add_level(DppTable *table, Oid partitioned);
 extern void dpp_table_add_member(DppTable *table, Oid member);
 extern void dpp_table_add_example(DppTable *table, Oid member);
 extern AttrNumber dpp_table_column(const DppTable *table, Relation member, AttrNumber column);
+extern Bitmapset *dpp_columns_for_facts(Node *expr);
 extern Bitmapset *dpp_table_bounded_columns(const DppTable *table, Expr *conjunct);
 extern double dpp_relation_tuples(Oid relid, double *pages);
 

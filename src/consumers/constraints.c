@@ -165,10 +165,30 @@ constrained_columns(const DppTable *table, Relation member)
 	return columns;
 }
 
+/*
+ * The consumer's server_columns().  Constraint exclusion compares a column's own
+ * limits with a constant.  It makes nothing of CHECK (id % 16 = 5) for "id = 37".
+ */
+static Bitmapset *
+bare_columns(const DppTable *table, Relation member)
+{
+	Bitmapset *columns = constrained_columns(table, member);
+
+	foreach_ptr(Expr, check,
+				columns != NULL ? copyObject(dpp_prepared_checks(member, prepare_check)) : NIL)
+		foreach_ptr(DppAtom, atom, check != NULL ? dpp_atoms(check) : NIL)
+			if (atom->term != NULL && !IsA(dpp_strip_relabel(atom->term), Var))
+				foreach_node(Var, var, dpp_find_nodes((Node *) atom->term, T_Var))
+					columns =
+						bms_del_member(columns, dpp_table_column(table, member, var->varattno));
+	return columns;
+}
+
 const DppConsumer dpp_constraints_consumer = {
 	.name = "constraints",
 	.grain = DPP_SKIPS_PARTITIONS,
 	.is_declared = true,
 	.columns = constrained_columns,
+	.server_columns = bare_columns,
 	.member_facts = constraint_facts,
 };

@@ -14,6 +14,7 @@
 /* One row for each consumer, those whose facts are cheapest first. */
 #define CONSUMERS(ROW) \
 	ROW(dpp_bounds_consumer) \
+	ROW(dpp_tableoid_consumer) \
 	ROW(dpp_constraints_consumer) \
 	ROW(dpp_btree_ends_consumer) \
 	ROW(dpp_brin_consumer) \
@@ -45,6 +46,19 @@ dpp_consumers_of(const DppTable *table, const Bitmapset *columns)
 	return set & ~dpp_consumers_that_skip(DPP_SKIPS_NOTHING);
 }
 
+/* The consumers that add nothing to what the server makes of "column op constant". */
+DppConsumerSet
+dpp_consumers_outdone(const DppTable *table, const Bitmapset *columns)
+{
+	DppConsumerSet set = 0;
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+		if (bms_overlap(columns, table->server_columns[i]))
+			set |= 1 << i;
+	return set;
+}
+
+/* The consumers of one grain. */
 DppConsumerSet
 dpp_consumers_that_skip(DppGrain grain)
 {
@@ -56,6 +70,7 @@ dpp_consumers_that_skip(DppGrain grain)
 	return set;
 }
 
+/* The consumers whose facts come from the definition of a table. */
 DppConsumerSet
 dpp_declared_consumers(void)
 {

@@ -76,6 +76,12 @@ table_statistics(DppTable *table, AttrNumber column)
 	ColumnStatistics *statistics = palloc(sizeof(ColumnStatistics));
 	AttrNumber own = column;
 
+	if (column == TableOidAttributeNumber)
+	{
+		*statistics =
+			(ColumnStatistics){.column = column, .distinct = table->members, .correlation = 1};
+		return statistics;
+	}
 	if (table->largest != table->relid)
 		own = get_attnum(table->largest, get_attname(table->relid, column, false));
 	*statistics = read_statistics(table->largest, own, false);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "nodes/makefuncs.h"
@@ -90,10 +91,16 @@ dpp_table_add_example(DppTable *table, Oid member)
 	Relation relation = table_open(member, NoLock);
 
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
-		if (dpp_consumers[i]->columns != NULL)
+	{
+		const DppConsumer *consumer = dpp_consumers[i];
+
+		if (consumer->columns != NULL)
 			table->columns[i] = bms_del_member(
-				bms_join(table->columns[i], dpp_consumers[i]->columns(table, relation)),
-				InvalidAttrNumber);
+				bms_join(table->columns[i], consumer->columns(table, relation)), InvalidAttrNumber);
+		if (consumer->server_columns != NULL)
+			table->server_columns[i] =
+				bms_join(table->server_columns[i], consumer->server_columns(table, relation));
+	}
 	table_close(relation, NoLock);
 }
 
@@ -104,6 +111,18 @@ dpp_table_column(const DppTable *table, Relation member, AttrNumber column)
 	return dpp_same_column(RelationGetDescr(member), column, table->desc);
 }
 
+/* The ordinary columns that an expression reads, and DPP_TABLEOID_COLUMN if it reads that. */
+Bitmapset *
+dpp_columns_for_facts(Node *expr)
+{
+	Bitmapset *columns = dpp_columns_read(expr);
+
+	foreach_node(Var, var, dpp_find_nodes(expr, T_Var))
+		if (var->varno != DPP_SOURCE_VAR && var->varattno == TableOidAttributeNumber)
+			columns = bms_add_member(columns, DPP_TABLEOID_COLUMN);
+	return columns;
+}
+
 /* The columns whose facts bear on a conjunct.  Those of "a + b" do only if that is a key. */
 Bitmapset *
 dpp_table_bounded_columns(const DppTable *table, Expr *conjunct)
@@ -112,7 +131,7 @@ dpp_table_bounded_columns(const DppTable *table, Expr *conjunct)
 
 	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
 	{
-		Bitmapset *read = dpp_columns_read((Node *) atom->term);
+		Bitmapset *read = dpp_columns_for_facts((Node *) atom->term);
 		bool is_bounded = atom->kind == DPP_ATOM_TUPLES || bms_membership(read) != BMS_MULTIPLE;
 
 		foreach_ptr(Expr, key, is_bounded ? NIL : table->keys)

@@ -45,6 +45,7 @@ typedef struct DppPruneState
 	Bitmapset *changed_params;
 	uint64 *changed_in;
 
+	int64 row_limit; /* of each child, or -1 */
 	uint64 run;
 	bool is_running;
 	DppSelection selection;

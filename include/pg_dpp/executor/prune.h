@@ -16,7 +16,7 @@ typedef struct DppPruneSpec
 	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
 	Expr
 		*sort_key; /* of a merge that may delay its children: the first, on the only sieve's root */
-	int row_limit; /* if not zero, no child need return more rows than this */
+	List *row_limit; /* if not NIL, no child need return more rows than the sum of these */
 
 	/* For each child: */
 	List *child_sieve;	/* its position in "sieves", or -1 if it is never skipped, */

@@ -52,7 +52,7 @@ typedef struct DppSieve
 	List *for_pieces;
 	List *for_rows; /* the most useful first */
 	List *inputs;	/* see sieve.c */
-	pg_tz *zone; /* the session's, at the start of the run */
+	pg_tz *zone;	/* the session's, at the start of the run */
 	bool is_stale;
 	bool is_settled; /* its regions get no stricter until it is restarted */
 	uint64 version;	 /* of its regions; the first is one */

@@ -22,6 +22,9 @@ typedef struct DppPermit
 extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target,
 									const DppOption *option);
 
+/* merges.c */
+extern Expr *dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site);
+
 /* The rules; for legality.c alone. */
 typedef struct DppInquiry
 {

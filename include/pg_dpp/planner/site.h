@@ -44,6 +44,7 @@ typedef struct DppSite
 	List *conjuncts;	   /* DppConjunctSpecs */
 	bool reorder;		   /* its most promising pieces are to be read first, */
 	bool replaces_bitmaps; /* also where a bitmap scan was planned */
+	Expr *sort_key;		   /* of a merge at its top whose children are to wait for their turn */
 	Cost saving;
 	double removed_share; /* of its rows, by all conjuncts together */
 } DppSite;
@@ -51,6 +52,7 @@ typedef struct DppSite
 /* site.c */
 extern void dpp_sites_find(DppPlanner *planner);
 extern DppSite *dpp_whole_site(const DppNode *node);
+extern List *dpp_row_limit(const DppNode *node, bool *is_known);
 extern bool dpp_core_prunes_site(const DppSite *site);
 extern bool dpp_is_brin_bitmap_scan(const Plan *scan);
 extern bool dpp_is_worth_replacing(const DppSite *site, const Plan *scan);

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "common/int.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
@@ -172,10 +173,25 @@ dpp_child_init(DppPruneState *state, DppChild *child)
 	estate->es_jit_flags = jit_flags;
 	SetUserIdAndSecContext(user, security);
 
-	if (state->spec.row_limit > 0)
-		ExecSetTupleBound(state->spec.row_limit, child->state);
 	state->node.css.custom_ps = lappend(state->node.css.custom_ps, child->state);
 	MemoryContextSwitchTo(old);
+}
+
+/* The most rows that a Limit above will ask for, or -1 if that is not known. */
+static int64
+evaluate_row_limit(DppScope *scope, List *terms)
+{
+	int64 sum = 0;
+
+	foreach_ptr(Expr, term, terms)
+	{
+		DppValue *value = dpp_scope_value(scope, term);
+
+		if (!dpp_value_get(value) || value->isnull || DatumGetInt64(value->datum) < 0 ||
+			pg_add_s64_overflow(sum, DatumGetInt64(value->datum), &sum))
+			return -1;
+	}
+	return terms != NIL ? sum : -1;
 }
 
 /* Makes the sieves and their pruners.  This waits for the first run, since many nodes have none. */
@@ -206,6 +222,8 @@ dpp_children_prepare(DppPruneState *state)
 	for (DppChild *child = state->children; child < end; child++)
 		if (child->sieve >= 0)
 			child->pruner = list_nth(state->pruners, child->sieve);
+	state->row_limit = evaluate_row_limit(
+		dpp_prune_sieve(&state->node.css.ss.ps, 0)->hierarchy.scope, state->spec.row_limit);
 	MemoryContextSwitchTo(old);
 }
 
@@ -331,6 +349,8 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		return;
 	if (child->state == NULL)
 		dpp_child_init(state, child);
+	if (state->row_limit >= 0 && child->last_run == 0)
+		ExecSetTupleBound(state->row_limit, child->state);
 
 	uint64 version = keys_version(state);
 

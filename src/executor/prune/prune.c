@@ -216,7 +216,7 @@ static const DppField prune_fields[] = {
 	DPP_FIELD(DppPruneSpec, reorder, DPP_BOOL),
 	DPP_FIELD(DppPruneSpec, skips_jit, DPP_BOOL),
 	DPP_FIELD(DppPruneSpec, sort_key, DPP_NODE),
-	DPP_FIELD(DppPruneSpec, row_limit, DPP_INT),
+	DPP_FIELD(DppPruneSpec, row_limit, DPP_NODE),
 	DPP_FIELD(DppPruneSpec, child_sieve, DPP_NODE),
 	DPP_FIELD(DppPruneSpec, child_parent, DPP_NODE),
 	DPP_FIELD(DppPruneSpec, child_waits, DPP_NODE),

@@ -41,13 +41,17 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
 	{
 		if (conjunct->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
-			spec->consumers |= dpp_site_consumers(site, dpp_columns_read((Node *) conjunct->expr));
+			spec->consumers |=
+				dpp_site_consumers(site, dpp_columns_for_facts((Node *) conjunct->expr));
 
 		/* A DppScan notices in mid-partition that a subquery's result has become known. */
 		*needs_scans |=
 			(conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
 	}
 	*needs_scans |= spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
+	if (site->sort_key != NULL)
+		spec->consumers |= dpp_site_consumers(site, dpp_columns_read((Node *) site->sort_key)) &
+						   dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
 	return spec;
 }
 
@@ -120,6 +124,8 @@ can_wait(const DppPlanner *planner, const DppNode *child, Scan *scan)
 		exprs = lappend(exprs, ((IndexScan *) scan)->indexorderbyorig);
 	else if (IsA(scan, IndexOnlyScan))
 		exprs = lappend(exprs, ((IndexOnlyScan *) scan)->indexorderby);
+	else if (IsA(scan, TidScan))
+		exprs = lappend(exprs, ((TidScan *) scan)->tidquals);
 	else if (IsA(scan, TidRangeScan))
 		exprs = lappend(exprs, ((TidRangeScan *) scan)->tidrangequals);
 	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
@@ -169,10 +175,13 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
 {
 	Bitmapset *relids = describe_children(planner, node, prune);
 	const DppSite *site = linitial(node->sites);
+	bool is_limit_known;
 	bool has_only_members =
 		list_length(node->sites) == 1 && !list_member_int(prune->child_sieve, -1);
 
 	prune->reorder = IsA(node->plan, Append) && has_only_members && site->reorder;
+	prune->sort_key = has_only_members ? site->sort_key : NULL;
+	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 
@@ -199,7 +208,7 @@ dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 
 	foreach_ptr(DppSite, site, node->sites)
 	{
-		if (site->conjuncts == NIL)
+		if (site->conjuncts == NIL && site->sort_key == NULL)
 			continue;
 
 		bool needs_scans;

@@ -36,6 +36,7 @@ dpp_member_scan(const DppNode *member)
 			return (Scan *) plan;
 		case T_SeqScan:
 		case T_SampleScan:
+		case T_TidScan:
 		case T_TidRangeScan:
 		case T_IndexScan:
 		case T_IndexOnlyScan:
@@ -107,7 +108,8 @@ scan_var_to_root(Expr *node, void *arg)
 	Index rti = translation->scan->scanrelid;
 	AttrNumber column = root_column(translation->planner, rti, var->varattno);
 
-	if (var->varno != (int) rti || column <= 0)
+	/* Of the system columns only tableoid is of use: the same ctid occurs in every member. */
+	if (var->varno != (int) rti || (column <= 0 && column != TableOidAttributeNumber))
 		return NULL;
 	return (Expr *) makeVar((int) dpp_hierarchy_root(translation->planner, rti), column,
 							var->vartype, var->vartypmod, var->varcollid, 0);
@@ -120,7 +122,7 @@ root_var_to_scan(Expr *node, void *arg)
 	Var *var = (Var *) node;
 	Index rti = translation->scan->scanrelid;
 	AppendRelInfo *link = dpp_parent_link(translation->planner, rti);
-	AttrNumber column = link != NULL ? 1 : var->varattno;
+	AttrNumber column = link != NULL && var->varattno > 0 ? 1 : var->varattno;
 
 	while (root_column(translation->planner, rti, column) != var->varattno)
 		if (link == NULL || ++column > link->num_child_cols)

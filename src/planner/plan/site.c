@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 
 #include "pg_dpp/indexes.h"
 #include "pg_dpp/planner/site.h"
@@ -67,13 +68,47 @@ add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 		site->example = member;
 }
 
-/* A DppPrune would hide scans from WHERE CURRENT OF, and Sorts from their Limit. */
+/*
+ * The expressions whose sum a Limit above the node tells the Sorts below it to keep,
+ * or NIL; see ExecSetTupleBound().  The server does not pass that through a custom
+ * node, so a DppPrune works it out again, which it can if they are the same all
+ * through the query.
+ */
+List *
+dpp_row_limit(const DppNode *node, bool *is_known)
+{
+	*is_known = true;
+	if (!node->is_bounded)
+		return NIL;
+	for (node = node->parent; !IsA(node->plan, Limit); node = node->parent)
+		if (node->plan->qual != NIL)
+			return NIL;
+
+	Limit *limit = (Limit *) node->plan;
+
+	if (limit->limitCount == NULL || limit->limitOption == LIMIT_OPTION_WITH_TIES)
+		return NIL;
+
+	List *terms = list_make1(limit->limitCount);
+
+	if (limit->limitOffset != NULL)
+		terms = lappend(terms, limit->limitOffset);
+	*is_known = dpp_exec_params((Node *) terms) == NULL &&
+				dpp_expression_risk((Node *) terms) <= DPP_RISK_CAUGHT &&
+				!contain_mutable_functions((Node *) terms);
+	return *is_known ? terms : NIL;
+}
+
+/* A DppPrune would hide an Append's scans from WHERE CURRENT OF, and may hide Sorts from their Limit. */
 static bool
 can_prune_children(const DppNode *node)
 {
-	if (!dpp_is_append(node->plan) || node->is_searched)
+	bool is_limit_known;
+
+	if (!dpp_is_append(node->plan) || (node->is_searched && IsA(node->plan, Append)))
 		return false;
-	foreach_ptr(DppNode, child, node->is_bounded ? node->children : NIL)
+	dpp_row_limit(node, &is_limit_known);
+	foreach_ptr(DppNode, child, is_limit_known ? NIL : node->children)
 		if (IsA(child->plan, Sort) || IsA(child->plan, IncrementalSort))
 			return false;
 	return true;

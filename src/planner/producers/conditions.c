@@ -95,7 +95,7 @@ redundant_consumers(const DppSite *site, Expr *qual, Expr *conjunct)
 	if (IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual) &&
 		atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var) &&
 		(atom->value == NULL || IsA(atom->value, Const)))
-		redundant |= declared & ~DPP_BOUNDS_CONSUMER;
+		redundant |= dpp_consumers_outdone(site->table, dpp_columns_for_facts((Node *) atom->term));
 
 	/* What the rows of a partition hold says little more about its key than the bounds do. */
 	if (bms_is_subset(dpp_columns_read((Node *) conjunct), site->table->key_columns) ||
@@ -109,7 +109,7 @@ static bool
 tells_about_pieces(const DppAtom *atom, void *site)
 {
 	return atom->term == NULL ||
-		   dpp_site_consumers(site, dpp_columns_read((Node *) atom->term)) != 0;
+		   dpp_site_consumers(site, dpp_columns_for_facts((Node *) atom->term)) != 0;
 }
 
 /* The candidate from one condition, with only the part of it that some consumer knows about. */
@@ -152,7 +152,7 @@ find_candidates(DppPlanner *planner, DppSite *site)
 	{
 		dpp_site_describe(planner, site);
 		if ((planner->has_hints && dpp_hint_argument(qual) != NULL) ||
-			(dpp_site_consumers(site, dpp_columns_read((Node *) qual)) == 0 &&
+			(dpp_site_consumers(site, dpp_columns_for_facts((Node *) qual)) == 0 &&
 			 !planner->is_explaining))
 			continue;
 		candidates = lappend(candidates, candidate_from(site, qual));

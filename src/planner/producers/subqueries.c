@@ -84,7 +84,7 @@ match_for_subquery(Expr *node, void *arg)
 	foreach_ptr(DppWanted, filter, filters_from_subquery(search->planner, (SubPlan *) node))
 	{
 		if (dpp_is_tuple_match(filter->match) ||
-			dpp_site_consumers(search->site, dpp_columns_read((Node *) filter->match)) == 0)
+			dpp_site_consumers(search->site, dpp_columns_for_facts((Node *) filter->match)) == 0)
 			continue;
 
 		DppWay *way = find_way(search, (SubPlan *) node, filter);
