@@ -40,6 +40,7 @@ static const char usage[] =
 	"  --queries N       how many queries to compare (10000)\n"
 	"  --keep-going      do not stop at the first fault\n"
 	"  --foreign         put some partitions behind postgres_fdw, on the same server\n"
+	"  --probe-all       put functions that report their calls into every query\n"
 	"  --stock           test the tester: compare three stock plans, without pg_dpp\n"
 	"  --verbose         print every query and its outcome\n";
 
@@ -64,6 +65,7 @@ typedef struct Tester
 	long wanted;
 	int keep_going;
 	int foreign;
+	int probe_all;
 	int stock_only;
 	int verbose;
 
@@ -111,6 +113,7 @@ parse_options(Tester *tester, int argc, char **argv)
 		{"queries", required_argument, NULL, 'q'},
 		{"keep-going", no_argument, &tester->keep_going, 1},
 		{"foreign", no_argument, &tester->foreign, 1},
+		{"probe-all", no_argument, &tester->probe_all, 1},
 		{"stock", no_argument, &tester->stock_only, 1},
 		{"verbose", no_argument, &tester->verbose, 1},
 		{"help", no_argument, NULL, 'h'},
@@ -167,6 +170,7 @@ start_session(Tester *tester)
 			   tester->foreign ? loopback_prelude : "");
 	server_connect(tester->session_setup);
 	tester->features.foreign = tester->foreign;
+	tester->features.probe_all = tester->probe_all;
 	tester->features.hints = server_has("SELECT 'dpp.optional(bool)'::regprocedure");
 }
 
@@ -201,9 +205,10 @@ static void
 print_reproducer(const Tester *tester, const Schema *schema, const Trial *trial, int number)
 {
 	printf("-- FAULT: %s\n", trial->fault);
-	printf("-- replay: differential --mode %s --seed %ld --queries %d%s%s%s\n", tester->mode->name,
-		   tester->seed, number, tester->foreign ? " --foreign" : "",
-		   tester->stock_only ? " --stock" : "", tester->keep_going ? " --keep-going" : "");
+	printf("-- replay: differential --mode %s --seed %ld --queries %d%s%s%s%s\n",
+		   tester->mode->name, tester->seed, number, tester->foreign ? " --foreign" : "",
+		   tester->probe_all ? " --probe-all" : "", tester->stock_only ? " --stock" : "",
+		   tester->keep_going ? " --keep-going" : "");
 	for (int i = 0; i < trial->run_count; i++)
 		print_outcome(&trial->runs[i]);
 	printf("%s%s", tester->session_setup, schema_prelude);

@@ -108,7 +108,7 @@ new_generator(const Schema *schema, const Features *features, int percent_prepar
 	generator.focus = chance(30) ? POSITIONS / 2 + random_between(-2, 2) : random_below(POSITIONS);
 	generator.percent_parameters = chance(percent_prepared) ? 60 : 0;
 	generator.percent_late = chance(25) ? 50 : 0;
-	generator.percent_probes = chance(schema->hides_rows ? 50 : 15) ? 25 : 0;
+	generator.percent_probes = chance(schema->hides_rows ? 50 : 15) || features->probe_all ? 25 : 0;
 	generator.percent_ctes = chance(4) ? 80 : 0;
 	return generator;
 }

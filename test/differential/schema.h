@@ -79,8 +79,9 @@ typedef struct Schema
 /* What the server and the command line allow */
 typedef struct Features
 {
-	bool foreign; /* partitions behind postgres_fdw */
-	bool hints;	  /* dpp.optional() */
+	bool foreign;	/* partitions behind postgres_fdw */
+	bool probe_all; /* probes in every query */
+	bool hints;		/* dpp.optional() */
 } Features;
 
 static inline char
