@@ -126,6 +126,9 @@ typedef struct DppConsumer
 	/* With DPP_SKIPS_BLOCKS: a list of DppRanges. */
 	List *(*open_ranges)(DppHierarchy *hierarchy, Relation member);
 
+	/* With DPP_SKIPS_REMOTE_ROWS; see remote.h. */
+	const struct DppRemoteMethods *remote;
+
 	/*
 	 * With DPP_FINDS_BLOCKS: the numbers of all blocks that hold a row in the region,
 	 * and perhaps of others.  Returns false if it cannot tell within the allowance.

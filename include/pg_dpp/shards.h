@@ -1,17 +1,22 @@
 /*
  * shards.h
- *	  Sending filters to the servers behind postgres_fdw.
+ *	  What the two files of the consumer for postgres_fdw agree on.
  */
 #ifndef DPP_SHARDS_H
 #define DPP_SHARDS_H
 
-#include "pg_dpp/executor/sieve.h"
+#include "pg_dpp/remote.h"
 
-/* A remote scan gets the keys, or the lower and upper ends of intervals, or strings as bytes. */
-#define DPP_PARAMS_PER_REMOTE_COLUMN 3
-#define DPP_REMOTE_INTERVALS 4
+/* A column's parameters.  Either its keys are set, or the others, or none. */
+#define DPP_SHARD_KEYS 0
+#define DPP_SHARD_LOWS 1  /* the lower ends of intervals */
+#define DPP_SHARD_HIGHS 2 /* their upper ends */
+#define DPP_SHARD_BYTES 1 /* for strings, which have no intervals: the keys' bytes */
 
-extern void dpp_remote_clear(PlanState *node, const DppSieveSpec *spec);
-extern void dpp_remote_publish(DppSieve *sieve);
+/* The closed intervals.  One more element of the ends holds those of the two open ones. */
+#define DPP_SHARD_INTERVALS 4
+
+/* shard_keys.c */
+extern void dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);
 
 #endif /* DPP_SHARDS_H */

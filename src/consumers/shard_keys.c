@@ -1,103 +1,161 @@
 /*
  * shard_keys.c
- *	  Filling the parameters that carry filters into postgres_fdw's queries.
+ *	  Writing a set of values into the parameters of a query for a shard.
  *
- * The remote condition passes every row while they are NULL.
+ * postgres_fdw would print a timestamp in the session's time zone, and not every
+ * offset reads back as it prints: "+100" is taken for one hour.  So the keys are
+ * printed here, in forms that no setting of either server changes, and travel as
+ * text.  shards.c has the condition that reads them.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "common/string.h"
-#include "datatype/timestamp.h"
-#include "nodes/makefuncs.h"
-#include "utils/array.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/datetime.h"
 #include "utils/lsyscache.h"
 
+#include "pg_dpp/compat.h"
 #include "pg_dpp/shards.h"
 
 /* More keys than this are sent as intervals. */
-#define MAX_REMOTE_KEYS 16384
+#define MAX_KEYS 16384
 
-void
-dpp_remote_clear(PlanState *node, const DppSieveSpec *spec)
+/* The days of the years 1 to 9999.  Only those are sent as they are. */
+#define FIRST_DAY (-730119)
+#define LAST_DAY 2921939
+
+/* The least and the greatest integer of an order that print() can print. */
+static void
+printable_range(const DppOrder *order, int64 *first, int64 *last)
 {
-	for (int i = 0; i < list_length(spec->remote_columns); i += 2)
-		for (int j = 0; j < DPP_PARAMS_PER_REMOTE_COLUMN; j++)
-			dpp_param_set(node, list_nth_int(spec->remote_columns, i + 1) + j, NULL);
+	int64 unit = order->type == DATEOID ? 1 : USECS_PER_DAY;
+	bool is_time = !dpp_type_is_plain_integer(order->type);
+
+	Assert(order->is_integer);
+	*first = is_time ? FIRST_DAY * unit : order->smallest;
+	*last = is_time ? LAST_DAY * unit : order->largest;
 }
 
-/* Sets hold integers that are no value of the type, such as the day before "infinity". */
-static bool
-can_print(const DppOrder *order, Datum value)
+/* A date as 20250325, which a shard can read even if its column is an integer. */
+static char *
+print_date(DateADT date)
 {
-	int64 integer = DatumGetInt64(value);
+	int year;
+	int month;
+	int day;
 
-	if (!order->is_integer)
-		return true;
-	if (order->type == DATEOID)
-		return IS_VALID_DATE(integer) || integer == order->smallest || integer == order->largest;
-	if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
-		return IS_VALID_TIMESTAMP(integer) || TIMESTAMP_NOT_FINITE(integer);
-	return order->type != TIMEOID || (integer >= 0 && integer <= USECS_PER_DAY);
+	j2date(date + POSTGRES_EPOCH_JDATE, &year, &month, &day);
+	return psprintf("%04d%02d%02d", year, month, day);
 }
 
+/* A timestamp in the form of ISO 8601, and in UTC if it has a zone. */
+static char *
+print_timestamp(Timestamp time, bool has_zone)
+{
+	char *result = palloc(MAXDATELEN + 1);
+	struct pg_tm fields;
+	fsec_t fraction;
+
+	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
+		elog(ERROR, "timestamp out of range");
+	fields.tm_isdst = 0;
+	EncodeDateTime(&fields, fraction, has_zone, 0, NULL, USE_ISO_DATES, result);
+	return result;
+}
+
+/* A value as text.  The other types print the same under all settings, or read back in each form. */
+static Datum
+print(Oid type, Datum value)
+{
+	Oid function;
+	bool is_varlena;
+
+	if (type == DATEOID)
+		return CStringGetTextDatum(print_date(DatumGetDateADT(value)));
+	if (type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		return CStringGetTextDatum(
+			print_timestamp(DatumGetTimestamp(value), type == TIMESTAMPTZOID));
+	if (dpp_type_is_plain_integer(type))
+		return CStringGetTextDatum(psprintf(INT64_FORMAT, DatumGetInt64(value)));
+	getTypeOutputInfo(type, &function, &is_varlena);
+	return CStringGetTextDatum(OidOutputFunctionCall(function, value));
+}
+
+/* Prints values into a text[].  "nulls" may be NULL if there are none. */
 static ArrayType *
-make_array(const DppOrder *order, Datum *values, int count)
+make_array(Oid type, const Datum *values, bool *nulls, int count)
 {
-	int16 typlen;
-	bool typbyval;
-	char typalign;
+	Datum *texts = palloc0(sizeof(Datum) * count);
+	int first_subscript = 1;
 
 	for (int i = 0; i < count; i++)
-		if (!can_print(order, values[i]))
-			return NULL;
-	get_typlenbyvalalign(order->type, &typlen, &typbyval, &typalign);
-	return construct_array(values, count, order->type, typlen, typbyval, typalign);
+		if (nulls == NULL || !nulls[i])
+			texts[i] = print(type, values[i]);
+	return construct_md_array(texts, nulls, 1, &count, &first_subscript, TEXTOID, -1, false,
+							  TYPALIGN_INT);
 }
 
-/* Returns false for an open end that the type has no value for. */
-static bool
-closed_end(const DppOrder *order, DppBound bound, int64 limit, Datum *value)
+/* Moves one end of an interval outwards until it can be printed, or is open. */
+static DppBound
+printable_end(const DppOrder *order, DppBound bound, DppBound open)
 {
-	*value = bound.value;
-	if (!order->is_integer)
-		return DPP_IS_FINITE(bound);
+	int64 value = DatumGetInt64(bound.value);
+	int64 first;
+	int64 last;
 
-	int64 integer = DPP_IS_FINITE(bound) ? DatumGetInt64(bound.value) : limit;
-
-	*value = Int64GetDatum(Min(Max(integer, order->smallest), order->largest));
-	return true;
+	if (!order->is_integer || !DPP_IS_FINITE(bound))
+		return bound;
+	printable_range(order, &first, &last);
+	if (open.edge == DPP_MINUS_INFINITY ? value < first : value > last)
+		return open;
+	return DPP_BOUND(Int64GetDatum(Min(Max(value, first), last)), DPP_AT);
 }
 
+/* Sends at most DPP_SHARD_INTERVALS intervals that together hold the set. */
 static void
-publish_intervals(PlanState *node, int param, const DppSet *set)
+encode_intervals(const DppSet *set, ArrayType **params)
 {
 	DppOrder *order = set->order;
-	Size size = sizeof(DppInterval) * set->count;
-	DppInterval *intervals = memcpy(palloc(size), set->intervals, size);
-	int count = dpp_intervals_coalesce(order, intervals, set->count, DPP_REMOTE_INTERVALS);
-	Datum lows[DPP_REMOTE_INTERVALS];
-	Datum highs[DPP_REMOTE_INTERVALS];
+	DppInterval *intervals = palloc(sizeof(DppInterval) * set->count);
+	Datum lows[DPP_SHARD_INTERVALS + 1] = {0};
+	Datum highs[DPP_SHARD_INTERVALS + 1] = {0};
+	bool no_lows[DPP_SHARD_INTERVALS + 1];
+	bool no_highs[DPP_SHARD_INTERVALS + 1];
+	int length = 0;
 
+	for (int i = 0; i < set->count; i++)
+		intervals[i] = (DppInterval){printable_end(order, set->intervals[i].low, DPP_NO_LOW),
+									 printable_end(order, set->intervals[i].high, DPP_NO_HIGH)};
+
+	int count = dpp_intervals_normalize(order, intervals, set->count);
+
+	count = dpp_intervals_coalesce(order, intervals, count, DPP_SHARD_INTERVALS);
+	memset(no_lows, true, sizeof(no_lows));
+	memset(no_highs, true, sizeof(no_highs));
 	for (int i = 0; i < count; i++)
-		if (!closed_end(order, intervals[i].low, order->smallest, &lows[i]) ||
-			!closed_end(order, intervals[i].high, order->largest, &highs[i]))
+	{
+		bool has_low = DPP_IS_FINITE(intervals[i].low);
+		bool has_high = DPP_IS_FINITE(intervals[i].high);
+		int place = has_low && has_high ? i : DPP_SHARD_INTERVALS;
+
+		if (!has_low && !has_high)
 			return;
-
-	ArrayType *low_array = make_array(order, lows, count);
-	ArrayType *high_array = make_array(order, highs, count);
-
-	if (low_array == NULL || high_array == NULL)
-		return;
-	dpp_param_set(node, param + 1, low_array);
-	dpp_param_set(node, param + 2, high_array);
+		lows[place] = has_low ? intervals[i].low.value : lows[place];
+		highs[place] = has_high ? intervals[i].high.value : highs[place];
+		no_lows[place] &= !has_low;
+		no_highs[place] &= !has_high;
+		length = Max(length, place + 1);
+	}
+	params[DPP_SHARD_LOWS] = make_array(order->type, lows, no_lows, length);
+	params[DPP_SHARD_HIGHS] = make_array(order->type, highs, no_highs, length);
 }
 
 /* The other server fails on a character that its encoding lacks, but not on its bytes. */
 static void
-publish_strings(PlanState *node, int param, const DppOrder *order, Datum *keys, int count)
+encode_strings(const DppOrder *order, Datum *keys, int count, ArrayType **params)
 {
 	bool is_ascii = true;
 
@@ -106,45 +164,42 @@ publish_strings(PlanState *node, int param, const DppOrder *order, Datum *keys, 
 	for (int i = 0; i < count && !is_ascii && order->type == BPCHAROID; i++)
 		keys[i] = DirectFunctionCall1(rtrim1, keys[i]);
 	if (is_ascii)
-		dpp_param_set(node, param, make_array(order, keys, count));
+		params[DPP_SHARD_KEYS] = make_array(TEXTOID, keys, NULL, count);
 	else
-		dpp_param_set(node, param + 1,
-					  construct_array(keys, count, BYTEAOID, -1, false, TYPALIGN_INT));
+		params[DPP_SHARD_BYTES] = make_array(BYTEAOID, keys, NULL, count);
 }
 
-/* The arrays live in the current memory context. */
-void
-dpp_remote_publish(DppSieve *sieve)
+/* Can each of these keys, which ascend, be sent as it is? */
+static bool
+are_printable(const DppOrder *order, const Datum *keys, int count)
 {
-	DppHierarchy *hierarchy = &sieve->hierarchy;
-	PlanState *node = hierarchy->scope->parent;
-	List *columns = sieve->spec->remote_columns;
+	int64 first;
+	int64 last;
 
-	dpp_remote_clear(node, sieve->spec);
-	for (int i = 0; i < list_length(columns); i += 2)
+	if (!order->is_integer || count == 0)
+		return true;
+	printable_range(order, &first, &last);
+	return DatumGetInt64(keys[0]) >= first && DatumGetInt64(keys[count - 1]) <= last;
+}
+
+/* The consumer's encode().  The condition drops NULLs, so a set with NULL is not sent. */
+void
+dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS])
+{
+	Datum *keys;
+	int count = dpp_set_points(set, MAX_KEYS, &keys);
+
+	if (set->has_null)
+		return;
+
+	/* The other server may sort strings differently, so they have no intervals. */
+	if (type_is_collatable(set->order->type))
 	{
-		DppTerm *term =
-			dpp_hierarchy_column(hierarchy, hierarchy->root, (AttrNumber) list_nth_int(columns, i));
-		Var *var = (Var *) term->expr;
-		int param = list_nth_int(columns, i + 1);
-		List *regions = NIL;
-
-		/* A threshold would make a query that depends on when it is sent. */
-		foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-			if (conjunct->spec->origin != DPP_FROM_THRESHOLD)
-				regions = lappend(regions, conjunct->region);
-
-		DppSet *set = dpp_region_project(dpp_region_and(regions), term,
-										 dpp_order_default(var->vartype, var->varcollid));
-		Datum *keys;
-		int count = dpp_set_points(set, MAX_REMOTE_KEYS, &keys);
-
-		/* The other server may sort text differently. */
-		if (!set->has_null && count >= 0 && OidIsValid(var->varcollid))
-			publish_strings(node, param, set->order, keys, count);
-		else if (!set->has_null && count >= 0)
-			dpp_param_set(node, param, make_array(set->order, keys, count));
-		else if (!set->has_null && !OidIsValid(var->varcollid) && !dpp_set_has_all_values(set))
-			publish_intervals(node, param, set);
+		if (count >= 0)
+			encode_strings(set->order, keys, count, params);
 	}
+	else if (count >= 0 && are_printable(set->order, keys, count))
+		params[DPP_SHARD_KEYS] = make_array(set->order->type, keys, NULL, count);
+	else
+		encode_intervals(set, params);
 }

@@ -19,13 +19,22 @@ static const DppField conjunct_fields[] = {
 
 static const DppSpecType conjunct_spec = {sizeof(DppConjunctSpec), conjunct_fields};
 
+static const DppField remote_fields[] = {
+	DPP_FIELD(DppRemoteSpec, consumer, DPP_INT),
+	DPP_FIELD(DppRemoteSpec, column, DPP_INT),
+	DPP_FIELD(DppRemoteSpec, first_param, DPP_INT),
+	{NULL},
+};
+
+static const DppSpecType remote_spec = {sizeof(DppRemoteSpec), remote_fields};
+
 static const DppField sieve_fields[] = {
 	DPP_FIELD(DppSieveSpec, root, DPP_INT),
 	DPP_FIELD(DppSieveSpec, first_param, DPP_INT),
 	DPP_FIELD(DppSieveSpec, consumers, DPP_INT),
 	DPP_FIELD(DppSieveSpec, conjuncts, DPP_SPECS, &conjunct_spec),
 	DPP_FIELD(DppSieveSpec, links, DPP_NODE),
-	DPP_FIELD(DppSieveSpec, remote_columns, DPP_NODE),
+	DPP_FIELD(DppSieveSpec, remote_columns, DPP_SPECS, &remote_spec),
 	{NULL},
 };
 

@@ -20,7 +20,7 @@
 
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/executor/sieve.h"
-#include "pg_dpp/shards.h"
+#include "pg_dpp/executor/remote.h"
 
 /* A filter that a conjunct reads, and what was last seen of it. */
 typedef struct Input

@@ -17,6 +17,11 @@ SELECT n AS id, 'clé ' || n AS name, ('clé ' || n)::char(12) AS code, timestam
        n / 1000.0 + 0.0004 AS price, ('10.0.0.' || n % 250)::inet AS address, n / 3.0::float8 AS weight, n % 2 = 0 AS is_even,
        rpad(n::text, 10) AS padded
 FROM generate_series(0, 19999) n;
+CREATE TABLE visits AS
+SELECT n AS id, day, day + timetz '12:00:00.5+00' AS seen, to_char(day, 'DD/MM/YYYY') AS written, to_char(day, 'YYYYMMDD')::int AS day_key
+FROM generate_series(0, 19999) n, LATERAL (SELECT date '2025-01-01' + n) d (day)
+UNION ALL VALUES (-1, date 'infinity', timestamptz '0044-03-15 12:00+00 BC', '01/01/2000', 20000101);
+CREATE INDEX ON visits (day);
 CREATE INDEX ON items (id);
 CREATE INDEX ON items (name);
 CREATE TABLE split_items (LIKE items) PARTITION BY RANGE (id);

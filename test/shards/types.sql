@@ -23,6 +23,22 @@ SELECT test.same('another remote type in ' || key, format('SELECT m.* FROM misty
 FROM unnest('{code, made, price, address, weight, is_even, padded}'::text[]) key;
 SELECT fetches_little('another width of integer', 'SELECT m.* FROM mistyped m JOIN two_mistyped USING (id)', 2);
 
+-- Keys mean the same on the shard, whatever the settings here.  An offset of +100 would read as one hour.
+SET timezone = 'ODD-100';
+SET datestyle = 'SQL, DMY';
+CREATE FOREIGN TABLE visits (id int, day date, seen timestamptz, written date, day_key date) SERVER shard1;
+CREATE TEMP TABLE some_visits AS SELECT * FROM visits WHERE id IN (83, 400);
+CREATE TEMP TABLE odd_visits AS SELECT * FROM visits WHERE id IN (83, -1);
+ANALYZE visits, some_visits, odd_visits;
+SELECT fetches_little(format('keys of %s in %s', keys, key), format('SELECT v.id FROM visits v JOIN %I USING (%I)', keys, key), 2)
+FROM unnest('{day, seen}'::text[]) key, unnest('{some_visits, odd_visits}'::text[]) keys;
+SELECT test.same('a date that the shard holds as ' || key, format('SELECT v.id FROM visits v JOIN some_visits USING (%I)', key))
+FROM unnest('{written, day_key}'::text[]) key;
+SELECT fetches_little('a range with an open end',
+                      'SELECT v.id FROM some_visits s LEFT JOIN visits v ON v.day > s.day + 19500 WHERE s.id = 400', 100);
+RESET datestyle;
+SET timezone = 'Europe/Berlin';
+
 -- A shard whose encoding cannot hold one of the keys.
 CREATE FOREIGN TABLE latin_words (word text) SERVER latin OPTIONS (table_name 'words');
 CREATE TEMP TABLE words AS SELECT unnest(ARRAY['clé 1', '東京']) AS word;
@@ -48,6 +64,7 @@ CREATE TEMP TABLE ascii_names AS SELECT 'none' AS name;
 ANALYZE ascii_names;
 SELECT test.is(name, pg_temp.scans_on_shard(query), scans)
 FROM (VALUES ('the shard uses its index for integers', 'SELECT i.* FROM items i JOIN two_items USING (id)', 'items by index'),
+             ('the shard uses its index for dates', 'SELECT v.id FROM visits v JOIN some_visits USING (day)', 'visits by index'),
              ('the shard uses its index for text', 'SELECT * FROM items JOIN ascii_names USING (name)', 'items by index'),
              ('the shard prunes its partitions by intervals',
               'SELECT i.* FROM two_items t LEFT JOIN split_items i ON i.id BETWEEN t.id AND t.id + 3', 'split_items_0, split_items_6'),

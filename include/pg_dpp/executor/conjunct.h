@@ -34,6 +34,14 @@ typedef struct DppConjunctSpec
 	char *source;
 } DppConjunctSpec;
 
+/* A column whose values a consumer sends to other servers. */
+typedef struct DppRemoteSpec
+{
+	int consumer; /* its row of dpp_consumers */
+	int column;	  /* of the root */
+	int first_param;
+} DppRemoteSpec;
+
 typedef struct DppSieveSpec
 {
 	Index root;		 /* of the hierarchy, in the range table */
@@ -41,7 +49,7 @@ typedef struct DppSieveSpec
 	int consumers;	 /* a DppConsumerSet */
 	List *conjuncts;
 	List *links;		  /* see DppHierarchy */
-	List *remote_columns; /* for each, its number and then its first parameter */
+	List *remote_columns; /* DppRemoteSpecs */
 } DppSieveSpec;
 
 extern const DppSpecType dpp_sieve_spec;

@@ -53,7 +53,7 @@ extern int dpp_new_params(DppPlanner *planner, List *types);
 extern CustomScan *dpp_wrap(DppPlanner *planner, Plan **link, const CustomScanMethods *methods,
 							List *private);
 
-/* consumers/shards.c */
+/* remote_scans.c */
 extern List *dpp_send_to_remotes(DppPlanner *planner, DppSite *site);
 
 #endif /* DPP_PLANNER_APPLY_H */

@@ -33,7 +33,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/children.h"
-#include "pg_dpp/shards.h"
+#include "pg_dpp/executor/remote.h"
 
 /* One of the node's sieves, for a DppScan below it that has started. */
 DppSieve *
