@@ -55,13 +55,15 @@ storage_clause(const Table *table)
 static void
 create_table(Builder *builder, const char *name, const char *clause)
 {
-	const char *columns[KEYS + 4] = {"id int4 NOT NULL", "g int4"};
+	const char *columns[KEYS + 5] = {"id int4 NOT NULL", "g int4"};
 	int count = 2;
 	bool with_dropped = chance(30);
 
 	for (int key = 0; key < KEYS; key++)
 		columns[count++] =
 			format("%c %s", key_name(key), declared_type(&builder->table->keys[key]));
+	if (builder->table->filler > 0)
+		columns[count++] = format("filler text DEFAULT repeat('.', %d)", builder->table->filler);
 	if (ladder_has_long_values())
 		columns[count++] = "padding text";
 	if (with_dropped)

@@ -24,7 +24,7 @@
 #define ROUNDS_PER_VACUUM 25
 
 /* In mode "learned": often enough to meet each change, and seldom enough to learn in between */
-#define PERCENT_CHANGES 15
+#define PERCENT_CHANGES 10
 
 static const char usage[] =
 	"usage: differential [OPTION]...\n"

@@ -337,6 +337,8 @@ table_sql(Table *table, const Theme *theme, bool is_fact)
 static void
 add_table(Schema *schema, const Theme *theme, Layout layout, int rows, bool is_fact)
 {
+	/* A learned summary covers 32 pages.  These leave about 12, 4, 2 and 1 rows on each. */
+	static const int fillers[] = {0, 120, 300, 700};
 	int number = schema->facts + schema->dimensions;
 	Table *table = &schema->tables[number];
 
@@ -344,6 +346,8 @@ add_table(Schema *schema, const Theme *theme, Layout layout, int rows, bool is_f
 	table->layout = layout;
 	table->rows = rows;
 	table->is_sparse = layout == LAYOUT_FINE_BLOCKS || (theme->vacuumed && is_fact);
+	if (theme->vacuumed && is_fact)
+		table->filler = PICK(fillers);
 	table->first_id = number * IDS_PER_TABLE;
 	choose_keys(table, theme, is_fact ? 70 : 60);
 	table->sql = table_sql(table, theme, is_fact);
@@ -401,7 +405,7 @@ vacuumed_schema(const Features *features)
 	{
 		Layout layout = i == 0 ? LAYOUT_PLAIN : PICK(fact_layouts);
 
-		add_table(&schema, &theme, layout, random_between(300, 900), true);
+		add_table(&schema, &theme, layout, random_between(200, 700), true);
 	}
 	add_dimensions(&schema, &theme);
 	return schema;

@@ -62,6 +62,7 @@ typedef struct Table
 	int rows;
 	int first_id;
 	bool is_sparse; /* are all its pages nearly empty? */
+	int filler;		/* the length of a column that only spreads the rows over more pages */
 	Key keys[KEYS];
 	const char *barrier_view; /* a view that hides some of its rows, if it has one */
 	const char *sql;		  /* creates and fills it */
