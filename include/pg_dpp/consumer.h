@@ -32,6 +32,7 @@ typedef struct DppHierarchy
 	List *links;		/* each partitioned member's OID, then its parent's */
 	List *levels;		/* see bounds.c */
 	List *index_orders; /* see indexes.c */
+	Cost member_cost;	/* during member_facts(): of that member's scans, done and to come */
 } DppHierarchy;
 
 /* What a consumer knows about one member. */
@@ -122,6 +123,7 @@ typedef struct DppConsumer
 	/* With DPP_SKIPS_PARTITIONS: a list of DppFacts, and how much a scan must cost to repay it. */
 	List *(*member_facts)(DppHierarchy *hierarchy, Relation member);
 	Cost worth_cost;
+	bool repeats_ranges; /* a DppScan finds out the same for less, and is left to do so */
 
 	/* With DPP_SKIPS_BLOCKS: a list of DppRanges. */
 	List *(*open_ranges)(DppHierarchy *hierarchy, Relation member);

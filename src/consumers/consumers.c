@@ -17,6 +17,7 @@
 	ROW(dpp_tableoid_consumer) \
 	ROW(dpp_constraints_consumer) \
 	ROW(dpp_btree_ends_consumer) \
+	ROW(dpp_brin_extents_consumer) \
 	ROW(dpp_brin_consumer) \
 	ROW(dpp_partition_summaries_consumer) \
 	ROW(dpp_block_summaries_consumer) \

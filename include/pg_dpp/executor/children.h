@@ -55,6 +55,7 @@ typedef struct DppPruneState
 	/* The members, most promising first; NULL if they go in the order of the plan. */
 	DppRanked *ranked;
 	MemoryContext rank_context;
+	bool is_order_shared; /* all participants of a parallel plan keep to the leader's */
 
 	struct DppMerge *merge;
 	struct DppClaims *claims;
@@ -78,10 +79,17 @@ extern void dpp_merge_begin(DppPruneState *state);
 extern void dpp_merge_rank_by_sort_key(DppPruneState *state, DppSieve *sieve);
 extern TupleTableSlot *dpp_exec_merge(PlanState *node);
 
+/* order.c */
+extern void dpp_order_children(DppPruneState *state);
+extern Size dpp_order_size(const DppPruneState *state);
+extern void dpp_order_publish(DppPruneState *state, int *turns);
+extern void dpp_order_adopt(DppPruneState *state, const int *turns);
+
 /* claims.c */
 extern Size dpp_claims_size(const DppPruneState *state);
 extern void dpp_claims_clear(DppPruneState *state);
 extern int dpp_claims_suggest(DppPruneState *state);
+extern bool dpp_claims_is_taken(const DppPruneState *state, const DppChild *child);
 extern bool dpp_claims_take(DppPruneState *state, const DppChild *child);
 extern void dpp_claims_finish(DppPruneState *state, const DppChild *child);
 

@@ -12,9 +12,10 @@
 typedef struct DppPiece
 {
 	Relation relation;
-	Oid parent;		 /* the table of which it is a partition, if any */
-	Cost cost;		 /* of scanning it once */
-	bool needs_lock; /* it is read sequentially, and has no predicate lock yet */
+	Oid parent;		   /* the table of which it is a partition, if any */
+	Cost cost;		   /* of scanning it once */
+	bool needs_lock;   /* it is read sequentially, and has no predicate lock yet */
+	bool skips_blocks; /* a DppScan reads it */
 
 	Cost cost_spent;	  /* on scanning it, in all runs up to this one */
 	DppConsumerSet asked; /* the consumers whose facts have been loaded, */
@@ -44,6 +45,7 @@ extern void dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece);
 
 /* ranking.c */
 extern DppRanked dpp_rank_facts(DppSieve *sieve, DppRegion *facts, int position);
+extern DppRanked dpp_rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position);
 extern DppRanked dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool may_guess);
 extern void dpp_rank_sort(DppSieve *sieve, DppRanked *ranked, int count);
 

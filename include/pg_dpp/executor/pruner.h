@@ -43,6 +43,6 @@ extern void dpp_pruner_restart(DppPruner *pruner);
 extern bool dpp_pruner_admits(DppPruner *pruner, int position);
 extern bool dpp_pruner_keeps(DppPruner *pruner, int position, uint64 *seen_version);
 extern void dpp_pruner_note_scan(DppPruner *pruner, int position);
-extern Cost dpp_pruner_cost_left(DppPruner *pruner);
+extern Bitmapset *dpp_pruner_left(DppPruner *pruner);
 
 #endif /* DPP_EXECUTOR_PRUNER_H */

@@ -43,7 +43,8 @@ next_by_rank(DppPruneState *state)
 	{
 		int position = state->ranked[++state->cursor].position;
 
-		if (bms_is_member(position, state->selection.wanted))
+		if (bms_is_member(position, state->selection.wanted) &&
+			!dpp_claims_is_taken(state, &state->children[position]))
 			return position;
 	}
 	return -1;
@@ -74,6 +75,10 @@ choose_child(DppPruneState *state)
 		if (dpp_child_is_admitted(child) &&
 			(state->claims == NULL || dpp_claims_take(state, child)))
 			return child;
+
+		/* A threshold is common to all participants, so one judges for all. */
+		if (state->claims != NULL && state->ranked != NULL)
+			dpp_claims_finish(state, child);
 	}
 	return NULL;
 }

@@ -13,7 +13,6 @@
 #include "common/int.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "utils/memutils.h"
 
 #include "pg_dpp/executor/children.h"
 
@@ -53,7 +52,8 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 	return (DppPiece){.relation = dpp_range_table_relation(estate, ((Scan *) scan)->scanrelid),
 					  .parent = parent,
 					  .cost = Max(cost, MIN_SCAN_COST),
-					  .needs_lock = IsA(scan, SeqScan) || IsA(scan, CustomScan)};
+					  .needs_lock = IsA(scan, SeqScan) || IsA(scan, CustomScan),
+					  .skips_blocks = IsA(scan, CustomScan)};
 }
 
 /* Does the server's start-up pruning, and returns the numbers of the children that it leaves. */
@@ -243,38 +243,6 @@ choose_as_core_does(DppPruneState *state)
 	return bms_copy(state->core_choice);
 }
 
-/*
- * Sorts the members, the most promising first.  Facts hold until the query ends, so
- * the order does too.  It is made anew now and then, since with many runs even a
- * cheap scan repays facts that it did not at first.
- */
-static void
-rank_children(DppPruneState *state)
-{
-	DppSieve *sieve = ((DppPruner *) linitial(state->pruners))->sieve;
-	bool is_power_of_two = (state->run & (state->run - 1)) == 0;
-
-	if (sieve->ranking == 0 || state->nchildren < 2 || (state->ranked != NULL && !is_power_of_two))
-		return;
-	if (state->rank_context == NULL)
-		state->rank_context =
-			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp ranks", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(state->rank_context);
-
-	MemoryContext old = MemoryContextSwitchTo(state->rank_context);
-
-	dpp_sieve_refresh(sieve);
-	state->ranked = palloc(sizeof(DppRanked) * state->nchildren);
-	for (int i = 0; i < state->nchildren; i++)
-	{
-		Assert(state->children[i].sieve == 0);
-		CHECK_FOR_INTERRUPTS();
-		state->ranked[i] = dpp_rank_piece(sieve, &state->pieces[i], i, state->merge == NULL);
-	}
-	dpp_rank_sort(sieve, state->ranked, state->nchildren);
-	MemoryContextSwitchTo(old);
-}
-
 /* Begins a run, when its first row is asked for.  The current memory context must be the query's. */
 void
 dpp_children_start_run(DppPruneState *state)
@@ -296,8 +264,7 @@ dpp_children_start_run(DppPruneState *state)
 	foreach_ptr(DppPruner, pruner, state->pruners)
 		if (pruner->sieve->spec->remote_columns != NIL)
 			dpp_sieve_refresh(pruner->sieve);
-	if (state->spec.reorder || state->spec.sort_key != NULL)
-		rank_children(state);
+	dpp_order_children(state);
 }
 
 /* A number that changes whenever the keys for other servers do. */

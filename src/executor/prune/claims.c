@@ -45,6 +45,14 @@ dpp_claims_clear(DppPruneState *state)
 		pg_atomic_init_u32(&state->claims->is_taken[i], 0);
 }
 
+/* Has another participant seen to the child? */
+bool
+dpp_claims_is_taken(const DppPruneState *state, const DppChild *child)
+{
+	return state->claims != NULL &&
+		   pg_atomic_read_u32(&state->claims->is_taken[child->number]) != 0;
+}
+
 /* The position of a wanted child that nobody has finished, or a negative number. */
 int
 dpp_claims_suggest(DppPruneState *state)
@@ -58,7 +66,7 @@ dpp_claims_suggest(DppPruneState *state)
 
 		if (IsParallelWorker())
 			position = bms_next_member(selection->wanted, next <= position ? next - 1 : -1);
-		if (pg_atomic_read_u32(&state->claims->is_taken[state->children[position].number]) == 0)
+		if (!dpp_claims_is_taken(state, &state->children[position]))
 			return position;
 		selection->wanted = bms_del_member(selection->wanted, position);
 	}
@@ -82,7 +90,7 @@ dpp_claims_take(DppPruneState *state, const DppChild *child)
 
 /*
  * This participant has had the last row of a child.  If its sieve cut the child
- * short, that is as if it had read all the rest and removed every row.
+ * short or ruled it out, that is as if it had read all the rest and removed every row.
  */
 void
 dpp_claims_finish(DppPruneState *state, const DppChild *child)

@@ -25,7 +25,7 @@ dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece)
 	DppConsumerSet due = 0;
 
 	for (int i = 0; unasked >> i != 0; i++)
-		if ((unasked & (1 << i)) &&
+		if ((unasked & (1 << i)) && !(piece->skips_blocks && dpp_consumers[i]->repeats_ranges) &&
 			(piece->cost_spent + piece->cost >= dpp_consumers[i]->worth_cost || dpp_force))
 			due |= 1 << i;
 	return due;
@@ -38,6 +38,7 @@ dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 	MemoryContext old = MemoryContextSwitchTo(sieve->hierarchy.scope->context);
 
 	Assert((consumers & ~sieve->fact_consumers) == 0 && (consumers & piece->asked) == 0);
+	sieve->hierarchy.member_cost = piece->cost_spent + piece->cost;
 	for (int i = 0; consumers >> i != 0; i++)
 		if (consumers & (1 << i))
 			piece->facts = list_concat(
@@ -145,6 +146,7 @@ judge_bounds_alone(DppSieve *sieve, DppPiece *piece)
 void
 dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece)
 {
+	piece->skips_blocks = true;
 	piece->judged_at = 0;
 	piece->excluded_by = NULL;
 	if (!dpp_sieve_restricts_pieces(sieve))

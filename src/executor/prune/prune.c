@@ -24,7 +24,7 @@
  *	append.c, merge.c		returning rows, as an Append or as a Merge Append
  *	claims.c, async.c		the same for a Parallel Append, and for asynchronous scans
  *	pruner.c, pieces.c		which members can be skipped
- *	ranking.c				which members go first
+ *	order.c, ranking.c		which members go first
  *	show.c					EXPLAIN
  */
 #include "postgres.h"
@@ -62,7 +62,12 @@ dpp_prune_cost_left(PlanState *prune)
 	Assert(!state->is_running);
 	dpp_children_prepare(state);
 	foreach_ptr(DppPruner, pruner, state->pruners)
-		cost += dpp_pruner_cost_left(pruner);
+	{
+		Bitmapset *left = dpp_pruner_left(pruner);
+
+		for (int i = -1; (i = bms_next_member(left, i)) >= 0;)
+			cost += state->pieces[i].cost;
+	}
 	return cost;
 }
 
@@ -140,13 +145,13 @@ end_prune(CustomScanState *node)
 	ExecEndNode(outerPlanState(node));
 }
 
-/* Shared memory holds the tally, and then the claims. */
+/* Shared memory holds the tally, the claims and the order of the children. */
 static Size
 estimate_dsm(CustomScanState *node, ParallelContext *context)
 {
 	DppPruneState *state = (DppPruneState *) node;
 
-	return dpp_tally_size(&state->node.tally) + dpp_claims_size(state);
+	return dpp_tally_size(&state->node.tally) + dpp_claims_size(state) + dpp_order_size(state);
 }
 
 /* Finds the node's parts of shared memory, in the leader and in workers alike. */
@@ -154,10 +159,15 @@ static void
 attach(CustomScanState *node, shm_toc *toc, void *memory)
 {
 	DppPruneState *state = (DppPruneState *) node;
+	char *claims = (char *) memory + dpp_tally_size(&state->node.tally);
+	int *turns = (int *) (claims + dpp_claims_size(state));
 
 	dpp_tally_attach(&state->node.tally, memory);
-	if (dpp_claims_size(state) > 0)
-		state->claims = (void *) ((char *) memory + dpp_tally_size(&state->node.tally));
+	state->claims = dpp_claims_size(state) > 0 ? (void *) claims : NULL;
+	if (IsParallelWorker())
+		dpp_order_adopt(state, turns);
+	else
+		dpp_order_publish(state, turns);
 }
 
 /* Prepares shared memory for the first run. */

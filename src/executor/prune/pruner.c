@@ -351,19 +351,15 @@ dpp_pruner_keeps(DppPruner *pruner, int position, uint64 *seen_version)
 	return is_kept;
 }
 
-/* What the members cost that the bounds let through now.  This changes and counts nothing. */
-Cost
-dpp_pruner_cost_left(DppPruner *pruner)
+/* The members that the bounds let through now, as a new set.  The run is left as it is. */
+Bitmapset *
+dpp_pruner_left(DppPruner *pruner)
 {
 	Bitmapset *left = bms_copy(pruner->members);
-	Cost cost = 0;
 
 	dpp_sieve_refresh(pruner->sieve);
 	update_verdicts(pruner);
 	foreach_ptr(Verdict, verdict, pruner->verdicts)
 		left = bms_del_members(left, verdict->excluded);
-	for (int i = -1; (i = bms_next_member(left, i)) >= 0;)
-		cost += pruner->pieces[i].cost;
-	bms_free(left);
-	return cost;
+	return left;
 }

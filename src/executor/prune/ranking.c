@@ -95,8 +95,8 @@ guess_by_blocks(DppSieve *sieve, DppPiece *piece, DppRanked *ranked)
 }
 
 /* Ranks a piece by its bounds and the facts that have been loaded. */
-static DppRanked
-rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position)
+DppRanked
+dpp_rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position)
 {
 	List *facts = NIL;
 
@@ -116,13 +116,13 @@ rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position)
 DppRanked
 dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool may_guess)
 {
-	DppRanked ranked = rank_by_known_facts(sieve, piece, position);
+	DppRanked ranked = dpp_rank_by_known_facts(sieve, piece, position);
 	DppConsumerSet due = is_limited(sieve, &ranked) ? 0 : dpp_piece_due_consumers(sieve, piece);
 
 	if (due != 0)
 	{
 		dpp_piece_load_facts(sieve, piece, due);
-		ranked = rank_by_known_facts(sieve, piece, position);
+		ranked = dpp_rank_by_known_facts(sieve, piece, position);
 	}
 	if (may_guess && !is_limited(sieve, &ranked))
 		guess_by_blocks(sieve, piece, &ranked);
