@@ -5,6 +5,8 @@ RESET client_min_messages;
 
 DO $$ BEGIN
     EXECUTE format('ALTER DATABASE %I SET jit = off', current_database());
+    -- It would leave the run-time filters nothing to prune, so only its own tests switch it on.
+    EXECUTE format('ALTER DATABASE %I SET pg_dpp.disabled_techniques = lookahead', current_database());
     EXECUTE format('ALTER DATABASE %I SET max_parallel_workers_per_gather = 0', current_database());
 END $$;
 

@@ -11,6 +11,7 @@
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/scan.h"
 #include "pg_dpp/planner/hook.h"
+#include "pg_dpp/lookahead.h"
 #include "pg_dpp/settings.h"
 #include "pg_dpp/summary/store.h"
 
@@ -31,4 +32,5 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
 	dpp_planner_init();
+	dpp_lookahead_init();
 }

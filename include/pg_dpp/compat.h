@@ -132,6 +132,25 @@
 	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)
 #endif
 
+#if PG_VERSION_NUM < 160000
+#define dpp_implied_equalities(root, both, outer, inner) \
+	generate_join_implied_equalities(root, both, outer, inner)
+#define dpp_is_permitted(stmt) ExecCheckRTPerms((stmt)->rtable, false)
+#else
+#define dpp_implied_equalities(root, both, outer, inner) \
+	generate_join_implied_equalities(root, both, outer, inner, NULL)
+#define dpp_is_permitted(stmt) ExecCheckPermissions((stmt)->rtable, (stmt)->permInfos, false)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define dpp_group_expressions(rte) ((void) (rte), NIL)
+#define dpp_has_virtual_columns(desc) false
+#else
+#define dpp_group_expressions(rte) ((rte)->groupexprs)
+#define dpp_has_virtual_columns(desc) \
+	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
+#endif
+
 /* Into the second-level cache. */
 #ifdef __GNUC__
 #define dpp_prefetch(address) __builtin_prefetch(address, 0, 2)

@@ -22,6 +22,7 @@ typedef struct DppIndexKind
 /* indexes.c */
 extern Bitmapset *dpp_indexed_columns(const DppTable *table, Relation member,
 									  const DppIndexKind *kind);
+extern Oid dpp_index_method(Oid index);
 extern bool dpp_index_is_whole_brin(Oid index);
 extern List *dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind *kind);
 extern Bitmapset *dpp_index_columns(DppHierarchy *hierarchy, Relation member, Oid index, int depth);

@@ -43,8 +43,8 @@ typedef struct KnownOrder
 } KnownOrder;
 
 /* An index's access method, or InvalidOid if it has been dropped. */
-static Oid
-index_method(Oid index)
+Oid
+dpp_index_method(Oid index)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
 
@@ -101,7 +101,7 @@ root_columns(Oid index, const DppIndexKind *kind, Relation member, TupleDesc roo
 		return NULL;
 
 	Bitmapset *own =
-		is_whole(row) && index_method(index) == kind->method ? key_columns(row, kind) : NULL;
+		is_whole(row) && dpp_index_method(index) == kind->method ? key_columns(row, kind) : NULL;
 
 	ReleaseSysCache(row);
 	for (int i = -1; (i = bms_next_member(own, i)) >= 0;)
@@ -134,7 +134,7 @@ dpp_index_is_whole_brin(Oid index)
 	if (!HeapTupleIsValid(row))
 		return false;
 
-	bool result = is_whole(row) && index_method(index) == BRIN_AM_OID;
+	bool result = is_whole(row) && dpp_index_method(index) == BRIN_AM_OID;
 
 	ReleaseSysCache(row);
 	return result;
@@ -157,7 +157,8 @@ dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind 
 Bitmapset *
 dpp_index_columns(DppHierarchy *hierarchy, Relation member, Oid index, int depth)
 {
-	DppIndexKind kind = {.method = index_method(index), .depth = depth, .with_expressions = true};
+	DppIndexKind kind = {
+		.method = dpp_index_method(index), .depth = depth, .with_expressions = true};
 
 	return root_columns(index, &kind, member, RelationGetDescr(hierarchy->root));
 }

@@ -16,6 +16,7 @@
 #include "pg_dpp/executor/tally.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/planner/report.h"
+#include "pg_dpp/lookahead.h"
 #include "pg_dpp/settings.h"
 
 enum
@@ -125,6 +126,29 @@ add_row(ReturnSetInfo *result, QueryDesc *query, const DppDecision *decision, bo
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+/* Adds the row for a table whose partitions were pruned while planning. */
+static void
+add_omission(ReturnSetInfo *result, const DppOmission *omission, bool has_run)
+{
+	Datum values[NUM_COLUMNS] = {
+		[COLUMN_CONJUNCT] = Int32GetDatum(omission->id),
+		[COLUMN_TABLE] = DirectFunctionCall1(
+			textin, DirectFunctionCall1(regclassout, ObjectIdGetDatum(omission->relid))),
+		[COLUMN_COLUMN] = CStringGetTextDatum(omission->columns),
+		[COLUMN_SOURCE] = CStringGetTextDatum(omission->source),
+		[COLUMN_DECISION] = CStringGetTextDatum(omission->reads_rows ? "duplicated" : "reused"),
+		[COLUMN_REASON] = CStringGetTextDatum(
+			psprintf("The keys were found while planning, so only %d of %d partitions are planned.",
+					 omission->total - omission->pruned, omission->total)),
+		[COLUMN_CONDITION] = CStringGetTextDatum(dpp_omission_condition(omission)),
+		[COLUMN_PARTITIONS] = Int64GetDatum(omission->pruned)};
+	bool nulls[NUM_COLUMNS] = {
+		[COLUMN_DERIVED_FROM] = true, [COLUMN_SAVING] = true, [COLUMN_COST] = true};
+
+	nulls[COLUMN_PARTITIONS] = nulls[COLUMN_BLOCKS] = nulls[COLUMN_ROWS] = !has_run;
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
 /* Starting the executor checks the caller's privileges, as it does for EXPLAIN. */
 static void
 explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
@@ -144,7 +168,11 @@ explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
 		ExecutorRun(query, ForwardScanDirection, 0);
 		ExecutorFinish(query);
 	}
-	foreach_ptr(DppDecision, decision, decisions)
+	foreach_ptr(DppOmission, omission, dpp_plan_omissions(query->plannedstmt))
+		add_omission(result, omission, run);
+
+	/* A plan whose guess failed has been replaced, and its decisions with it. */
+	foreach_ptr(DppDecision, decision, query->plannedstmt == stmt ? decisions : NIL)
 		add_row(result, query, decision, run);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);

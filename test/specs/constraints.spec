@@ -26,6 +26,7 @@ setup
 {
 	DO 'BEGIN PERFORM dpp.stats_reset(); END';
 	SET pg_dpp.force = on;
+	SET pg_dpp.disabled_techniques = lookahead;
 }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step r_key		{ SELECT id FROM items WHERE key + 0 = 5; }

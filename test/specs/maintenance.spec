@@ -43,6 +43,7 @@ setup
 	DO 'BEGIN PERFORM dpp.stats_reset(); END';
 	SET pg_dpp.enabled = on;
 	SET pg_dpp.force = on;
+	SET pg_dpp.disabled_techniques = lookahead;
 	SET enable_nestloop = off;
 	SET enable_mergejoin = off;
 	SET enable_indexscan = off;

@@ -33,6 +33,7 @@ setup
 {
 	DO 'BEGIN PERFORM dpp.stats_reset(); END';
 	SET pg_dpp.force = on;
+	SET pg_dpp.disabled_techniques = lookahead;
 }
 step r_check		{ INSERT INTO commands VALUES ('ALTER TABLE items_rest ADD CHECK (key < 200)'); }
 step r_partition	{ INSERT INTO commands VALUES ('CREATE TABLE items_2 PARTITION OF items FOR VALUES FROM (200) TO (300)'); }

@@ -1,0 +1,50 @@
+/*
+ * planning.h
+ *	  Guesses while they are being made.  See guess.h.
+ */
+#ifndef DPP_LOOKAHEAD_PLANNING_H
+#define DPP_LOOKAHEAD_PLANNING_H
+
+#include "pg_dpp/lookahead/clue.h"
+
+/* One run of the planner. */
+typedef struct DppPlanning
+{
+	Query *query; /* the one that the planner changes as it goes */
+	const char *text;
+	DppStatement statement;
+	bool is_judged;
+	bool is_legal;
+	List *subjects;
+} DppPlanning;
+
+/* A partitioned table that the query names. */
+typedef struct DppSubject
+{
+	DppDemands demands;
+	RelOptInfo *rel;
+	Oid relid;
+	List *clues;
+	bool has_many_partitions;
+	DppLook *look;
+
+	/* The guess so far. */
+	List *useful_clues;
+	List *levels;
+	Bitmapset *columns; /* of the keys of those levels */
+	bool has_root_guess;
+	double budget; /* all that the look was given */
+	int pruned;
+	int planned;
+} DppSubject;
+
+/* levels.c */
+extern bool dpp_may_repay_guessing(Relation table);
+extern Expr *dpp_guess_level(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel,
+							 Relation level);
+extern bool dpp_terms_are_defined(DppPlanning *planning, DppSubject *subject, DppSet *keys);
+
+/* estimates.c */
+extern void dpp_correct_estimates(const DppPlanning *planning, const DppSubject *subject);
+
+#endif /* DPP_LOOKAHEAD_PLANNING_H */

@@ -1,0 +1,238 @@
+-- Pruning while planning: what is planned, and that the rows are the same.
+LOAD 'pg_dpp';
+SET pg_dpp.disabled_techniques = '';
+\pset format unaligned
+\pset tuples_only on
+
+-- Compares the rows with stock's, and says how many partitions of each table a plain EXPLAIN lacks.
+CREATE FUNCTION ahead(statement text, inspection text DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
+    SELECT compare(statement, '', inspection) || ', ' ||
+           coalesce(string_agg(format('%s: %s of %s by %s', n ->> 'Table', n -> 'Partitions Pruned',
+                                      n -> 'Partitions Total', n #>> '{Conjuncts, 0, Source}'),
+                               '; ' ORDER BY n ->> 'Table'), 'no guess')
+    FROM having_key(plan_of(statement, 'COSTS OFF'), 'While Planning') n
+$$;
+
+-- Sixty days of ten visits each.
+CREATE TABLE visits (id int NOT NULL, at timestamp NOT NULL, site int NOT NULL, ref text) PARTITION BY RANGE (at);
+SELECT ARRAY(SELECT generate_series(timestamp '2024-01-01', '2024-03-01', '1 day')) AS days \gset
+CALL range_partitions('visits', :'days'::timestamp[]);
+INSERT INTO visits SELECT i, timestamp '2024-01-01' + i * interval '144 min', i % 5, i FROM generate_series(0, 599) i;
+CREATE TABLE marks (id int, name text, since timestamp);
+INSERT INTO marks VALUES (1, 'old', '2024-01-10'), (2, 'new', '2024-02-27'), (3, 'unset', NULL);
+CREATE TABLE seasons AS SELECT 2 AS month, text 'carnival' AS season;
+CREATE FUNCTION clock() RETURNS timestamp LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN current_setting('app.now'); END $$;
+SET app.now = '2024-02-28';
+ANALYZE visits, marks, seasons;
+
+-- At default settings.
+SELECT ahead($$SELECT * FROM visits WHERE at::date = '2024-02-02'$$);
+SELECT ahead($$SELECT * FROM visits WHERE at >= clock() - interval '1 day'$$);
+SELECT ahead($$SELECT * FROM visits WHERE at >= current_setting('app.now')::timestamp$$);
+SELECT ahead($$SELECT id FROM visits JOIN calendar ON day = at::date WHERE holiday$$);
+SELECT ahead($$SELECT * FROM visits WHERE at >= (SELECT since FROM marks WHERE name = 'new')$$);
+SELECT ahead($$SELECT * FROM visits WHERE site = 3 ORDER BY at DESC LIMIT 5$$);
+
+-- Only those partitions are locked.
+BEGIN;
+SELECT count(*) FROM visits JOIN marks ON at >= since WHERE name = 'new';
+SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation::regclass::text LIKE 'visits\_%';
+COMMIT;
+
+-- It is not tried for few partitions, where the server leaves few, or where most would stay.
+SELECT ahead($$SELECT id FROM sales JOIN calendar USING (day) WHERE holiday$$);
+SELECT ahead($$SELECT * FROM visits WHERE at::date = '2024-02-02' AND at >= '2024-02-01'$$);
+SELECT ahead($$SELECT * FROM visits WHERE at::date > '2024-01-10'$$);
+
+-- The budget is in pages, and holds also where no row passes.  An index stretches it.
+CREATE TABLE long_list AS SELECT i AS id, date '2024-01-01' + i % 60 AS day FROM generate_series(1, 10000) i;
+ANALYZE long_list;
+SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHERE l.id = -1$$);
+CREATE INDEX ON long_list (id);
+SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHERE l.id = -1$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHERE l.id BETWEEN 5 AND 7$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHERE l.id > 0 AND day < '2000-01-01'$$);
+SELECT ahead($$SELECT * FROM visits WHERE site = 9 ORDER BY at DESC LIMIT 5$$);
+
+-- EXPLAIN, dpp.explain and dpp.stats.
+EXPLAIN (COSTS OFF) SELECT count(*) FROM visits WHERE at::date = '2024-02-02';
+SELECT compare($$SELECT * FROM visits WHERE at::date = '2024-02-02'$$, 'partitions scanned');
+SELECT * FROM dpp.explain($$SELECT * FROM visits JOIN marks ON at >= since WHERE name = 'new'$$, run => true) WHERE conjunct < 0;
+SELECT dpp.stats_reset();
+SELECT count(*) FROM visits WHERE at::date = '2024-02-02';
+SELECT partitions_skipped FROM dpp.stats;
+
+SET pg_dpp.force = on;
+
+-- A join's estimate is not lowered a second time.  Each of these has 2,480 rows.
+SELECT (plan_of(query, 'COSTS') #> '{0, Plan, Plan Rows}')::numeric BETWEEN 2000 AND 3000
+FROM (VALUES ($$SELECT id FROM sales JOIN calendar USING (day) WHERE month = 3$$),
+             ($$SELECT id FROM calendar LEFT JOIN sales USING (day) WHERE month = 3$$),
+             ($$SELECT id FROM sales WHERE day IN (SELECT day FROM calendar WHERE month = 3)$$)) v (query);
+
+-- Functions of the key that could fail, but not within the planned bounds.
+SELECT ahead($$SELECT * FROM visits WHERE date_trunc('week', at) = '2024-01-08'$$);
+SELECT ahead($$SELECT * FROM visits WHERE at + interval '2 days' < '2024-01-05'$$);
+SELECT ahead($$SELECT id FROM sales WHERE extract(month FROM day) = 3 AND shop = 1$$);
+
+-- Joins: through views, CTEs, IN and EXISTS, equalities, and further small tables.
+CREATE VIEW visit_days AS SELECT id, at::date AS day FROM visits;
+SELECT ahead($$SELECT id FROM visit_days JOIN calendar USING (day) WHERE holiday$$);
+SELECT ahead($$WITH v AS MATERIALIZED (SELECT id FROM visit_days WHERE day IN (SELECT day FROM calendar WHERE holiday)) TABLE v$$);
+SELECT ahead($$SELECT id FROM visits WHERE EXISTS (SELECT FROM marks WHERE at >= since AND name = 'new')$$);
+SELECT ahead($$SELECT s.id FROM visit_days v JOIN sales s USING (day) JOIN calendar c ON c.day = s.day WHERE holiday$$);
+SELECT ahead($$SELECT id FROM sales JOIN calendar USING (day) JOIN seasons USING (month) WHERE season = 'carnival'$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN marks m ON at + m.id * interval '1 day' < since$$);
+
+-- Only a side that is not preserved is pruned, and not by what sees its NULLs.
+SELECT ahead($$SELECT v.id FROM marks LEFT JOIN visits v ON at >= since WHERE name = 'new'$$);
+SELECT ahead($$SELECT name FROM marks m WHERE m.id > 1 AND NOT EXISTS (SELECT FROM visits WHERE at >= since)$$);
+SELECT ahead($$SELECT v.id FROM visits v LEFT JOIN marks ON at >= since AND name = 'new'$$);
+SELECT ahead($$SELECT id FROM visits WHERE NOT EXISTS (SELECT FROM marks WHERE at >= since AND name = 'new')$$);
+SELECT ahead($$SELECT v.id FROM visits v FULL JOIN marks ON at = since$$);
+SELECT ahead($$SELECT name FROM marks LEFT JOIN visits ON site = marks.id WHERE at IS NULL OR at::date = '2024-01-01'$$);
+SELECT ahead($$SELECT v.id FROM (seasons LEFT JOIN marks ON marks.id = month + 5) JOIN visits v ON at >= coalesce(since, '2024-02-01')$$);
+
+-- Subqueries.
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(since) FROM marks)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at < (SELECT min(since) FROM marks)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT coalesce(max(since), '2024-02-20') FROM marks WHERE id > 2)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= coalesce((SELECT since FROM marks WHERE id = 9), '2024-02-20')$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT since FROM marks WHERE id < 3 ORDER BY id DESC LIMIT 1)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT since FROM marks ORDER BY id LIMIT 1 OFFSET 1)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(since) FROM marks WHERE id IN (SELECT 1 FROM seasons))$$);
+
+-- The first rows.
+SELECT ahead($$SELECT id FROM visits ORDER BY at LIMIT 5 OFFSET 20$$);
+SELECT ahead($$SELECT id FROM visits WHERE at < '2024-02-01' ORDER BY at DESC LIMIT 11$$);
+SELECT ahead($$SELECT day FROM sales ORDER BY day DESC FETCH FIRST 3 ROWS WITH TIES$$);
+SELECT ahead($$SELECT v.id, name FROM visits v LEFT JOIN marks m ON m.id = site ORDER BY at DESC LIMIT 3$$);
+SELECT ahead($$SELECT max(at) FROM visits WHERE id < 580$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN marks m ON m.id = v.id ORDER BY at DESC LIMIT 3$$);
+SELECT ahead($$SELECT DISTINCT ON (at::date) id FROM visits ORDER BY at::date DESC, id LIMIT 3$$);
+SELECT ahead($$SELECT min(at), max(at) FROM visits$$);
+SELECT ahead($$SELECT id, count(*) OVER () FROM visits ORDER BY at LIMIT 3$$);
+
+-- Lists, hashes, default partitions, NULLs, and several levels with different columns.
+CREATE TABLE stock (region text, shop int, n int) PARTITION BY LIST (region);
+CREATE TABLE stock_north PARTITION OF stock FOR VALUES IN ('North', 'Polar') PARTITION BY HASH (shop);
+CREATE TABLE stock_south (n int, shop int, region text) PARTITION BY RANGE (shop);
+ALTER TABLE stock ATTACH PARTITION stock_south FOR VALUES IN ('South');
+CREATE TABLE stock_null PARTITION OF stock FOR VALUES IN (NULL);
+CREATE TABLE stock_default PARTITION OF stock DEFAULT;
+CALL hash_partitions('stock_north', 8);
+CALL range_partitions('stock_south', ARRAY[0, 10, 20]);
+CREATE TABLE stock_south_default PARTITION OF stock_south DEFAULT;
+INSERT INTO stock SELECT r, nullif(s, 39), s FROM unnest('{North,Polar,South,West,NULL}'::text[]) r, generate_series(0, 39) s;
+CREATE TABLE wishes (id int, region text, shop bigint);
+INSERT INTO wishes VALUES (1, 'North', 5), (2, 'South', 25), (3, 'West', 5000000000), (4, NULL, NULL);
+ANALYZE stock, wishes;
+SELECT ahead(format('SELECT n FROM stock JOIN wishes USING (region, shop) WHERE id = %s', i)) FROM generate_series(1, 4) i;
+SELECT ahead($$SELECT n FROM stock JOIN wishes USING (shop) WHERE id < 3$$);
+SELECT ahead($$SELECT n FROM stock s JOIN wishes w ON s.region IS NOT DISTINCT FROM w.region WHERE id = 4$$);
+SELECT ahead($$SELECT n FROM stock WHERE lower(region) = 'south'$$);
+SELECT ahead($$SELECT shop FROM stock WHERE region = 'South' ORDER BY shop DESC LIMIT 3$$);
+
+-- Some servers lose a range's default partition for IS NOT NULL together with an OR.
+SELECT ahead($$SELECT n FROM stock_south WHERE shop IS NOT NULL AND shop IN (SELECT shop FROM wishes)$$);
+
+-- Writes.
+SELECT ahead($$UPDATE visits SET at = at - interval '50 days' FROM marks WHERE at >= since AND name = 'new'$$, 'TABLE visits');
+SELECT ahead($$DELETE FROM visits WHERE at < (SELECT min(since) FROM marks)$$, 'TABLE visits');
+SELECT ahead($$INSERT INTO seasons SELECT id / 2, ref FROM visits WHERE at::date = '2024-02-02'$$, 'TABLE seasons');
+SELECT ahead(format($$MERGE INTO visits USING (SELECT * FROM marks WHERE id = %s) m ON at = since
+                      WHEN MATCHED THEN UPDATE SET ref = name
+                      WHEN NOT MATCHED THEN INSERT VALUES (0, '2024-01-01', 0)$$, i), 'TABLE visits')
+FROM generate_series(2, 3) i;
+
+-- Nothing is guessed where another plan could fail or have other effects.
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' AND ref::int > 0$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' AND random() < 2$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = clock()::date$$);
+SELECT ahead($$SELECT ref::int FROM visits ORDER BY at LIMIT 3$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2020-02-02' AND site = (SELECT id FROM marks) AND id < 0$$);
+SELECT ahead($$SELECT n FROM stock_south WHERE shop * 2 > 50$$);
+-- But the outputs of a statement that is run to its end may fail.
+SELECT ahead($$SELECT ref::int FROM visits WHERE at::date = '2024-02-02'$$);
+
+-- Rows that the user may not select are not looked at.
+CREATE ROLE regress_dpp_ahead;
+GRANT SELECT ON visits TO regress_dpp_ahead;
+CREATE VIEW recent AS SELECT v.* FROM visits v JOIN marks ON at >= since WHERE name = 'new';
+CREATE VIEW guarded WITH (security_barrier) AS SELECT v.* FROM visits v JOIN marks ON at >= since WHERE name = 'new';
+GRANT SELECT ON recent, guarded TO regress_dpp_ahead;
+SET ROLE regress_dpp_ahead;
+SELECT ahead('TABLE recent');
+RESET ROLE;
+GRANT SELECT (name, since) ON marks TO regress_dpp_ahead;
+SET ROLE regress_dpp_ahead;
+SELECT ahead('TABLE recent');
+SELECT ahead('TABLE guarded');
+RESET ROLE;
+ALTER TABLE marks ENABLE ROW LEVEL SECURITY;
+ALTER TABLE visits ENABLE ROW LEVEL SECURITY;
+CREATE POLICY some_marks ON marks USING (id > 1);
+CREATE POLICY some_visits ON visits USING (id < 590);
+SET ROLE regress_dpp_ahead;
+SELECT ahead('TABLE recent');
+SELECT ahead($$SELECT v.id FROM visits v JOIN marks ON at >= since$$);
+SELECT ahead($$SELECT id FROM visits ORDER BY at DESC LIMIT 3$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-01-02'$$);
+RESET ROLE;
+
+-- A guess is checked at each execution, and a plan that has failed is replaced.
+RESET pg_dpp.force;
+CREATE FUNCTION planned(statement text) RETURNS text LANGUAGE sql
+RETURN (SELECT count(*) || ' planned' FROM scans(plan_of(statement, 'COSTS OFF')) n WHERE n ->> 'Relation Name' ~ '^visits_');
+PREPARE since_mark AS SELECT count(*) FROM visits JOIN marks ON at >= since WHERE name = 'new';
+EXECUTE since_mark;
+SELECT planned('EXECUTE since_mark');
+UPDATE marks SET since = '2024-02-28 12:00' WHERE name = 'new';
+EXECUTE since_mark;
+SELECT planned('EXECUTE since_mark');
+UPDATE marks SET since = '2024-02-25' WHERE name = 'new';
+EXECUTE since_mark;
+SELECT planned('EXECUTE since_mark');
+
+-- One that keeps failing stops guessing.
+SELECT format($$UPDATE marks SET since = since - interval '1 day' WHERE name = 'new'$$),
+       'EXECUTE since_mark', $$SELECT planned('EXECUTE since_mark')$$
+FROM generate_series(1, 3) \gexec
+
+PREPARE last_day AS SELECT count(*) FROM visits WHERE at >= clock() AND at < clock() + interval '1 day';
+EXECUTE last_day;
+SET app.now = '2024-01-15 12:00';
+EXECUTE last_day;
+
+PREPARE latest AS SELECT id FROM visits WHERE site = 0 ORDER BY at DESC LIMIT 2;
+EXECUTE latest;
+DELETE FROM visits WHERE at >= '2024-02-27' AND site = 0;
+EXECUTE latest;
+
+-- SERIALIZABLE reads no rows ahead, also with a plan that was made earlier.
+SELECT planned('EXECUTE latest');
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT count(*) FROM having_key(plan_of('EXECUTE latest'), 'While Planning');
+SELECT ahead($$SELECT id FROM visits ORDER BY at DESC LIMIT 3$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-01-02'$$);
+COMMIT;
+
+-- A cursor keeps all partitions, as WHERE CURRENT OF needs them.
+BEGIN;
+DECLARE current_visit CURSOR FOR SELECT id FROM visits WHERE at::date = '2024-02-02' AND site = 1 FOR UPDATE;
+FETCH current_visit;
+DELETE FROM visits WHERE CURRENT OF current_visit RETURNING id;
+ROLLBACK;
+
+-- In a parallel plan the guess stays with the leader.
+SET max_parallel_workers_per_gather = 2;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SELECT compare($$SELECT id FROM visits WHERE at::date < '2024-01-20'$$, 'partitions Gather');
+
+DEALLOCATE ALL;
+DROP VIEW visit_days, recent, guarded;
+DROP TABLE visits, marks, seasons, long_list, stock, wishes;
+DROP FUNCTION ahead, planned, clock;
+DROP ROLE regress_dpp_ahead;

@@ -1,0 +1,99 @@
+/*
+ * failures.c
+ *	  What follows when a statement's guess fails its check.
+ *
+ * The plan that is cached for it is dropped, so that a statement whose week has
+ * moved on gets a plan for the new week.  A statement whose keys jump at nearly every
+ * execution would then be planned over and over.  So each connection keeps a score
+ * for each statement, and one with too many recent failures is planned without a guess.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "pg_dpp/lookahead/guess.h"
+
+/* Statements that fall into the same place displace each other, which only loses a score. */
+#define SCORES 256
+
+/* A failure weighs as much as this many checks that hold, or plans made without a guess. */
+#define FAILURE_WEIGHT 4
+#define SCORE_TO_GIVE_UP (3 * FAILURE_WEIGHT)
+
+typedef struct Score
+{
+	int hash;
+	int points;
+} Score;
+
+static Score scores[SCORES];
+
+/* Identifies a statement by its own part of the text. */
+int
+dpp_statement_hash(const Query *query, const char *text)
+{
+	int length = text != NULL ? (int) strlen(text) : 0;
+	int start =
+		query->stmt_location > 0 && query->stmt_location < length ? query->stmt_location : 0;
+
+	length -= start;
+	if (query->stmt_len > 0 && query->stmt_len < length)
+		length = query->stmt_len;
+	return length > 0 ? (int) hash_bytes((const unsigned char *) text + start, length) : 0;
+}
+
+static Score *
+score_of(int hash)
+{
+	return &scores[(uint32) hash % SCORES];
+}
+
+/* May the statement guess?  Each refusal lowers its score, so that in time it tries again. */
+bool
+dpp_guessing_pays(int hash)
+{
+	Score *score = score_of(hash);
+
+	if (score->hash != hash || score->points < SCORE_TO_GIVE_UP)
+		return true;
+	score->points--;
+	return false;
+}
+
+/*
+ * Makes the plan depend on a type that does not exist, whose hash value is the
+ * statement's.  That is how the plan cache can be told to drop this plan and no other.
+ */
+void
+dpp_make_plan_replaceable(PlannedStmt *stmt, int hash)
+{
+	PlanInvalItem *item = makeNode(PlanInvalItem);
+
+	item->cacheId = TYPEOID;
+	item->hashValue = (uint32) hash | 1; /* zero would stand for all types */
+	stmt->invalItems = lappend(stmt->invalItems, item);
+}
+
+/* Counts the outcome of a check.  After a failure this connection's cached plan is dropped. */
+void
+dpp_note_check(int hash, bool held)
+{
+	Score *score = score_of(hash);
+
+	if (held)
+	{
+		if (score->hash == hash && score->points > 0)
+			score->points--;
+		return;
+	}
+	if (score->hash != hash)
+		*score = (Score){.hash = hash};
+	score->points += FAILURE_WEIGHT;
+
+	/* Once it gives up, it does so for a while. */
+	if (score->points >= SCORE_TO_GIVE_UP)
+		score->points = 2 * SCORE_TO_GIVE_UP;
+	CallSyscacheCallbacks(TYPEOID, (uint32) hash | 1);
+}

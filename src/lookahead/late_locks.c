@@ -1,0 +1,119 @@
+/*
+ * late_locks.c
+ *	  Taking a new snapshot after planning again, where the server would have had one.
+ *
+ * The server locks a statement's tables first and then takes its snapshot.  A second
+ * plan locks more partitions after the snapshot was taken, and may wait for
+ *
+ *	BEGIN; TRUNCATE trips_250; INSERT INTO trips_250 ...; COMMIT;
+ *
+ * Under the old snapshot that partition has neither its old rows nor its new ones.
+ *
+ * Under REPEATABLE READ, in a stable function and for EXECUTE, the server too locks
+ * after the snapshot, and the snapshot must stay.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "partitioning/partdesc.h"
+#include "tcop/pquery.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/indexes.h"
+#include "pg_dpp/lookahead/look.h"
+
+/* Is the snapshot on the stack once and registered once, so that only this query has it? */
+static bool
+is_private(const QueryDesc *query)
+{
+	return query->snapshot == GetActiveSnapshot() && query->snapshot->active_count == 1 &&
+		   query->snapshot->regd_count == 1 && query->crosscheck_snapshot == InvalidSnapshot;
+}
+
+/* Is it the statement that the client has sent, for which the snapshot was just taken? */
+static bool
+is_clients_statement(void)
+{
+	return ActivePortal != NULL && ActivePortal->name[0] == '\0' && ActivePortal->stmts != NIL;
+}
+
+/* How many partitions a snapshot sees a table to have. */
+static int
+count_partitions(Oid parent, Snapshot snapshot)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	int count = 0;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(parent));
+
+	SysScanDesc scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
+
+	while (systable_getnext(scan) != NULL)
+		count++;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return count;
+}
+
+/* Has a table got a new file, or other partitions, from a transaction that the snapshot misses? */
+static bool
+was_reshaped(Oid relid, Snapshot snapshot)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	bool has_changed;
+
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		has_changed =
+			!dpp_bounds_predate(table, snapshot) ||
+			count_partitions(relid, snapshot) != RelationGetPartitionDesc(table, false)->nparts;
+	else
+		has_changed = dpp_catalog_rows_older_than(snapshot, RelationRelationId, ClassOidIndexId,
+												  Anum_pg_class_oid, relid) == NIL;
+	table_close(table, NoLock);
+	return has_changed;
+}
+
+/* Was one of the tables that only the new plan has reshaped since the snapshot? */
+static bool
+has_reshaped_table(const QueryDesc *query)
+{
+	foreach_node(RangeTblEntry, rte, query->plannedstmt->rtable)
+		if (rte->rtekind == RTE_RELATION && was_reshaped(rte->relid, query->snapshot))
+			return true;
+	return false;
+}
+
+/*
+ * Call this when a query has been given a new plan in place of another.
+ *
+ * For a statement in a function there is no telling whether the snapshot is its own,
+ * or that of a stable function which a PL/pgSQL expression has called.  So there it
+ * is replaced only if keeping it would show a table in a state that it never had.
+ */
+void
+dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced)
+{
+	if (IsolationUsesXactSnapshot() || IsInParallelMode() || !is_private(query) ||
+		!dpp_snapshot_is_overtaken(query->snapshot))
+		return;
+	if (!(is_clients_statement() && linitial(ActivePortal->stmts) == replaced) &&
+		!has_reshaped_table(query))
+		return;
+
+	CommandId command = query->snapshot->curcid;
+	Snapshot old = query->snapshot;
+
+	PopActiveSnapshot();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	UnregisterSnapshot(old);
+}

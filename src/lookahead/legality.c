@@ -1,0 +1,412 @@
+/*
+ * legality.c
+ *	  Whether a statement may be planned by a guess.  Nothing else decides that.
+ *
+ * A guess that holds loses no row.  But it gives another plan, and another plan
+ * evaluates expressions on other rows.  In
+ *
+ *	SELECT ... FROM orders JOIN imports USING (id) WHERE ref::int > 0 AND day >= (SELECT ...)
+ *
+ * the server may find no order and never read "imports", while a plan for one small
+ * partition reads "imports" first, and fails on a bad "ref".  So nothing in the
+ * statement may have effects, and nothing may fail on a row, except for
+ *
+ *	- the outputs of a statement that computes them for all of its rows anyway, and
+ *	- what is covered by a "premise", which is verified separately: see DppPremises.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/lookahead/look.h"
+
+/* A statement with more nodes than this is left alone. */
+#define MAX_VISITS 5000
+
+/* Each of these is a cursor's option. */
+#define CURSOR_OPTIONS (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)
+
+typedef struct Inspection
+{
+	DppPremises *premises;
+	int visits;
+	bool is_refused;
+	Query *query;	  /* the one whose range table the Vars refer to */
+	bool runs_to_end; /* every plan computes that query's outputs for all of its rows */
+} Inspection;
+
+static void inspect_query(Inspection *inspection, Query *query, bool runs_to_end);
+
+/* If an expression is a column of the key of a partitioned table, returns it in that table's terms. */
+static Var *
+as_key_column(const Query *query, Expr *expr, Oid *table)
+{
+	Var *var = (Var *) dpp_strip_relabel(expr);
+
+	if (!IsA(var, Var) || var->varlevelsup != 0 || var->varattno <= 0)
+		return NULL;
+
+	const RangeTblEntry *rte = rt_fetch(var->varno, query->rtable);
+	bool is_key = false;
+
+	if (rte->rtekind == RTE_JOIN)
+		return as_key_column(query, list_nth(rte->joinaliasvars, var->varattno - 1), table);
+	if (rte->rtekind == RTE_SUBQUERY && rte->subquery->setOperations == NULL)
+		return as_key_column(
+			rte->subquery, get_tle_by_resno(rte->subquery->targetList, var->varattno)->expr, table);
+	if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_PARTITIONED_TABLE || !rte->inh)
+		return NULL;
+
+	Relation relation = table_open(rte->relid, NoLock);
+	PartitionKey key = RelationGetPartitionKey(relation);
+
+	for (int i = 0; i < key->partnatts; i++)
+		is_key |= key->partattrs[i] == var->varattno;
+	table_close(relation, NoLock);
+	*table = rte->relid;
+	return is_key ? makeVar(DPP_ROOT_VAR, var->varattno, var->vartype, var->vartypmod,
+							var->varcollid, 0) :
+					NULL;
+}
+
+/* Does the expression need more than constants and the statement's parameters? */
+static bool
+depends_on_rows(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		IsA(node, GroupingFunc) || IsA(node, CaseTestExpr) || IsA(node, CurrentOfExpr) ||
+		IsA(node, CoerceToDomain) || (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
+		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
+		return true;
+	if (IsA(node, Param))
+		return ((Param *) node)->paramkind != PARAM_EXTERN;
+	return expression_tree_walker(node, depends_on_rows, NULL);
+}
+
+/* A stand-in for a part of an expression that has been dealt with. */
+static Node *
+harmless(Node *node)
+{
+	return (Node *) makeNullConst(exprType(node), exprTypmod(node), exprCollation(node));
+}
+
+/*
+ * An expression that reads no row fails for all rows or for none, so the check tries
+ * it once.  An immutable one needs no try: the planner evaluates it for any plan.
+ */
+static Node *
+accept_value(Inspection *inspection, Node *value, DppRisk allowed)
+{
+	if (!contain_mutable_functions(value) && dpp_find_nodes(value, T_Param) == NIL)
+		return harmless(value);
+
+	DppRisk risk = dpp_expression_risk(value);
+
+	inspection->is_refused |= risk > allowed;
+	inspection->premises->calls_users_code |= risk == DPP_RISK_USER;
+	if (risk != DPP_RISK_NONE)
+		inspection->premises->values = lappend(inspection->premises->values, value);
+	return harmless(value);
+}
+
+/*
+ * In "key >= clock()" the value may be a user's stable function, since the server too
+ * calls it while it plans and when it starts to prune.  Returns NULL for other shapes.
+ */
+static Node *
+accept_key_comparison(Inspection *inspection, const OpExpr *op)
+{
+	Oid table;
+
+	for (int side = 0; side < 2 && list_length(op->args) == 2; side++)
+	{
+		Node *value = list_nth(op->args, 1 - side);
+
+		if (IsA(value, Const) || depends_on_rows(value, NULL) ||
+			as_key_column(inspection->query, list_nth(op->args, side), &table) == NULL ||
+			!dpp_is_btree_operator(op->opno))
+			continue;
+
+		OpExpr *rest = copyObject((OpExpr *) op);
+
+		lfirst(list_nth_cell(rest->args, 1 - side)) =
+			accept_value(inspection, value, DPP_RISK_USER);
+		return (Node *) rest;
+	}
+	return NULL;
+}
+
+static Expr *
+replace_column(Expr *node, void *column)
+{
+	return column;
+}
+
+/* The one argument of a call that reads rows, or NULL if it has no such or several. */
+static Node *
+only_input(Node *node)
+{
+	List *args = IsA(node, FuncExpr) ? ((FuncExpr *) node)->args :
+				 IsA(node, OpExpr)	 ? ((OpExpr *) node)->args :
+									   NIL;
+	Node *input = NULL;
+
+	foreach_ptr(Node, arg, args)
+	{
+		if (!depends_on_rows(arg, NULL))
+			continue;
+		if (input != NULL)
+			return NULL;
+		input = arg;
+	}
+	return input;
+}
+
+/* Built-in functions of a partition key, such as "day + 1", become a premise on its bounds. */
+static bool
+accept_key_term(Inspection *inspection, Node *term)
+{
+	DppPremises *premises = inspection->premises;
+	Node *inner = term;
+	Oid table;
+
+	if (exprType(term) == BOOLOID)
+		return false;
+	while (inner != NULL && !IsA(inner, Var))
+		inner = only_input(inner);
+
+	Var *column = inner != NULL ? as_key_column(inspection->query, (Expr *) inner, &table) : NULL;
+
+	if (column == NULL || dpp_expression_risk(term) == DPP_RISK_NONE || !dpp_can_evaluate(term))
+		return false;
+
+	/* The other arguments must be constant, as the premise is verified only while planning. */
+	for (Node *call = term; !IsA(call, Var); call = only_input(call))
+		foreach_ptr(Node, arg,
+					IsA(call, FuncExpr) ? ((FuncExpr *) call)->args : ((OpExpr *) call)->args)
+			if (arg != only_input(call) && contain_mutable_functions(arg))
+				return false;
+	premises->terms =
+		lappend(premises->terms, dpp_replace_nodes((Expr *) term, T_Var, replace_column, column));
+	premises->term_tables = lappend_oid(premises->term_tables, table);
+	return true;
+}
+
+/* Is it plain from the query's form that it has at most one row? */
+static bool
+has_one_row_at_most(const Query *query)
+{
+	Node *limit = query->limitCount != NULL ? strip_implicit_coercions(query->limitCount) : NULL;
+
+	if (limit != NULL && IsA(limit, Const) && query->limitOption != LIMIT_OPTION_WITH_TIES &&
+		!((Const *) limit)->constisnull && exprType(limit) == INT4OID &&
+		DatumGetInt32(((Const *) limit)->constvalue) == 1)
+		return true;
+	if (query->setOperations != NULL || query->hasTargetSRFs || query->groupingSets != NIL)
+		return false;
+	return query->jointree->fromlist == NIL || (query->hasAggs && query->groupClause == NIL);
+}
+
+/* A subquery that is used as a value fails if it has two rows, and ARRAY() if its arrays differ. */
+static void
+inspect_sublink(Inspection *inspection, const SubLink *sublink)
+{
+	Query *subquery = castNode(Query, sublink->subselect);
+	SubLinkType type = sublink->subLinkType;
+
+	inspect_query(inspection, subquery, false);
+	if (type == ARRAY_SUBLINK)
+		inspection->is_refused |= type_is_array(
+			exprType((Node *) linitial_node(TargetEntry, subquery->targetList)->expr));
+	else if (type != EXISTS_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK &&
+			 !has_one_row_at_most(subquery))
+	{
+		DppSource *source = dpp_source_of_subquery(subquery);
+
+		inspection->is_refused |= source == NULL;
+		inspection->premises->single_rows = lappend(inspection->premises->single_rows, source);
+	}
+}
+
+/* Copies an expression without the parts that premises cover, and without its subqueries. */
+static Node *
+without_premises(Node *node, void *arg)
+{
+	Inspection *inspection = arg;
+
+	inspection->is_refused |= ++inspection->visits > MAX_VISITS;
+	if (node == NULL || inspection->is_refused || IsA(node, Var) || IsA(node, Const) ||
+		IsA(node, SortGroupClause))
+		return node;
+	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen))
+		return expression_tree_mutator(node, without_premises, inspection);
+	if (IsA(node, CollateExpr))
+		return without_premises((Node *) ((CollateExpr *) node)->arg, inspection);
+	if (IsA(node, SubLink))
+	{
+		Node *comparison = ((SubLink *) node)->testexpr;
+
+		inspect_sublink(inspection, (SubLink *) node);
+		return comparison != NULL ? without_premises(comparison, inspection) : harmless(node);
+	}
+	if (!depends_on_rows(node, NULL))
+		return accept_value(inspection, node, DPP_RISK_BUILTIN);
+
+	Node *rest = IsA(node, OpExpr) ? accept_key_comparison(inspection, (OpExpr *) node) : NULL;
+
+	if (rest != NULL)
+		return rest;
+	if (accept_key_term(inspection, node))
+		return harmless(node);
+	return expression_tree_mutator(node, without_premises, inspection);
+}
+
+/* An output may fail, but a subquery in it could be given another plan like any other. */
+static bool
+inspect_outputs(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, inspect_outputs, arg);
+	inspect_query(arg, (Query *) node, false);
+	return false;
+}
+
+/* Can reading this entry of the range table neither fail nor be planned behind our back? */
+static bool
+is_plain_entry(const RangeTblEntry *rte)
+{
+	if (rte->rtekind != RTE_RELATION)
+		return rte->rtekind != RTE_FUNCTION && rte->rtekind != RTE_TABLEFUNC;
+
+	/* TimescaleDB marks a table that it will expand itself by giving it a CTE's name. */
+	if (rte->relkind == RELKIND_FOREIGN_TABLE || rte->tablesample != NULL || rte->ctename != NULL)
+		return false;
+
+	/* The planner puts in the expression of a virtual column, which we have not seen. */
+	Relation table = table_open(rte->relid, NoLock);
+	bool is_plain = !dpp_has_virtual_columns(RelationGetDescr(table));
+
+	table_close(table, NoLock);
+	return is_plain;
+}
+
+/* Is this part of the current query evaluated only for its result's rows, and for all of them? */
+static bool
+is_output(const Inspection *inspection, const void *node)
+{
+	const Query *query = inspection->query;
+
+	foreach_node(RangeTblEntry, rte, query->havingQual == NULL ? query->rtable : NIL)
+		if (node == dpp_group_expressions(rte))
+			return inspection->runs_to_end;
+	return inspection->runs_to_end && (node == query->targetList || node == query->returningList ||
+									   node == query->withCheckOptions ||
+									   node == query->onConflict || node == query->mergeActionList);
+}
+
+/* Goes through one part of a query.  Returns true to stop. */
+static bool
+inspect_part(Node *node, void *arg)
+{
+	Inspection *inspection = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		inspect_query(inspection, (Query *) node,
+					  ((Query *) node)->commandType != CMD_SELECT ||
+						  inspection->query->commandType == CMD_INSERT);
+	else if (IsA(node, RangeTblEntry))
+	{
+		inspection->is_refused |= !is_plain_entry((RangeTblEntry *) node);
+		inspection->premises->hides_rows |= ((RangeTblEntry *) node)->security_barrier;
+	}
+	else if (IsA(node, List) || IsA(node, OnConflictExpr))
+	{
+		if (is_output(inspection, node))
+			inspect_outputs(node, inspection);
+		else
+			expression_tree_walker(node, inspect_part, inspection);
+	}
+	else if (IsA(node, FromExpr) || IsA(node, JoinExpr) || IsA(node, RangeTblRef) ||
+			 IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt))
+		expression_tree_walker(node, inspect_part, inspection);
+	else
+	{
+		Node *rest = without_premises(node, inspection);
+
+		inspection->is_refused =
+			inspection->is_refused || dpp_expression_risk(rest) != DPP_RISK_NONE;
+	}
+	return inspection->is_refused;
+}
+
+/*
+ * With a LIMIT, one plan computes the outputs of all rows before it sorts, and another
+ * only those of the first.  FOR UPDATE in a subquery locks the rows that the plan
+ * happens to fetch, and a recursive query may end only because nothing asks for more.
+ */
+static void
+inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
+{
+	Query *outer = inspection->query;
+	bool outer_runs_to_end = inspection->runs_to_end;
+
+	check_stack_depth();
+	inspection->is_refused |= query->hasRecursive || (outer != NULL && query->rowMarks != NIL) ||
+							  ++inspection->visits > MAX_VISITS;
+	if (inspection->is_refused)
+		return;
+	inspection->query = query;
+	inspection->runs_to_end = runs_to_end && query->limitCount == NULL && !query->hasDistinctOn;
+	query_tree_walker(query, inspect_part, inspection, QTW_EXAMINE_RTES_BEFORE);
+	inspection->query = outer;
+	inspection->runs_to_end = outer_runs_to_end;
+}
+
+/* The commands that a rule adds share a snapshot, so none of them may take a new one. */
+static bool
+shares_snapshot(const Query *query)
+{
+	if (query->querySource != QSRC_ORIGINAL)
+		return true;
+	if (query->resultRelation == 0)
+		return false;
+
+	Relation target = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
+	bool has_rules = target->rd_rules != NULL;
+
+	table_close(target, NoLock);
+	return has_rules;
+}
+
+/*
+ * May a query, which the planner has not touched, be planned by a guess?  If so,
+ * fills in what else must be verified.
+ *
+ * Not for a cursor: UPDATE ... WHERE CURRENT OF fails unless the cursor's plan has
+ * every partition that the UPDATE has, and a cursor need not be read to its end.
+ */
+bool
+dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
+{
+	Inspection inspection = {.premises = premises};
+
+	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query))
+		return false;
+	inspect_query(&inspection, query, true);
+	return !inspection.is_refused && !contain_volatile_functions((Node *) query);
+}

@@ -1,0 +1,371 @@
+/*
+ * lookahead.c
+ *	  The planner's hooks: lending the server a condition while it expands a table.
+ *
+ * The server asks for a table's details (get_relation_info_hook) after it has
+ * flattened the query, and before it chooses the table's partitions by the
+ * restrictions that it then has.  So a guess's condition is added at that moment:
+ *
+ *	details of orders			guess; add "placed >= '2025-12-29'" to its restrictions
+ *								the server chooses three partitions
+ *	details of orders_20251229	take the condition back
+ *								the server copies the parent's restrictions to the partition
+ *
+ * It thus never reaches a scan, where it would be tested on each row and lower the
+ * estimates.  A partition that has partitions gets its own condition the same way:
+ * that is put on its parent just in time to be copied.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/lookahead/planning.h"
+#include "pg_dpp/settings.h"
+
+/* Marks a lent condition, also in a partition's copy.  No real restriction has this level. */
+#define LENT_SECURITY_LEVEL (UINT_MAX - 1)
+
+/* A check may spend this many times the planner's budget, as the small side may have grown. */
+#define CHECK_BUDGET_FACTOR 2
+
+static planner_hook_type previous_planner;
+static get_relation_info_hook_type previous_relation_info;
+static set_rel_pathlist_hook_type previous_pathlist;
+
+/* The innermost run of the planner that may guess. */
+static DppPlanning *current;
+
+/* Is a statement being planned again, for which no guess is wanted? */
+static bool is_forbidden;
+
+/* Other queries get planned meanwhile, for functions and by extensions.  Nobody would check theirs. */
+static DppPlanning *
+planning_of(PlannerInfo *root)
+{
+	if (current == NULL)
+		return NULL;
+	while (root->parent_root != NULL)
+		root = root->parent_root;
+	return root->parse == current->query ? current : NULL;
+}
+
+/* The subject that a relation is, or is a partition of.  NULL if there is none. */
+static DppSubject *
+subject_of(const DppPlanning *planning, const PlannerInfo *root, const RelOptInfo *rel)
+{
+	foreach_ptr(DppSubject, subject, planning->subjects)
+		if (subject->demands.root == root &&
+			(subject->rel == rel ||
+			 bms_is_member((int) subject->rel->relid, rel->top_parent_relids)))
+			return subject;
+	return NULL;
+}
+
+/* A table inside a UNION ALL is in no join tree and so has no clues, but it may have premises. */
+static DppSubject *
+add_subject(DppPlanning *planning, PlannerInfo *root, RelOptInfo *rel, Relation table)
+{
+	DppSubject *subject = palloc0(sizeof(DppSubject));
+
+	subject->demands.root = root;
+	subject->rel = rel;
+	subject->relid = RelationGetRelid(table);
+	if (rel->reloptkind == RELOPT_BASEREL && dpp_may_repay_guessing(table) &&
+		dpp_demands_find(root, rel->relid, &subject->demands))
+		subject->clues = dpp_clues_find(&subject->demands);
+	planning->subjects = lappend(planning->subjects, subject);
+	return subject;
+}
+
+/* Adds a condition in the root's columns to the restrictions of the root or of a lower level. */
+static void
+lend_condition(const DppSubject *subject, RelOptInfo *rel, Expr *condition)
+{
+	PlannerInfo *root = subject->demands.root;
+	Relation from = table_open(subject->relid, NoLock);
+	Relation to = table_open(planner_rt_fetch(rel->relid, root)->relid, NoLock);
+
+	foreach_ptr(Expr, part,
+				make_ands_implicit(dpp_translate_columns(condition, RelationGetDescr(from),
+														 RelationGetDescr(to), (int) rel->relid)))
+	{
+		RestrictInfo *restriction = make_simple_restrictinfo(root, part);
+
+		restriction->security_level = LENT_SECURITY_LEVEL;
+		rel->baserestrictinfo = lappend(rel->baserestrictinfo, restriction);
+	}
+	table_close(to, NoLock);
+	table_close(from, NoLock);
+}
+
+/* One that is missed does no harm: it is true for every row of the table that matters. */
+static void
+take_back_conditions(RelOptInfo *rel)
+{
+	for (int i = list_length(rel->baserestrictinfo) - 1; i >= 0; i--)
+		if (list_nth_node(RestrictInfo, rel->baserestrictinfo, i)->security_level ==
+			LENT_SECURITY_LEVEL)
+			rel->baserestrictinfo = list_delete_nth_cell(rel->baserestrictinfo, i);
+}
+
+static void
+add_relation_info(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
+{
+	if (previous_relation_info != NULL)
+		previous_relation_info(root, relid, inhparent, rel);
+
+	DppPlanning *planning = planning_of(root);
+
+	if (planning == NULL)
+		return;
+
+	DppSubject *subject = subject_of(planning, root, rel);
+	RelOptInfo *borrower = rel;
+
+	if (subject != NULL)
+	{
+		borrower = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
+		take_back_conditions(borrower);
+		subject->planned += !inhparent;
+	}
+	if (!inhparent || rel->part_scheme == NULL)
+		return;
+
+	Relation level = table_open(relid, NoLock);
+
+	if (subject == NULL)
+		subject = add_subject(planning, root, rel, level);
+
+	Expr *condition = dpp_guess_level(planning, subject, rel, level);
+
+	if (condition != NULL)
+		lend_condition(subject, borrower, condition);
+	table_close(level, NoLock);
+}
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	if (previous_pathlist != NULL)
+		previous_pathlist(root, rel, rti, rte);
+
+	DppPlanning *planning = rel->part_scheme != NULL ? planning_of(root) : NULL;
+	DppSubject *subject = planning != NULL ? subject_of(planning, root, rel) : NULL;
+
+	if (subject == NULL)
+		return;
+	take_back_conditions(rel);
+	if (subject->rel == rel && subject->levels != NIL && !IS_DUMMY_REL(rel))
+		dpp_correct_estimates(planning, subject);
+}
+
+/* Does the query name a table for which a guess might repay?  Most do not, and leave here. */
+static bool
+names_large_table(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, names_large_table, NULL);
+
+	Query *query = (Query *) node;
+	bool found = false;
+
+	check_stack_depth();
+	foreach_node(RangeTblEntry, rte, query->rtable)
+	{
+		if (rte->rtekind == RTE_SUBQUERY)
+			found = names_large_table((Node *) rte->subquery, NULL);
+		else if (rte->rtekind == RTE_RELATION && rte->inh &&
+				 rte->relkind == RELKIND_PARTITIONED_TABLE)
+		{
+			Relation table = table_open(rte->relid, NoLock);
+
+			found = dpp_may_repay_guessing(table);
+			table_close(table, NoLock);
+		}
+		if (found)
+			return true;
+	}
+	return (query->hasSubLinks || query->cteList != NIL) &&
+		   query_tree_walker(query, names_large_table, NULL, QTW_IGNORE_RANGE_TABLE);
+}
+
+static PlannedStmt *
+plan_as_usual(Query *query, const char *text, int options, ParamListInfo params)
+{
+	return previous_planner != NULL ? previous_planner(query, text, options, params) :
+									  standard_planner(query, text, options, params);
+}
+
+/*
+ * Should a subject's partitions be counted as pruned?  Not if the planner has removed
+ * its join, nor in the copy of the query in which it tries an index for min() or max().
+ */
+static bool
+is_counted(const DppSubject *subject)
+{
+	List *outputs = subject->demands.root->parse->targetList;
+	const char *name = outputs != NIL ? linitial_node(TargetEntry, outputs)->resname : NULL;
+
+	return subject->rel->part_rels != NULL && (name == NULL || strcmp(name, "agg_target") != 0);
+}
+
+/* Puts a subject's guess into words and numbers. */
+static DppOmission *
+describe_guess(const DppSubject *subject, int id)
+{
+	DppOmission *omission = palloc(sizeof(DppOmission));
+
+	*omission = (DppOmission){.id = id,
+							  .relid = subject->relid,
+							  .pruned = subject->pruned,
+							  .total = subject->pruned + subject->planned};
+	for (int column = -1; (column = bms_next_member(subject->columns, column)) >= 0;)
+	{
+		char *name = get_attname(subject->relid, (AttrNumber) column, false);
+
+		omission->columns = omission->columns ? psprintf("%s, %s", omission->columns, name) : name;
+	}
+	foreach_ptr(DppClue, clue, subject->useful_clues)
+	{
+		omission->source =
+			omission->source ? psprintf("%s, %s", omission->source, clue->label) : clue->label;
+		omission->reads_rows |= !dpp_clue_kinds[clue->kind]->reads_no_rows;
+	}
+	return omission;
+}
+
+/* Puts the guesses, if any, into the plan.  Returns false if a premise turns out not to hold. */
+static bool
+finish_plan(DppPlanning *planning, PlannedStmt *stmt)
+{
+	DppStatement *statement = &planning->statement;
+	List *omissions = NIL;
+
+	foreach_ptr(DppSubject, subject, planning->subjects)
+	{
+		if (subject->levels == NIL)
+			continue;
+
+		DppGuess *guess = palloc(sizeof(DppGuess));
+
+		*guess = (DppGuess){.relid = subject->relid,
+							.clues = subject->useful_clues,
+							.levels = subject->levels,
+							.budget = (int) (subject->budget * CHECK_BUDGET_FACTOR)};
+		statement->guesses = lappend(statement->guesses, guess);
+		if (is_counted(subject))
+			omissions = lappend(omissions, describe_guess(subject, -1 - list_length(omissions)));
+	}
+	if (statement->guesses == NIL)
+		return true;
+
+	foreach_ptr(DppSubject, subject, planning->subjects)
+		if (!subject->has_root_guess && !dpp_terms_are_defined(planning, subject, NULL))
+			return false;
+	dpp_guesses_attach(stmt, statement, omissions);
+	dpp_make_plan_replaceable(stmt, statement->hash);
+
+	/* Which partitions it has may tell what rows this role was allowed to read. */
+	stmt->dependsOnRole = true;
+	return true;
+}
+
+static PlannedStmt *
+plan_with_guesses(Query *query, const char *text, int options, ParamListInfo params)
+{
+	DppPlanning planning = {.query = query,
+							.text = text,
+							.statement = {.query = copyObject(query),
+										  .options = options,
+										  .had_params = params != NULL}};
+	DppPlanning *outer = current;
+	PlannedStmt *stmt;
+
+	current = &planning;
+	PG_TRY();
+	{
+		stmt = plan_as_usual(query, text, options, params);
+	}
+	PG_FINALLY();
+	{
+		current = outer;
+	}
+	PG_END_TRY();
+
+	bool is_sound = finish_plan(&planning, stmt);
+
+	foreach_ptr(DppSubject, subject, planning.subjects)
+		if (subject->look != NULL)
+			dpp_look_end(subject->look);
+	if (is_sound)
+		return stmt;
+
+	/* The query keeps its address, by which callers know it. */
+	dpp_note_check(planning.statement.hash, false);
+	*query = *planning.statement.query;
+	return plan_as_usual(query, text, options, params);
+}
+
+/* A look needs a snapshot, and a subtransaction, which parallel mode may not allow. */
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	if (dpp_enabled && !is_forbidden && enable_partition_pruning &&
+		names_large_table((Node *) query, NULL) && ActiveSnapshotSet() && !IsInParallelMode() &&
+		dpp_technique_is_on("lookahead"))
+		return plan_with_guesses(query, text, options, params);
+	return plan_as_usual(query, text, options, params);
+}
+
+/* Plans a statement's query once more, through the hooks of all extensions. */
+PlannedStmt *
+dpp_plan_again(const DppStatement *statement, const char *text, ParamListInfo params,
+			   bool may_guess)
+{
+	bool was_forbidden = is_forbidden;
+	PlannedStmt *stmt;
+
+	is_forbidden |= !may_guess;
+	PG_TRY();
+	{
+		/* Folding a generic plan's parameters into it could raise errors that it does not. */
+		stmt = pg_plan_query(copyObject(statement->query), text, statement->options,
+							 statement->had_params ? params : NULL);
+	}
+	PG_FINALLY();
+	{
+		is_forbidden = was_forbidden;
+	}
+	PG_END_TRY();
+	return stmt;
+}
+
+/* Call this after dpp_planner_init(), so that run-time filters are added to the pruned plan. */
+void
+dpp_lookahead_init(void)
+{
+	previous_planner = planner_hook;
+	planner_hook = plan_query;
+	previous_relation_info = get_relation_info_hook;
+	get_relation_info_hook = add_relation_info;
+	previous_pathlist = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_paths;
+	dpp_guess_node_init();
+	dpp_check_init();
+}
