@@ -17,6 +17,7 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
@@ -24,6 +25,9 @@
 #include "pg_dpp/consumer.h"
 #include "pg_dpp/settings.h"
 #include "pg_dpp/summary/summary.h"
+
+/* The most pages by which the server extends a table at a time. */
+#define MAX_SPARE_PAGES 64
 
 /* One column's summaries in one member.  Each column is a witness of its own. */
 typedef struct SummaryRanges
@@ -157,7 +161,33 @@ open_ranges(DppHierarchy *hierarchy, Relation member)
 }
 
 /*
- * Merges the summaries of all ranges, or returns false if some block has none.
+ * Are these blocks of a range among the table's last, and without any row?  COPY
+ * leaves such pages behind, and VACUUM never marks them all-visible.  A row that
+ * comes after this look is not in the query's snapshot.
+ */
+static bool
+are_spare_pages(Relation member, uint32 range, DppBlockMask blocks, BlockNumber nblocks)
+{
+	bool is_empty = true;
+
+	for (; blocks != 0 && is_empty; blocks &= blocks - 1)
+	{
+		BlockNumber block = range * DPP_RANGE_BLOCKS + pg_rightmost_one_pos32(blocks);
+
+		if (nblocks - block > MAX_SPARE_PAGES)
+			return false;
+
+		Buffer buffer = ReadBuffer(member, block);
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		is_empty = PageGetMaxOffsetNumber(BufferGetPage(buffer)) == 0;
+		UnlockReleaseBuffer(buffer);
+	}
+	return is_empty;
+}
+
+/*
+ * Merges the summaries of all ranges, or returns false if some row has none.
  * The table's length is taken after the snapshot, so a block that is added later
  * holds no row that the query sees.
  */
@@ -177,7 +207,8 @@ summarize_member(SummaryRanges *column, DppSummary *whole)
 		DppBlockMask needed =
 			nblocks - block < DPP_RANGE_BLOCKS ? DPP_BLOCK_BIT(nblocks) - 1 : ~(DppBlockMask) 0;
 
-		if ((summary.stamp.visible & needed) != needed)
+		if (!are_spare_pages(column->summaries.relation, DPP_RANGE_OF(block),
+							 needed & ~summary.stamp.visible, nblocks))
 			return false;
 		dpp_summary_merge(whole, &summary);
 		dpp_summaries_credit(&column->summaries);

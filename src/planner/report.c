@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/report.h"
+#include "pg_dpp/summary/store.h"
 
 /* A BRIN index helps if the column follows the physical order, and the table is not tiny. */
 #define ADVISED_CORRELATION 0.9
@@ -145,6 +146,10 @@ dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdi
 	const char *advice = could_skip ? brin_advice(target->site, target->conjunct) : NULL;
 	const char *reason = accepted != NULL ? describe_way(way) : reasons[dropped_for];
 
+	if (advice != NULL && !dpp_store_is_ready())
+		reason = psprintf(
+			"%s Scans cannot learn where the values lie, which takes pg_dpp in shared_preload_libraries and some pg_dpp.summary_memory.",
+			reason);
 	if (accepted == NULL && advice == NULL && choice->candidate->needs_advice)
 		return;
 

@@ -14,8 +14,8 @@
 /* Generated SQL can have thousands of conditions on a table.  Those after these are not used. */
 #define MAX_QUALS 64
 
-/* Planning and starting a scan that learns takes some 50 microseconds, or 2% of this. */
-#define MIN_LEARNING_COST 1000
+/* Planning and starting a scan that learns takes some 50 microseconds, a few percent of this. */
+#define MIN_LEARNING_COST 500
 
 /* Adds the partitioned tables between a member and the root, unless they have been seen. */
 static void
