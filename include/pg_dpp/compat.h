@@ -185,6 +185,17 @@ dpp_count_tuples_returned(Relation relation, int count)
 #endif
 }
 
+/* Begins the scan of a Bitmap Index Scan's index, as its initialization does. */
+static inline IndexScanDesc
+dpp_begin_bitmap_index_scan(BitmapIndexScanState *node)
+{
+	return index_beginscan_bitmap(node->biss_RelationDesc, node->ss.ps.state->es_snapshot,
+#if PG_VERSION_NUM >= 180000
+								  &node->biss_Instrument,
+#endif
+								  node->biss_NumScanKeys);
+}
+
 /* The pending counts that make an index look used in pg_stat_user_indexes. */
 typedef struct DppIndexUse
 {

@@ -17,7 +17,6 @@ typedef struct DppAllowance
 typedef struct DppPreimage
 {
 	DppTerm *term;
-	double grain; /* intervals of no more values than this are not worth splitting */
 	DppAllowance *allowance;
 } DppPreimage;
 
@@ -36,6 +35,6 @@ dpp_afford(DppAllowance *allowance, double cost)
 
 extern bool dpp_region_bears_on(const DppRegion *region, const DppTerm *term);
 extern DppSet *dpp_region_preimage(DppRegion *region, DppSet *domain, const DppPreimage *task);
-extern double dpp_set_width(const DppSet *set);
+extern bool dpp_share_of_extent(const DppSet *set, const DppSet *extent, double *share);
 
 #endif /* DPP_PREIMAGE_H */

@@ -24,9 +24,6 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/preimage.h"
 
-/* Reading this many rows costs less than to halve their interval once more. */
-#define ROWS_NOT_WORTH_SPLITTING 16
-
 /* Where the column's extent is not known, we guess as the planner does without statistics. */
 static double
 guess_share(const DppSet *set)
@@ -66,7 +63,6 @@ dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int n
 
 	DppPreimage task = {.term = term, .allowance = &search->allowance};
 	DppSet *domain = dpp_set_all(order, true);
-	double extent = 0;
 
 	if (number == 0 && order->is_integer)
 	{
@@ -74,16 +70,15 @@ dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int n
 			return unknown;
 		domain = dpp_btree_ends(search->member, index, order,
 								hierarchy->scope->parent->state->es_snapshot, false);
-		extent = dpp_set_width(domain);
-		if (index->rd_rel->reltuples > 0)
-			task.grain = extent / index->rd_rel->reltuples * ROWS_NOT_WORTH_SPLITTING;
 	}
 
-	DppSet *set = dpp_region_preimage(region, domain, &task);
+	DppKeyValues values = {.set = dpp_region_preimage(region, domain, &task)};
 
-	if (set == domain)
+	if (values.set == domain)
 		return unknown;
-	return (DppKeyValues){set, extent > 0 ? dpp_set_width(set) / extent : guess_share(set)};
+	if (!dpp_share_of_extent(values.set, domain, &values.share))
+		values.share = guess_share(values.set);
+	return values;
 }
 
 /* Makes a key that compares an index column with a value, by the index's own operator. */

@@ -21,6 +21,8 @@
 	ROW(dpp_brin_consumer) \
 	ROW(dpp_partition_summaries_consumer) \
 	ROW(dpp_block_summaries_consumer) \
+	ROW(dpp_btree_lookup_consumer) \
+	ROW(dpp_btree_range_consumer) \
 	ROW(dpp_shards_consumer)
 
 #define DECLARE(consumer) extern const DppConsumer consumer;

@@ -155,12 +155,12 @@ dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind 
 
 /* The root's columns that the first "depth" keys of any index of a member read. */
 Bitmapset *
-dpp_index_columns(DppHierarchy *hierarchy, Relation member, Oid index, int depth)
+dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root)
 {
 	DppIndexKind kind = {
 		.method = dpp_index_method(index), .depth = depth, .with_expressions = true};
 
-	return root_columns(index, &kind, member, RelationGetDescr(hierarchy->root));
+	return root_columns(index, &kind, member, root);
 }
 
 /*

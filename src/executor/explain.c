@@ -52,6 +52,7 @@ explain_counters(const uint64 *row, uint64 runs, ExplainState *es)
 	ExplainPropertyUInteger("Filter Size", "kB", kilobytes(row), es);
 	ExplainPropertyUInteger("Partitions Skipped", NULL, partitions_per_run(row, runs), es);
 	ExplainPropertyUInteger("Blocks Skipped", NULL, row[DPP_COUNT_BLOCKS], es);
+	ExplainPropertyUInteger("Index Scans Narrowed", NULL, row[DPP_COUNT_NARROWED], es);
 	ExplainPropertyText("Index Name", index_name((Oid) row[DPP_COUNT_INDEX]), es);
 	ExplainPropertyUInteger("Rows Tested", NULL, row[DPP_COUNT_TESTED], es);
 	ExplainPropertyUInteger("Rows Removed", NULL, row[DPP_COUNT_REMOVED], es);
@@ -71,6 +72,8 @@ explain_counters_as_text(const uint64 *row, uint64 runs, ExplainState *es)
 		ExplainPropertyUInteger("Partitions Skipped", NULL, partitions_per_run(row, runs), es);
 	if (row[DPP_COUNT_BLOCKS] != 0)
 		ExplainPropertyUInteger("Blocks Skipped", NULL, row[DPP_COUNT_BLOCKS], es);
+	if (row[DPP_COUNT_NARROWED] != 0)
+		ExplainPropertyUInteger("Index Scans Narrowed", NULL, row[DPP_COUNT_NARROWED], es);
 	if (row[DPP_COUNT_INDEX] != 0)
 		ExplainPropertyText("Index Name", index_name((Oid) row[DPP_COUNT_INDEX]), es);
 	if (row[DPP_COUNT_LEARNED] != 0)

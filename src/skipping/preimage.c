@@ -36,6 +36,9 @@
 /* Dates and times are halved only within 200 years of 2000.  Functions fail near their limits. */
 #define PLAUSIBLE_DAYS (200 * 365)
 
+/* A time and its date are less than this apart, in any zone. */
+#define NEARBY_DAYS 2
+
 /* What the image of an interval says about it. */
 typedef enum Verdict
 {
@@ -80,17 +83,22 @@ dpp_region_bears_on(const DppRegion *region, const DppTerm *term)
 	return !decisive;
 }
 
+/* How many values of a date or timestamp type make a day; zero for other types. */
+static int64
+day_length(const DppOrder *order)
+{
+	if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
+		return USECS_PER_DAY;
+	return order->type == DATEOID ? 1 : 0;
+}
+
 /* A bound as an integer, moved into the part of its type that is worth halving. */
 static int64
 plausible_value(const DppOrder *order, DppBound bound)
 {
-	int64 largest = order->largest;
+	int64 largest = day_length(order) != 0 ? PLAUSIBLE_DAYS * day_length(order) : order->largest;
 
 	Assert(order->is_integer);
-	if (order->type == DATEOID)
-		largest = PLAUSIBLE_DAYS;
-	else if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
-		largest = PLAUSIBLE_DAYS * USECS_PER_DAY;
 	if (!DPP_IS_FINITE(bound))
 		return bound.edge == DPP_PLUS_INFINITY ? largest : -largest;
 	return Max(Min(DatumGetInt64(bound.value), largest), -largest);
@@ -105,14 +113,36 @@ interval_width(const DppOrder *order, const DppInterval *interval)
 }
 
 /* How many plausible values a set of an integer-like type holds. */
-double
-dpp_set_width(const DppSet *set)
+static double
+set_width(const DppSet *set)
 {
 	double width = 0;
 
 	for (int i = 0; i < set->count; i++)
 		width += interval_width(set->order, &set->intervals[i]);
 	return width;
+}
+
+/* Is the bound a value in the part of its type that is worth halving? */
+static bool
+is_plausible(const DppOrder *order, DppBound bound)
+{
+	return DPP_IS_FINITE(bound) && plausible_value(order, bound) == DatumGetInt64(bound.value);
+}
+
+/*
+ * Which share of an extent's values lie in the set.  Returns false if that says nothing
+ * about the rows: the type has no distances, or the extent ends at a mark such as "infinity".
+ */
+bool
+dpp_share_of_extent(const DppSet *set, const DppSet *extent, double *share)
+{
+	if (!extent->order->is_integer || extent->count != 1 ||
+		!is_plausible(extent->order, extent->intervals[0].low) ||
+		!is_plausible(extent->order, extent->intervals[0].high))
+		return false;
+	*share = set_width(set) / set_width(extent);
+	return true;
 }
 
 /* How many of the set's intervals start before the bound, or at it. */
@@ -175,6 +205,36 @@ halve(const DppOrder *order, const DppInterval *interval, DppInterval *halves)
 	halves[1] = (DppInterval){DPP_BOUND(Int64GetDatum(middle + 1), DPP_AT), interval->high};
 }
 
+/* Splits the last interval before a value, if that lies inside it.  Returns the new count. */
+static int
+cut_last(const DppOrder *order, DppInterval *intervals, int count, int64 value)
+{
+	DppInterval *last = &intervals[count - 1];
+
+	if (value <= plausible_value(order, last->low) || value > plausible_value(order, last->high))
+		return count;
+	last[1] = (DppInterval){DPP_BOUND(Int64GetDatum(value), DPP_AT), last->high};
+	last->high = DPP_BOUND(Int64GetDatum(value - 1), DPP_AT);
+	return count + 1;
+}
+
+/*
+ * Most functions from times to times move a value only a little.  So cuts around the
+ * wanted days spare most of the halving, and if the guess is wrong cost two images.
+ */
+static int
+cut_around_set(const DppSet *set, const DppOrder *order, DppInterval *intervals)
+{
+	if (day_length(order) == 0 || day_length(set->order) == 0 || !set->order->is_integer || set->count == 0)
+		return 1;
+
+	int64 first = plausible_value(set->order, set->intervals[0].low) / day_length(set->order);
+	int64 last = plausible_value(set->order, set->intervals[set->count - 1].high) / day_length(set->order);
+	int count = cut_last(order, intervals, 1, (first - NEARBY_DAYS) * day_length(order));
+
+	return cut_last(order, intervals, count, (last + 1 + NEARBY_DAYS) * day_length(order));
+}
+
 /*
  * The part of the domain that a function maps into the region's set.  The intervals
  * wait in a queue, so the widest are split first.  Half of the allowance is left for
@@ -195,10 +255,12 @@ bisect(DppRegion *region, DppSet *domain, const DppPreimage *task)
 	int next = 0;
 	int end = domain->count;
 	int kept = 0;
-	double undecided = dpp_set_width(domain);
+	double undecided = set_width(domain);
 	double passing = 0;
 
 	memcpy(queue, domain->intervals, sizeof(DppInterval) * domain->count);
+	if (domain->count == 1)
+		end = cut_around_set(region->set, order, queue);
 	task->allowance->left -= reserve;
 	while (next < Min(end, MAX_IMAGES) && undecided > passing * TOLERATED_EXCESS &&
 		   dpp_afford(task->allowance, IMAGE_COST))
@@ -207,7 +269,7 @@ bisect(DppRegion *region, DppSet *domain, const DppPreimage *task)
 		double width = interval_width(order, &interval);
 		Verdict verdict = judge(region, order, &interval, task);
 
-		if (verdict == SOME_MAY_PASS && width > Max(task->grain, 1))
+		if (verdict == SOME_MAY_PASS && width > 1)
 		{
 			if (end + 2 > size)
 				queue = repalloc(queue, sizeof(DppInterval) * (size *= 2));

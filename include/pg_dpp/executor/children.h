@@ -5,6 +5,7 @@
 #ifndef DPP_EXECUTOR_CHILDREN_H
 #define DPP_EXECUTOR_CHILDREN_H
 
+#include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/pruner.h"
 
@@ -19,6 +20,10 @@ typedef struct DppChild
 	uint64 last_run;	 /* in which it was started; runs count from one */
 	uint64 seen_version; /* see dpp_pruner_keeps() */
 	uint64 keys_version; /* of the keys that it last sent to other servers */
+
+	/* For a member that is an index or bitmap scan, if these are of use. */
+	DppNarrowing *narrowing;
+	DppRowTester *tester;
 } DppChild;
 
 typedef struct DppPruneState
@@ -117,7 +122,7 @@ dpp_current_row(DppPruneState *state)
 	if (unlikely(child->pruner != NULL && child->pruner->is_watching) &&
 		!dpp_pruner_keeps(child->pruner, child->position, &child->seen_version))
 		return NULL;
-	return ExecProcNode(child->state);
+	return child->tester != NULL ? dpp_next_passing_row(child->tester) : ExecProcNode(child->state);
 }
 
 #endif /* DPP_EXECUTOR_CHILDREN_H */

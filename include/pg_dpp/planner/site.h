@@ -30,6 +30,7 @@ typedef struct DppSite
 	Cost cost;
 	double rows;
 	double sequential_rows; /* those of "rows" that DppScans would return */
+	double index_rows;		/* those from index and bitmap scans that a DppPrune could test */
 	bool has_foreign;
 	bool has_sorts;
 	List *quals; /* a cache; see dpp_site_quals() */
@@ -37,8 +38,9 @@ typedef struct DppSite
 	/* Filled in by dpp_site_describe(). */
 	DppTable *table;
 	DppHidden hidden;
-	List *links;		/* see DppHierarchy */
-	double bitmap_rows; /* those of "rows" that come from BRIN bitmap scans */
+	List *links;			  /* see DppHierarchy */
+	double bitmap_rows;		  /* those of "rows" that come from BRIN bitmap scans */
+	Bitmapset *range_columns; /* by which its index scans could be narrowed */
 
 	/* What the accepted candidates add to it. */
 	List *conjuncts;	   /* DppConjunctSpecs */

@@ -324,8 +324,17 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 	if (child->last_run != 0 && child->keys_version != version)
 		announce_new_keys(child->state, state->spec.param);
 	announce_changed_params(state, child);
+	if (child->narrowing != NULL)
+		dpp_narrowing_end_run(child->narrowing);
 	if (child->last_run != 0 || child->state->chgParam != NULL)
 		ExecReScan(child->state);
+	if (child->last_run == 0 && child->pruner != NULL)
+	{
+		child->narrowing = dpp_narrowing_create(child->state, child->pruner->sieve);
+		child->tester = dpp_row_tester_create(child->state, child->pruner->sieve);
+	}
+	if (child->narrowing != NULL)
+		dpp_narrow(child->narrowing);
 
 	child->keys_version = version;
 	child->last_run = state->run;

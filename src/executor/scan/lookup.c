@@ -104,20 +104,23 @@ dpp_lookup_start(DppLookup *lookup, BlockNumber nblocks)
 	lookup->next_budget = fits ? LEAST_BUDGET : get_float8_infinity();
 }
 
-/* The conjunct that EXPLAIN credits with an index's work: the first to read one of its columns. */
+/* The conjunct that EXPLAIN credits with a search: the first to read that key of the index. */
 DppConjunct *
-dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index)
+dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index, AttrNumber key)
 {
-	Assert(sieve->for_pieces != NIL);
-	for (int depth = 1; depth <= INDEX_MAX_KEYS && list_length(sieve->for_pieces) > 1; depth *= 2)
-	{
-		Bitmapset *columns = dpp_index_columns(&sieve->hierarchy, member, index, depth);
+	TupleDesc root = RelationGetDescr(sieve->hierarchy.root);
 
-		foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-			if (conjunct->region->kind != DPP_REGION_ALL &&
-				bms_overlap(columns, dpp_columns_read((Node *) conjunct->spec->expr)))
-				return conjunct;
-	}
+	Assert(sieve->for_pieces != NIL && key >= 1);
+	if (list_length(sieve->for_pieces) == 1)
+		return linitial(sieve->for_pieces);
+
+	Bitmapset *columns = bms_del_members(dpp_index_columns(member, index, key, root),
+										 dpp_index_columns(member, index, key - 1, root));
+
+	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
+		if (conjunct->region->kind != DPP_REGION_ALL &&
+			bms_overlap(columns, dpp_columns_read((Node *) conjunct->spec->expr)))
+			return conjunct;
 	return llast(sieve->for_pieces);
 }
 
@@ -125,7 +128,7 @@ dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index)
 static void
 take_blocks(DppLookup *lookup, Bitmapset *blocks, Oid index)
 {
-	DppConjunct *conjunct = dpp_conjunct_on_index(lookup->sieve, lookup->relation, index);
+	DppConjunct *conjunct = dpp_conjunct_on_index(lookup->sieve, lookup->relation, index, 1);
 	MemoryContext old = MemoryContextSwitchTo(lookup->context);
 
 	lookup->blocks =

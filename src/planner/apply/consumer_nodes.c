@@ -48,7 +48,8 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 		*needs_scans |=
 			(conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
 	}
-	*needs_scans |= spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
+	*needs_scans |= spec->consumers & (dpp_consumers_that_skip(DPP_SKIPS_BLOCKS) |
+									   dpp_consumers_that_skip(DPP_FINDS_BLOCKS));
 	if (site->sort_key != NULL)
 		spec->consumers |= dpp_site_consumers(site, dpp_columns_read((Node *) site->sort_key)) &
 						   dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);

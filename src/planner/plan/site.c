@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
+#include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/indexes.h"
 #include "pg_dpp/planner/site.h"
 #include "pg_dpp/settings.h"
@@ -64,6 +65,8 @@ add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 	site->rows += scan->plan.plan_rows;
 	if (dpp_is_worth_replacing(site, &scan->plan))
 		site->sequential_rows += scan->plan.plan_rows;
+	if (dpp_has_testable_rows(member->plan))
+		site->index_rows += scan->plan.plan_rows;
 	if (member->plan->total_cost > site->example->plan->total_cost)
 		site->example = member;
 }

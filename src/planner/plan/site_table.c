@@ -6,8 +6,11 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "parser/parsetree.h"
 
+#include "pg_dpp/executor/narrow.h"
+#include "pg_dpp/indexes.h"
 #include "pg_dpp/planner/site.h"
 #include "pg_dpp/settings.h"
 
@@ -16,6 +19,25 @@
 
 /* Planning and starting a scan that learns takes some 50 microseconds, a few percent of this. */
 #define MIN_LEARNING_COST 500
+
+/* Adds the columns of a member's index that its own conditions are on, and the next. */
+static void
+add_range_columns(const DppPlanner *planner, DppSite *site, const DppNode *member)
+{
+	int nconditions;
+	Oid index = dpp_narrowable_index(member->plan, &nconditions);
+
+	if (!OidIsValid(index))
+		return;
+
+	Relation relation =
+		table_open(dpp_table_oid(planner, dpp_member_scan(member)->scanrelid), NoLock);
+
+	site->range_columns =
+		bms_join(site->range_columns,
+				 dpp_index_columns(relation, index, nconditions + 1, site->table->desc));
+	table_close(relation, NoLock);
+}
 
 /* Adds the partitioned tables between a member and the root, unless they have been seen. */
 static void
@@ -83,8 +105,11 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 			site->bitmap_rows += scan->plan.plan_rows;
 	}
 	foreach_ptr(DppNode, member, example_members(site))
+	{
+		add_range_columns(planner, site, member);
 		dpp_table_add_example(site->table,
 							  dpp_table_oid(planner, dpp_member_scan(member)->scanrelid));
+	}
 	limit_learning(planner, site);
 }
 
@@ -97,7 +122,10 @@ dpp_site_consumers(const DppSite *site, const Bitmapset *columns)
 	if (site->top == site->example && dpp_member_scan(site->top)->scanrelid == site->root)
 		set &= ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
 	if (site->sequential_rows == 0)
-		set &= ~dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
+		set &= ~(dpp_consumers_that_skip(DPP_SKIPS_BLOCKS) |
+				 dpp_consumers_that_skip(DPP_FINDS_BLOCKS));
+	if (!bms_overlap(columns, site->range_columns))
+		set &= ~dpp_consumers_that_skip(DPP_SKIPS_ENTRIES);
 	return set;
 }
 

@@ -89,13 +89,19 @@ redundant_consumers(const DppSite *site, Expr *qual, Expr *conjunct)
 	if (dpp_force)
 		return redundant;
 
-	/* Constraint exclusion knows comparisons of a column with a constant. */
 	const DppAtom *atom = linitial(dpp_atoms(conjunct));
+	bool is_plain = IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual) &&
+					atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var);
 
-	if (IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, qual) &&
-		atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var) &&
-		(atom->value == NULL || IsA(atom->value, Const)))
+	/* Constraint exclusion knows comparisons of a column with a constant. */
+	if (is_plain && (atom->value == NULL || IsA(atom->value, Const)))
 		redundant |= dpp_consumers_outdone(site->table, dpp_columns_for_facts((Node *) atom->term));
+
+	/* The server uses an index for such a comparison, or knew the value and chose not to. */
+	if (is_plain)
+		redundant |= dpp_consumers_that_skip(DPP_SKIPS_ENTRIES);
+	if (is_plain && dpp_find_nodes((Node *) atom->value, T_Param) == NIL)
+		redundant |= dpp_consumers_that_skip(DPP_FINDS_BLOCKS);
 
 	/* What the rows of a partition hold says little more about its key than the bounds do. */
 	if (bms_is_subset(dpp_columns_read((Node *) conjunct), site->table->key_columns) ||
@@ -172,5 +178,6 @@ const DppProducer dpp_conditions_producer = {
 	.origin = DPP_FROM_REWRITER,
 	.find_at_site = find_candidates,
 	.uses = DPP_USE_PIECES,
+	.is_final = true,
 	.is_for_short_statements = true,
 };

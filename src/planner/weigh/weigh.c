@@ -10,6 +10,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
+#include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/planner/changes.h"
 #include "pg_dpp/planner/formula.h"
 #include "pg_dpp/planner/weigh.h"
@@ -20,6 +21,15 @@
 
 /* The share of a table that a condition without filters is taken to skip. */
 #define CONDITION_SHARE 0.5
+
+/* An index is expected to repay scattered keys only if they pass less than this. */
+#define SEARCHED_SHARE 0.1
+
+/* So few keys are sorted for an index all the same, as their share may have been misjudged. */
+#define FEW_KEYS 1024
+
+/* Testing a row of an index scan costs as much as this many operators. */
+#define INDEX_ROW_TEST_COST 2
 
 /* Collecting one row, in multiples of cpu_operator_cost. */
 #define INTEGER_KEY_COST 0.5
@@ -144,6 +154,30 @@ find_consumers(const DppTarget *target, const DppPermit *permit, DppBenefit *ben
 	return consumers & ~candidate->redundant;
 }
 
+/* The consumers that search an index, if it is unlikely that they will. */
+static DppConsumerSet
+unlikely_searches(DppKeyEstimate keys)
+{
+	if (dpp_force || keys.is_clustered || keys.share <= SEARCHED_SHARE)
+		return 0;
+	return dpp_consumers_that_skip(DPP_FINDS_BLOCKS) | dpp_consumers_that_skip(DPP_SKIPS_ENTRIES);
+}
+
+/* The rows of index scans that are worth testing: a join rejects a row as fast as we do. */
+static double
+tested_index_rows(const DppTarget *target)
+{
+	const DppSite *site = target->site;
+	Cost tests = site->rows * runs_per_filter(target) * INDEX_ROW_TEST_COST * cpu_operator_cost;
+
+	if (target->candidate->filters == NIL)
+		return 0;
+	return dpp_force || (target->candidate->producer->is_final &&
+						 target->work * site->top->share >= tests) ?
+			   site->index_rows :
+			   0;
+}
+
 /* What the consumers would ask of the conjunct.  Pairs of keys serve a key of several columns. */
 static int
 find_uses(const DppTarget *target, DppConsumerSet consumers, double tested_rows)
@@ -222,16 +256,22 @@ dpp_weigh(DppPlanner *planner, const DppTarget *target, const DppOption *option,
 
 	DppConsumerSet consumers = find_consumers(target, permit, &benefit);
 	double tested_rows =
-		site->sequential_rows +
+		site->sequential_rows + tested_index_rows(target) +
 		(benefit.replaces_bitmaps && !site->replaces_bitmaps ? site->bitmap_rows : 0);
 
-	benefit.uses = permit->uses & find_uses(target, consumers, tested_rows);
-	if (benefit.uses == 0)
+	if (consumers == 0 && tested_rows == 0)
 		return (DppBenefit){.drawback = why_nothing_is_skipped(target)};
 
 	DppKeyEstimate keys = estimate_all_keys(planner, target, option);
+	DppConsumerSet likely = consumers & ~unlikely_searches(keys);
+
+	benefit.uses =
+		permit->uses & find_uses(target, keys.keys <= FEW_KEYS ? consumers : likely, tested_rows);
+	if (benefit.uses == 0)
+		return (DppBenefit){.drawback = why_nothing_is_skipped(target)};
+
 	DppSiteFigures figures =
-		site_figures(target, option, (benefit.uses & ~DPP_USE_ROWS) ? consumers : 0,
+		site_figures(target, option, (benefit.uses & ~DPP_USE_ROWS) ? likely : 0,
 					 (benefit.uses & DPP_USE_ROWS) ? tested_rows : 0);
 	DppSaving saving = dpp_estimate_saving(&figures, keys);
 
@@ -299,10 +339,27 @@ dpp_greatest_saving(List *targets)
 	return total;
 }
 
+/*
+ * Has an index scan a condition that the server could not make an index condition of?
+ * This spares the many short statements that compare only bare columns a closer look.
+ */
+static bool
+may_be_narrowed(const Plan *scan)
+{
+	int nconditions;
+
+	foreach_ptr(Expr, qual, OidIsValid(dpp_narrowable_index(scan, &nconditions)) ? scan->qual : NIL)
+		if (!IsA(qual, Var) && !IsA(qual, NullTest) &&
+			!(IsA(qual, OpExpr) && IsA(dpp_strip_relabel(linitial(((OpExpr *) qual)->args)), Var)))
+			return true;
+	return false;
+}
+
 /* Could a site's own conditions save enough there to be worth a look? */
 bool
 dpp_is_worth_pruning(const DppPlanner *planner, const DppSite *site)
 {
 	return dpp_force || (!planner->is_trivial && site->cost * site->top->loops >= DPP_MIN_SAVING &&
-						 (site->sequential_rows > 0 || site->example != site->top));
+						 (site->sequential_rows > 0 || site->example != site->top ||
+						  may_be_narrowed(site->top->plan)));
 }
