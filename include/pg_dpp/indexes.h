@@ -20,6 +20,8 @@ typedef struct DppIndexKind
 } DppIndexKind;
 
 /* indexes.c */
+extern Bitmapset *dpp_index_columns_of_kind(Relation member, Oid index, const DppIndexKind *kind,
+											TupleDesc root);
 extern Bitmapset *dpp_indexed_columns(const DppTable *table, Relation member,
 									  const DppIndexKind *kind);
 extern Oid dpp_index_method(Oid index);

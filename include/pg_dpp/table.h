@@ -35,6 +35,9 @@ typedef struct DppTable
 	bool has_composite_key;
 	bool is_hashed;
 
+	/* The columns that its scans have conditions on, if the caller knows; set before any example. */
+	Bitmapset *restricted_columns;
+
 	/* For each row of dpp_consumers, the columns by which it could skip. */
 	Bitmapset *columns[DPP_MAX_CONSUMERS];
 

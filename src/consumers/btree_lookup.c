@@ -300,16 +300,26 @@ find_blocks(DppSearch *search, DppRegion *region, Bitmapset **blocks)
 	return is_complete;
 }
 
-/* The columns that the member's B-trees start with. */
+/* The columns that the member's B-trees start with, and the later ones where the first is restricted. */
 static Bitmapset *
-leading_columns(const DppTable *table, Relation member)
+searchable_columns(const DppTable *table, Relation member)
 {
-	return dpp_indexed_columns(table, member, &leading_key);
+	Bitmapset *columns = NULL;
+
+	foreach_oid(index, RelationGetIndexList(member))
+	{
+		Bitmapset *first = dpp_index_columns_of_kind(member, index, &leading_key, table->desc);
+
+		if (bms_overlap(first, table->restricted_columns))
+			first = dpp_index_columns(member, index, INDEX_MAX_KEYS, table->desc);
+		columns = bms_join(columns, first);
+	}
+	return columns;
 }
 
 const DppConsumer dpp_btree_lookup_consumer = {
 	.name = "btree_lookup",
 	.grain = DPP_FINDS_BLOCKS,
-	.columns = leading_columns,
+	.columns = searchable_columns,
 	.find_blocks = find_blocks,
 };

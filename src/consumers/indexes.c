@@ -91,8 +91,8 @@ key_columns(HeapTuple row, const DppIndexKind *kind)
 }
 
 /* The root's columns that an index tells about; none if it is of another kind, or gone. */
-static Bitmapset *
-root_columns(Oid index, const DppIndexKind *kind, Relation member, TupleDesc root)
+Bitmapset *
+dpp_index_columns_of_kind(Relation member, Oid index, const DppIndexKind *kind, TupleDesc root)
 {
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	Bitmapset *columns = NULL;
@@ -117,7 +117,7 @@ dpp_indexed_columns(const DppTable *table, Relation member, const DppIndexKind *
 	Bitmapset *columns = NULL;
 
 	foreach_oid(index, RelationGetIndexList(member))
-		columns = bms_join(columns, root_columns(index, kind, member, table->desc));
+		columns = bms_join(columns, dpp_index_columns_of_kind(member, index, kind, table->desc));
 	return columns;
 }
 
@@ -148,7 +148,7 @@ dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind 
 	List *indexes = NIL;
 
 	foreach_oid(index, RelationGetIndexList(member))
-		if (bms_overlap(root_columns(index, kind, member, root), hierarchy->columns))
+		if (bms_overlap(dpp_index_columns_of_kind(member, index, kind, root), hierarchy->columns))
 			indexes = lappend_oid(indexes, index);
 	return indexes;
 }
@@ -160,7 +160,7 @@ dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root)
 	DppIndexKind kind = {
 		.method = dpp_index_method(index), .depth = depth, .with_expressions = true};
 
-	return root_columns(index, &kind, member, root);
+	return dpp_index_columns_of_kind(member, index, &kind, root);
 }
 
 /*

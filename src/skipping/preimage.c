@@ -186,6 +186,7 @@ judge(DppRegion *region, DppOrder *order, DppInterval *interval, const DppPreima
 
 	Assert(image != NULL);
 	CHECK_FOR_INTERRUPTS();
+	task->allowance->left -= IMAGE_COST;
 	image = dpp_set_convert(image, region->set->order);
 	if (!dpp_set_overlaps(image, region->set))
 		return NONE_PASS;
@@ -225,11 +226,13 @@ cut_last(const DppOrder *order, DppInterval *intervals, int count, int64 value)
 static int
 cut_around_set(const DppSet *set, const DppOrder *order, DppInterval *intervals)
 {
-	if (day_length(order) == 0 || day_length(set->order) == 0 || !set->order->is_integer || set->count == 0)
+	if (day_length(order) == 0 || day_length(set->order) == 0 || !set->order->is_integer ||
+		set->count == 0)
 		return 1;
 
 	int64 first = plausible_value(set->order, set->intervals[0].low) / day_length(set->order);
-	int64 last = plausible_value(set->order, set->intervals[set->count - 1].high) / day_length(set->order);
+	int64 last =
+		plausible_value(set->order, set->intervals[set->count - 1].high) / day_length(set->order);
 	int count = cut_last(order, intervals, 1, (first - NEARBY_DAYS) * day_length(order));
 
 	return cut_last(order, intervals, count, (last + 1 + NEARBY_DAYS) * day_length(order));
@@ -261,9 +264,8 @@ bisect(DppRegion *region, DppSet *domain, const DppPreimage *task)
 	memcpy(queue, domain->intervals, sizeof(DppInterval) * domain->count);
 	if (domain->count == 1)
 		end = cut_around_set(region->set, order, queue);
-	task->allowance->left -= reserve;
 	while (next < Min(end, MAX_IMAGES) && undecided > passing * TOLERATED_EXCESS &&
-		   dpp_afford(task->allowance, IMAGE_COST))
+		   task->allowance->left >= reserve + IMAGE_COST)
 	{
 		DppInterval interval = queue[next++];
 		double width = interval_width(order, &interval);
@@ -283,7 +285,7 @@ bisect(DppRegion *region, DppSet *domain, const DppPreimage *task)
 		passing += width;
 		queue[kept++] = interval;
 	}
-	task->allowance->left += reserve;
+	task->allowance->fell_short |= next < end && undecided > passing;
 	memmove(&queue[kept], &queue[next], sizeof(DppInterval) * (end - next));
 
 	/* The functions are strict, so a NULL passes only if the set has one. */

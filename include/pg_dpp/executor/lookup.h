@@ -21,6 +21,7 @@ typedef struct DppLookup DppLookup;
 extern DppLookup *dpp_lookup_create(Relation relation, DppSieve *sieve);
 extern void dpp_lookup_start(DppLookup *lookup, BlockNumber nblocks);
 extern BlockNumber dpp_lookup_skip(DppLookup *lookup, BlockNumber block, BlockNumber limit);
-extern DppConjunct *dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index, AttrNumber key);
+extern DppConjunct *dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index,
+										  AttrNumber key);
 
 #endif /* DPP_EXECUTOR_LOOKUP_H */

@@ -25,7 +25,7 @@ typedef enum DppCounter
 	DPP_COUNT_REMOVED,
 	DPP_COUNT_PAUSES,
 	DPP_COUNT_IN_VECTORS, /* of the rows tested */
-	DPP_COUNT_NARROWED, /* runs of index scans */
+	DPP_COUNT_NARROWED,	  /* runs of index scans */
 	DPP_NUM_COUNTERS
 } DppCounter;
 

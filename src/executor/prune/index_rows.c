@@ -132,7 +132,7 @@ row_passes(DppRowTester *tester)
 	dpp_sieve_refresh(tester->sieve);
 	batch->count = 1;
 	batch->items[0] = 0;
-	dpp_batch_filter(batch, tester->sieve);
+	dpp_batch_filter(batch, tester->sieve, 0);
 	return batch->count > 0;
 }
 

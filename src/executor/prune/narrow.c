@@ -264,7 +264,8 @@ find_keys(DppNarrowing *narrowing, double budget)
 				narrowing->fields.index, narrowing->own, narrowing->nown, &keys);
 	if (count > 0)
 	{
-		uint64 *counters = dpp_conjunct_on_index(sieve, search.member, search.index, keys[0].sk_attno)->counters;
+		uint64 *counters =
+			dpp_conjunct_on_index(sieve, search.member, search.index, keys[0].sk_attno)->counters;
 
 		counters[DPP_COUNT_INDEX] = search.index;
 		counters[DPP_COUNT_NARROWED]++;

@@ -104,6 +104,8 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 		if (dpp_is_brin_bitmap_scan(&scan->plan))
 			site->bitmap_rows += scan->plan.plan_rows;
 	}
+	if (site->sequential_rows > 0)
+		site->table->restricted_columns = dpp_columns_read((Node *) dpp_site_quals(planner, site));
 	foreach_ptr(DppNode, member, example_members(site))
 	{
 		add_range_columns(planner, site, member);
