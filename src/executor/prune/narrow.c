@@ -130,6 +130,9 @@ dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 													SCAN_FIELDS(IndexOnlyScanState, node, ioss) :
 													SCAN_FIELDS(BitmapIndexScanState, node, biss);
 
+	/* For a bitmap scan the plan also tells how many entries there are before the qual. */
+	double cost = Max(scan->plan->total_cost * COST_UNIT, node->plan->plan_rows * ENTRY_COST);
+
 	*narrowing = (DppNarrowing){
 		.sieve = sieve,
 		.scan = (ScanState *) scan,
@@ -139,8 +142,8 @@ dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 		.nown = *fields.nkeys,
 		.places = palloc(sizeof(int) * *fields.nkeys),
 		.context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp keys", ALLOCSET_SMALL_SIZES),
-		.credit = Min(scan->plan->total_cost * COST_UNIT * DPP_SEARCH_SHARE, DPP_SEARCH_ADVANCE),
-		.whole_cost = scan->plan->total_cost * COST_UNIT,
+		.credit = Min(cost * DPP_SEARCH_SHARE, DPP_SEARCH_ADVANCE),
+		.whole_cost = cost,
 		.trusted_runs = TRUSTED_RUNS,
 		.least_budget = RESTART_COST,
 		.entries_seen = dpp_index_use(fields.index).entries};
