@@ -4,7 +4,8 @@ LOAD 'pg_dpp';
 \pset tuples_only on
 
 -- Numbers follow the months and overlap a little.  Some are NULL.  The default partition is empty.
-CREATE TABLE tickets (day date NOT NULL, number int, title text NOT NULL, is_open boolean NOT NULL) PARTITION BY RANGE (day);
+CREATE TABLE tickets (day date NOT NULL, number int, title text NOT NULL, is_open boolean NOT NULL,
+                      remark text NOT NULL DEFAULT repeat('.', 150)) PARTITION BY RANGE (day);
 CALL range_partitions('tickets', months());
 CREATE TABLE tickets_default PARTITION OF tickets DEFAULT;
 INSERT INTO tickets
@@ -15,12 +16,19 @@ CREATE INDEX ON tickets (number, title);
 CREATE INDEX ON tickets (title);
 VACUUM ANALYZE tickets;
 
+-- The ends of an index are not read where first rows come at once.  The bounds always are.
+SELECT compare('SELECT title FROM tickets WHERE is_open ORDER BY title DESC LIMIT 5', 'scanned');
+SELECT compare('SELECT title FROM tickets WHERE is_open ORDER BY day DESC, title DESC LIMIT 5', 'scanned');
+
+-- The planner expects a third of each partition to pass, but the first long search shows otherwise.
+SELECT compare('SELECT title FROM tickets WHERE length(title) + number > 21000 AND is_open ORDER BY title DESC LIMIT 5', 'scanned');
+
 -- By the bounds, and by the ends of an index, in each direction and with NULLs on either side.
+SET pg_dpp.force = on;
 SELECT ordering, compare(format('SELECT title FROM tickets WHERE is_open ORDER BY %s LIMIT 5', ordering), 'scanned Merge_Append')
 FROM unnest(ARRAY['day, title', 'day DESC, title DESC', 'title', 'title DESC', 'number, title', 'number DESC, title DESC']) ordering;
 
 -- Across the border of two partitions, where equal numbers occur in both, and to the very end.
-SET pg_dpp.force = on;
 SET enable_sort = off;
 SELECT compare('SELECT title FROM tickets WHERE is_open ORDER BY number, title LIMIT 700', 'scanned');
 SELECT compare('SELECT title FROM tickets ORDER BY number, title LIMIT 30 OFFSET 21940', 'scanned');

@@ -12,10 +12,11 @@
 typedef struct DppPiece
 {
 	Relation relation;
-	Oid parent;		   /* the table of which it is a partition, if any */
-	Cost cost;		   /* of scanning it once */
-	bool needs_lock;   /* it is read sequentially, and has no predicate lock yet */
-	bool skips_blocks; /* a DppScan reads it */
+	Oid parent;			 /* the table of which it is a partition, if any */
+	Cost cost;			 /* of scanning it once */
+	Cost first_row_cost; /* of the part of that scan up to its first row */
+	bool needs_lock;	 /* it is read sequentially, and has no predicate lock yet */
+	bool skips_blocks;	 /* a DppScan reads it */
 
 	Cost cost_spent;	  /* on scanning it, in all runs up to this one */
 	DppConsumerSet asked; /* the consumers whose facts have been loaded, */
@@ -36,7 +37,8 @@ typedef struct DppRanked
 } DppRanked;
 
 /* pieces.c */
-extern DppConsumerSet dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece);
+extern DppConsumerSet dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece,
+											  Cost at_stake);
 extern void dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers);
 extern DppConjunct *dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece);
 extern List *dpp_piece_open_ranges(DppSieve *sieve, const DppPiece *piece);
@@ -46,7 +48,7 @@ extern void dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece);
 /* ranking.c */
 extern DppRanked dpp_rank_facts(DppSieve *sieve, DppRegion *facts, int position);
 extern DppRanked dpp_rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position);
-extern DppRanked dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool may_guess);
+extern DppRanked dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool is_for_merge);
 extern void dpp_rank_sort(DppSieve *sieve, DppRanked *ranked, int count);
 
 #endif /* DPP_EXECUTOR_PIECES_H */

@@ -38,12 +38,14 @@ static DppPiece
 describe_piece(EState *estate, Plan *plan, Oid parent)
 {
 	Plan *scan = plan;
-	Cost cost = plan->total_cost;
+	Cost cached = 0;
+	Cost first_row =
+		plan->startup_cost + (plan->total_cost - plan->startup_cost) / Max(plan->plan_rows, 1);
 
 	while (IsA(scan, Sort) || IsA(scan, Result))
 		scan = outerPlan(scan);
 	if (IsA(scan, IndexScan) || IsA(scan, IndexOnlyScan) || IsA(scan, BitmapHeapScan))
-		cost -= CACHED_PAGES * random_page_cost;
+		cached = CACHED_PAGES * random_page_cost;
 
 	/*
 	 * The table is opened now even if its scan waits.  That is what makes the
@@ -51,7 +53,8 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 	 */
 	return (DppPiece){.relation = dpp_range_table_relation(estate, ((Scan *) scan)->scanrelid),
 					  .parent = parent,
-					  .cost = Max(cost, MIN_SCAN_COST),
+					  .cost = Max(plan->total_cost - cached, MIN_SCAN_COST),
+					  .first_row_cost = Max(first_row - cached, MIN_SCAN_COST),
 					  .needs_lock = IsA(scan, SeqScan) || IsA(scan, CustomScan),
 					  .skips_blocks = IsA(scan, CustomScan)};
 }
@@ -264,7 +267,10 @@ dpp_children_start_run(DppPruneState *state)
 	foreach_ptr(DppPruner, pruner, state->pruners)
 		if (pruner->sieve->spec->remote_columns != NIL)
 			dpp_sieve_refresh(pruner->sieve);
-	dpp_order_children(state);
+
+	/* At the runs 1, 2, 4 and so on, since with many runs even a cheap scan repays more facts. */
+	if ((state->run & (state->run - 1)) == 0)
+		dpp_order_children(state);
 }
 
 /* A number that changes whenever the keys for other servers do. */

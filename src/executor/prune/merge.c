@@ -13,10 +13,15 @@
  * is at least as good as the best row at hand.  Equal is enough, since later sort
  * keys may decide.
  *
+ * The ends of an index take longer to read than a first row that is found at once.
+ * So they are read where the planner expects a long search, or once a child has
+ * had one.  Until then a child with no facts starts at once, as in the server's node.
+ *
  * The children that have started are merged by a heap, as in nodeMergeAppend.c.
  */
 #include "postgres.h"
 
+#include "executor/instrument.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -24,12 +29,16 @@
 
 #include "pg_dpp/executor/children.h"
 
+/* A search for a first row that touches this many pages took several times as long as facts do. */
+#define LONG_SEARCH_PAGES 32
+
 typedef struct DppMerge
 {
 	int nkeys;
 	SortSupport keys;
 	TupleTableSlot **rows; /* each child's next */
 	binaryheap *heap;	   /* positions of the children that have one, the best on top */
+	bool had_long_search;
 } DppMerge;
 
 /* The heap's comparator: positive if the first child's row comes first. */
@@ -59,7 +68,7 @@ void
 dpp_merge_begin(DppPruneState *state)
 {
 	MergeAppend *plan = castNode(MergeAppend, state->replaced);
-	DppMerge *merge = state->merge = palloc(sizeof(DppMerge));
+	DppMerge *merge = state->merge = palloc0(sizeof(DppMerge));
 
 	merge->nkeys = plan->numCols;
 	merge->keys = palloc0(sizeof(SortSupportData) * plan->numCols);
@@ -100,26 +109,30 @@ fetch_row(DppPruneState *state)
 	DppChild *child = state->current;
 	TupleTableSlot *row = state->merge->rows[child->position] = dpp_current_row(state);
 
-	return !TupIsNull(row);
+	if (likely(!TupIsNull(row)))
+		return true;
+	if (child->pruner != NULL)
+		dpp_pruner_note_scan(child->pruner, child->position);
+	return false;
 }
 
-/* Starts a child unless it is ruled out.  Returns whether it has a row. */
+/* Starts a child unless it has started or is ruled out.  Returns whether it has a row. */
 static bool
 start_child(DppPruneState *state, int position)
 {
 	DppChild *child = &state->children[position];
 	MemoryContext old = MemoryContextSwitchTo(state->node.css.ss.ps.state->es_query_cxt);
-	bool is_needed =
-		bms_is_member(position, state->selection.wanted) && dpp_child_is_admitted(child);
+	bool is_needed = child->last_run != state->run &&
+					 bms_is_member(position, state->selection.wanted) &&
+					 dpp_child_is_admitted(child);
 
 	CHECK_FOR_INTERRUPTS();
 	if (is_needed)
 		dpp_child_start(state, child);
 	MemoryContextSwitchTo(old);
 
-	/* A child whose first row is needed costs a look-up at least, and earns by that. */
 	if (is_needed && child->pruner != NULL)
-		dpp_pruner_note_scan(child->pruner, position);
+		state->pieces[position].cost_spent += state->pieces[position].first_row_cost;
 	return is_needed && fetch_row(state);
 }
 
@@ -157,6 +170,27 @@ best_row(const DppMerge *merge)
 			   merge->rows[DatumGetInt32(binaryheap_first(merge->heap))];
 }
 
+static inline int64
+pages_touched(void)
+{
+	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
+		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
+}
+
+/* Expects as long a search of the other children, ranks them again, and starts over among them. */
+static void
+expect_long_searches(DppPruneState *state, int64 pages)
+{
+	MemoryContext old = MemoryContextSwitchTo(state->node.css.ss.ps.state->es_query_cxt);
+
+	state->merge->had_long_search = true;
+	for (DppPiece *piece = state->pieces; piece < state->pieces + state->nchildren; piece++)
+		piece->first_row_cost = Max(piece->first_row_cost, Min((Cost) pages, piece->cost));
+	dpp_order_children(state);
+	state->cursor = -1;
+	MemoryContextSwitchTo(old);
+}
+
 /* Starts waiting children until the next one, and so all that follow it, must come later. */
 static void
 start_due_children(DppPruneState *state)
@@ -168,9 +202,15 @@ start_due_children(DppPruneState *state)
 
 		if (best != NULL && !could_come_first(state, next, best))
 			return;
+
+		int64 pages = pages_touched();
+
 		state->cursor++;
 		if (start_child(state, next->position))
 			binaryheap_add(state->merge->heap, Int32GetDatum(next->position));
+		pages = pages_touched() - pages;
+		if (pages >= LONG_SEARCH_PAGES && !state->merge->had_long_search)
+			expect_long_searches(state, pages);
 	}
 }
 

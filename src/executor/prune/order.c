@@ -43,7 +43,7 @@ rank_children(DppPruneState *state, DppSieve *sieve, const Bitmapset *likely)
 		Assert(state->children[i].sieve == 0);
 		CHECK_FOR_INTERRUPTS();
 		if (bms_is_member(i, likely))
-			state->ranked[i] = dpp_rank_piece(sieve, &state->pieces[i], i, state->merge == NULL);
+			state->ranked[i] = dpp_rank_piece(sieve, &state->pieces[i], i, state->merge != NULL);
 		else if (state->run > 1)
 			state->ranked[i] = dpp_rank_by_known_facts(sieve, &state->pieces[i], i);
 		else
@@ -53,17 +53,14 @@ rank_children(DppPruneState *state, DppSieve *sieve, const Bitmapset *likely)
 	MemoryContextSwitchTo(old);
 }
 
-/*
- * Sets state->ranked if the node has a use for it.  The order is made anew at the
- * runs 1, 2, 4 and so on, as with many runs even a cheap scan repays more facts.
- */
+/* Makes the order anew, if the node has a use for one. */
 void
 dpp_order_children(DppPruneState *state)
 {
 	DppPruner *pruner = linitial(state->pruners);
 
 	if ((!state->spec.reorder && state->spec.sort_key == NULL) || pruner->sieve->ranking == 0 ||
-		state->is_order_shared || (state->run & (state->run - 1)) != 0)
+		state->is_order_shared)
 		return;
 
 	Bitmapset *likely = dpp_pruner_left(pruner);

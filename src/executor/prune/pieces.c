@@ -17,16 +17,16 @@
 #include "pg_dpp/executor/pieces.h"
 #include "pg_dpp/settings.h"
 
-/* The consumers that have not been asked about a piece, and by now are worth asking. */
+/* The consumers that have not been asked about a piece, and now that so much is at stake should be. */
 DppConsumerSet
-dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece)
+dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece, Cost at_stake)
 {
 	DppConsumerSet unasked = sieve->fact_consumers & ~piece->asked;
 	DppConsumerSet due = 0;
 
 	for (int i = 0; unasked >> i != 0; i++)
 		if ((unasked & (1 << i)) && !(piece->skips_blocks && dpp_consumers[i]->repeats_ranges) &&
-			(piece->cost_spent + piece->cost >= dpp_consumers[i]->worth_cost || dpp_force))
+			(piece->cost_spent + at_stake >= dpp_consumers[i]->worth_cost || dpp_force))
 			due |= 1 << i;
 	return due;
 }
@@ -155,7 +155,7 @@ dpp_piece_judge_alone(DppSieve *sieve, DppPiece *piece)
 	piece->excluded_by = judge_bounds_alone(sieve, piece);
 	if (piece->excluded_by == NULL)
 	{
-		dpp_piece_load_facts(sieve, piece, dpp_piece_due_consumers(sieve, piece));
+		dpp_piece_load_facts(sieve, piece, dpp_piece_due_consumers(sieve, piece, piece->cost));
 		dpp_piece_judge_facts(sieve, piece);
 		piece->cost_spent += piece->cost;
 	}

@@ -276,7 +276,7 @@ judge_by_facts(DppPruner *pruner, DppPiece *piece)
 	if (piece->excluded_by != NULL && !piece->excluded_by->so_far_changes)
 		return piece->excluded_by;
 
-	DppConsumerSet due = dpp_piece_due_consumers(sieve, piece);
+	DppConsumerSet due = dpp_piece_due_consumers(sieve, piece, piece->cost);
 	Cost price = load_price(due);
 
 	if (due != 0 && !affords(pruner->facts_funds, piece, price))

@@ -111,20 +111,23 @@ dpp_rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position)
 
 /*
  * Ranks a piece, in the current memory context.  Facts that take longer to get are
- * only for a piece that its bounds leave open, such as a default partition.
+ * only for a piece that its bounds leave open, such as a default partition.  All
+ * that a merge can save is the search for the piece's first row.
  */
 DppRanked
-dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool may_guess)
+dpp_rank_piece(DppSieve *sieve, DppPiece *piece, int position, bool is_for_merge)
 {
 	DppRanked ranked = dpp_rank_by_known_facts(sieve, piece, position);
-	DppConsumerSet due = is_limited(sieve, &ranked) ? 0 : dpp_piece_due_consumers(sieve, piece);
+	Cost at_stake = is_for_merge ? piece->first_row_cost : piece->cost;
+	DppConsumerSet due =
+		is_limited(sieve, &ranked) ? 0 : dpp_piece_due_consumers(sieve, piece, at_stake);
 
 	if (due != 0)
 	{
 		dpp_piece_load_facts(sieve, piece, due);
 		ranked = dpp_rank_by_known_facts(sieve, piece, position);
 	}
-	if (may_guess && !is_limited(sieve, &ranked))
+	if (!is_for_merge && !is_limited(sieve, &ranked))
 		guess_by_blocks(sieve, piece, &ranked);
 	return ranked;
 }
