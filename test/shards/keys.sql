@@ -16,7 +16,7 @@ FROM jsonb_path_query(test.plan(:'ten', 'VERBOSE'), 'strict $.**."Remote SQL"') 
 WHERE sql #>> '{}' ~ 'FROM public.sales WHERE .*customer.* = ANY \(\$1';
 
 SELECT fetches_little('a foreign table by itself',
-                      'SELECT * FROM sales_2 JOIN segments USING (customer) WHERE segment = 1000', 333);
+                      'SELECT s.* FROM sales_2 s JOIN segments g ON g.customer BETWEEN s.customer AND s.customer WHERE segment = 1000 ORDER BY s.customer', 333);
 
 -- Too many keys to list, in two clusters with a wide gap between them.
 CREATE TEMP TABLE many AS
@@ -66,9 +66,12 @@ SELECT fetches_little('FOR UPDATE', :'ten' || ' FOR UPDATE OF sales', 10);
 
 BEGIN;
 SET LOCAL enable_hashjoin = off;
-SET LOCAL enable_mergejoin = on;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_nestloop = on;
+SET LOCAL enable_sort = off;
+SET LOCAL pg_dpp.force = on;
 ALTER SERVER shard2 OPTIONS (ADD use_remote_estimate 'on');
-\set ordered 'SELECT * FROM sales_2 JOIN segments USING (customer) WHERE segment = 1000'
+\set ordered 'SELECT s.* FROM sales_2 s JOIN segments g ON g.customer BETWEEN s.customer AND s.customer WHERE segment = 1000 ORDER BY s.customer'
 SELECT test.ok('a remote ORDER BY follows the filter', test.plan(:'ordered', 'VERBOSE')::text ~ '= ANY [^"]* ORDER BY customer');
 SELECT test.same('a remote ORDER BY', :'ordered');
 ROLLBACK;

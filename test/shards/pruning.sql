@@ -34,10 +34,10 @@ SELECT test.is('synchronous rescans: each scans its own shard', scans(:'rescanne
 SELECT test.same('synchronous rescans', :'rescanned');
 RESET enable_async_append;
 
--- A foreign dimension, which lies on shard 1, is never run a second time.
+-- A foreign dimension, which lies on shard 1, is never run a second time.  As it can fail, it is
+-- not run before a hash join has found a probe row either, and the shards are asked by then.
 \set remote 'SELECT * FROM sales JOIN remote_stores USING (store) WHERE region = ''south'''
 SELECT test.is('foreign dimension, hash join: it is queried once', logged(:'remote', 'FROM public.stores'), '{1,0,0}');
-SELECT test.is('foreign dimension, hash join: only one shard scans', scans(:'remote'), '{0,1,0}');
 SELECT test.same('foreign dimension, hash join', :'remote');
 
 SET enable_hashjoin = off;

@@ -17,6 +17,7 @@ typedef enum DppCollectMode
 	DPP_COLLECT_SPOOL,		/* stores all rows, and returns them afterwards */
 	DPP_COLLECT_SECOND_RUN, /* returns no rows */
 	DPP_COLLECT_THRESHOLD,	/* passes rows on, and tightens its filters as it goes */
+	DPP_COLLECT_WITNESS,	/* a second run that makes no filter, and only looks for one row */
 } DppCollectMode;
 
 /* One filter of a DppCollect.  The row that comes in has the varno DPP_SOURCE_VAR. */
@@ -32,6 +33,9 @@ typedef struct DppOutputSpec
 
 /* Without this a second run waits until a consumer asks, and a spool until its join does. */
 #define DPP_AT_ONCE (-1)
+
+/* For a build that only a witness can start ahead of time. */
+#define DPP_NEVER_DUE PG_INT32_MAX
 
 typedef struct DppCollectSpec
 {
@@ -52,9 +56,7 @@ typedef struct DppCollectSpec
 	int max_pages;
 	int budget_param; /* through which the scans of a second run find their DppPageBudget */
 
-	/* Computed before a second run, and the executor parameters in which its scans find them. */
-	List *values;
-	List *value_params;
+	List *values; /* in the conditions of a second run; it starts only if none of them fails */
 
 	/* Of a threshold. */
 	Expr *limit; /* NULL for one row */
@@ -76,6 +78,7 @@ extern const DppSpecType dpp_collect_spec;
 extern const CustomScanMethods dpp_run_first_methods;
 extern const DppSpecType dpp_run_first_spec;
 
-extern void dpp_collect_run(PlanState *node);
+extern bool dpp_collect_finds_row(PlanState *node);
+extern void dpp_collect_run(PlanState *node, bool is_due);
 
 #endif /* DPP_EXECUTOR_COLLECT_H */

@@ -55,7 +55,6 @@ typedef struct DppCollectState
 	TupleTableSlot *stored_row;
 
 	/* Of a second run. */
-	DppScope *values_scope; /* apart from "scope", which is reset for each row */
 	DppPageBudget pages;
 } DppCollectState;
 
@@ -68,6 +67,7 @@ extern TupleTableSlot *dpp_collect_next(PlanState *node);
 
 /* ahead.c */
 extern TupleTableSlot *dpp_exec_second_run(PlanState *node);
+extern TupleTableSlot *dpp_exec_witness(PlanState *node);
 extern TupleTableSlot *dpp_exec_spool(PlanState *node);
 extern TupleTableSlot *dpp_exec_delayed_stream(PlanState *node);
 

@@ -32,4 +32,20 @@ extern DppSieve *dpp_prune_sieve(PlanState *prune, int position);
 extern bool dpp_prune_wants_more(PlanState *prune);
 extern Cost dpp_prune_cost_left(PlanState *prune);
 
+/*
+ * May the node stand between a DppPrune and a scan?  It must return nothing of
+ * consequence when the scan returns no row.  The partial result of an aggregate
+ * over no rows adds nothing to the whole.
+ */
+static inline bool
+dpp_is_part_of_member(const Plan *plan)
+{
+	const Agg *agg = (const Agg *) plan;
+
+	if (IsA(plan, Agg))
+		return agg->aggstrategy == AGG_PLAIN && agg->aggsplit == AGGSPLIT_INITIAL_SERIAL &&
+			   plan->qual == NIL;
+	return (IsA(plan, Sort) || IsA(plan, Result)) && plan->lefttree != NULL;
+}
+
 #endif /* DPP_EXECUTOR_PRUNE_H */

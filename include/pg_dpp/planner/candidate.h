@@ -83,10 +83,11 @@ typedef struct DppWay
 	DppCollectSpec collect; /* its mode, and what that mode needs */
 	DppTiming timing;
 	DppStop *stop;
-	DppNode *host;		/* the filter is made and used at or below this node */
-	Bitmapset *params;	/* on which the keys depend */
-	struct DppRun *run; /* of a second run; see second_run.h */
-	Cost cost;			/* of the work that the plan would not do anyway */
+	DppNode *host;			/* the filter is made and used at or below this node */
+	Bitmapset *params;		/* on which the keys depend */
+	struct DppRun *run;		/* of a second run; see second_run.h */
+	struct DppWay *witness; /* a second run of the probe side; the build is due if it finds a row */
+	Cost cost;				/* of the work that the plan would not do anyway */
 	double rows;
 	int leader_limit; /* see DppRunFirstSpec */
 } DppWay;

@@ -41,7 +41,7 @@ dpp_changes(const DppNode *node)
 	return node->changes != NULL ? node->changes : &none;
 }
 
-/* A second run of the same rows that is over before the way's host starts, or NULL. */
+/* find/ways.c */
 extern DppCollector *dpp_earlier_second_run(const DppWay *way);
 
 #endif /* DPP_PLANNER_CHANGES_H */

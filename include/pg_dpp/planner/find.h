@@ -32,6 +32,7 @@ extern bool dpp_can_afford(Cost cost, Cost sure_work);
 extern int dpp_buffers_to_pay(Cost cost, const DppNode *host);
 extern List *dpp_second_run_ways(DppPlanner *planner, const DppWanted *filter, DppNode *host,
 								 const DppNode *target, Cost limit);
+extern DppWay *dpp_witness_way(DppPlanner *planner, DppNode *join);
 extern DppWay *dpp_cheapest_second_run(DppPlanner *planner, const DppWanted *filter, DppNode *host);
 
 /* thresholds.c */

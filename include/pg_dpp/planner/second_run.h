@@ -13,6 +13,7 @@ typedef struct DppRun
 	DppNode *node;
 	DppSite *site;
 	List *quals;	   /* of a site: those that are kept, on its root */
+	bool is_lenient;   /* of a site: a row passes if these fail on it */
 	bool uses_indexes; /* of a site: its members' index scans stay as they are */
 	List *children;
 
@@ -27,7 +28,8 @@ typedef struct DppRun
 /* find/second_run.c */
 extern DppRun *dpp_describe_second_run(DppPlanner *planner, const DppStop *stop,
 									   const Bitmapset *available);
-extern Expr *dpp_hoist_values(Expr *qual, Expr *(*replace)(Expr *value, void *arg), void *arg);
+extern DppRun *dpp_describe_witness(DppPlanner *planner, DppNode *node);
+extern List *dpp_values_to_try(List *quals);
 
 /* find/page_tests.c */
 extern List *dpp_page_tests(List *quals);

@@ -23,7 +23,7 @@
 typedef struct DppSite
 {
 	DppNode *top;	  /* an Append, or else the only member */
-	List *members;	  /* each a scan, perhaps under a Sort or a Result */
+	List *members;	  /* each a scan, perhaps under a Sort; see dpp_is_part_of_member() */
 	DppNode *example; /* the costliest member */
 	Index root;		  /* in the range table */
 	Oid relid;
@@ -33,7 +33,8 @@ typedef struct DppSite
 	double index_rows;		/* those from index and bitmap scans that a DppPrune could test */
 	bool has_foreign;
 	bool has_sorts;
-	List *quals; /* a cache; see dpp_site_quals() */
+	bool has_aggregates; /* its members return partial aggregates rather than rows */
+	List *quals;		 /* a cache; see dpp_site_quals() */
 
 	/* Filled in by dpp_site_describe(). */
 	DppTable *table;
@@ -53,6 +54,7 @@ typedef struct DppSite
 
 /* site.c */
 extern void dpp_sites_find(DppPlanner *planner);
+extern bool dpp_is_member(const DppNode *node);
 extern DppSite *dpp_whole_site(const DppNode *node);
 extern List *dpp_row_limit(const DppNode *node, bool *is_known);
 extern bool dpp_core_prunes_site(const DppSite *site);

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "pg_dpp/executor/collecting.h"
+#include "pg_dpp/settings.h"
 
 /* What reading a buffer costs, in rows of a second run's budget. */
 #define ROWS_PER_BUFFER 10
@@ -26,28 +27,26 @@ buffers_used(void)
 		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
 }
 
-/* Sets the parameters that a second run's conditions read.  Returns false if a value fails. */
-static bool
-compute_values(DppCollectState *state)
+static void
+give_up(DppCollectState *state)
 {
-	ListCell *expr;
-	ListCell *param;
+	dpp_outputs_forget(state);
+}
 
-	if (state->spec.values == NIL)
-		return true;
-	if (state->values_scope == NULL)
-		state->values_scope = dpp_scope_create(&state->css.ss.ps);
-	dpp_scope_reset(state->values_scope);
-	forboth(expr, state->spec.values, param, state->spec.value_params)
-	{
-		DppValue *value = dpp_scope_value(state->values_scope, lfirst(expr));
-		ParamExecData *data = &state->css.ss.ps.state->es_param_exec_vals[lfirst_int(param)];
-
-		if (!dpp_value_get(value))
+/*
+ * Gives a second run's scans their budget.  Returns false if a value in their
+ * conditions fails.  One that does not is stable, and will not fail for a row.
+ */
+static bool
+prepare_scans(DppCollectState *state)
+{
+	state->pages = (DppPageBudget){.pages_left = state->spec.max_pages > 0 ? state->spec.max_pages :
+																			 PG_INT64_MAX};
+	dpp_param_set(&state->css.ss.ps, state->spec.budget_param, &state->pages);
+	dpp_scope_reset(state->scope);
+	foreach_ptr(Expr, value, state->spec.values)
+		if (!dpp_value_get(dpp_scope_value(state->scope, value)))
 			return false;
-		data->value = value->datum;
-		data->isnull = value->isnull;
-	}
 	return true;
 }
 
@@ -78,13 +77,38 @@ dpp_exec_second_run(PlanState *node)
 
 	if (state->has_finished || state->gave_up)
 		return NULL;
-	state->pages = (DppPageBudget){.pages_left = state->spec.max_pages > 0 ? state->spec.max_pages :
-																			 PG_INT64_MAX};
-	dpp_param_set(node, state->spec.budget_param, &state->pages);
-	state->gave_up = !compute_values(state) || !read_within_budget(state);
+	state->gave_up = !prepare_scans(state) || !read_within_budget(state);
 	if (state->gave_up)
-		dpp_outputs_forget(state);
+		give_up(state);
 	return NULL;
+}
+
+/* Looks for one row, within a budget of a few pages.  The answer holds for the whole query. */
+TupleTableSlot *
+dpp_exec_witness(PlanState *node)
+{
+	DppCollectState *state = (DppCollectState *) node;
+
+	if (!state->has_started && prepare_scans(state))
+	{
+		TupleTableSlot *row = ExecProcNode(outerPlanState(node));
+
+		state->rows = TupIsNull(row) ? 0 : 1;
+	}
+	state->has_started = true;
+	return NULL;
+}
+
+/* Is the node a witness, and does it find a row? */
+bool
+dpp_collect_finds_row(PlanState *node)
+{
+	DppCollectState *state = (DppCollectState *) node;
+
+	if (state->spec.mode != DPP_COLLECT_WITNESS)
+		return false;
+	ExecProcNode(node);
+	return state->rows > 0;
 }
 
 /* Stores the child's rows.  If they are too many, the filters are given up, and the rest is left. */
@@ -103,7 +127,7 @@ fill_store(DppCollectState *state)
 		state->gave_up = state->rows == state->spec.max_rows;
 		if (!state->gave_up)
 			continue;
-		dpp_outputs_forget(state);
+		give_up(state);
 		break;
 	}
 }
@@ -176,10 +200,11 @@ wait_until_due(DppCollectState *state)
 
 /*
  * For a DppRunFirst, before its join starts a run.  Withdraws the filters if their
- * parameters have changed, and has them made now, or when they are due.
+ * parameters have changed, and has them made now, or when they are due.  With
+ * "is_due", a delayed stream does not wait.
  */
 void
-dpp_collect_run(PlanState *node)
+dpp_collect_run(PlanState *node, bool is_due)
 {
 	DppCollectState *state = (DppCollectState *) node;
 	bool is_second_run = state->spec.mode == DPP_COLLECT_SECOND_RUN;
@@ -188,9 +213,9 @@ dpp_collect_run(PlanState *node)
 		ExecReScan(node);
 	if (state->has_started || state->store != NULL || (is_second_run && state->gave_up))
 		return;
-	if (state->spec.delay != DPP_AT_ONCE)
+	if (state->spec.delay != DPP_AT_ONCE && !(is_due && state->spec.delay > 0))
 	{
-		if (is_second_run || state->spec.delay > 0)
+		if (is_second_run || (state->spec.delay > 0 && state->spec.delay != DPP_NEVER_DUE))
 			wait_until_due(state);
 	}
 	else if (is_second_run)

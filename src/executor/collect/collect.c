@@ -46,6 +46,7 @@ static const struct
 	[DPP_COLLECT_SPOOL] = {"stored", dpp_exec_spool, DPP_STAT_FILTERS_REUSED},
 	[DPP_COLLECT_SECOND_RUN] = {"second run", dpp_exec_second_run, DPP_STAT_FILTERS_DUPLICATED},
 	[DPP_COLLECT_THRESHOLD] = {"threshold", exec_threshold, DPP_STAT_FILTERS_REUSED},
+	[DPP_COLLECT_WITNESS] = {"first row", dpp_exec_witness, DPP_STAT_FILTERS_DUPLICATED},
 };
 
 /* A merge join marks a row of its inner side, and comes back to it.  Only a spool is asked to. */
@@ -228,7 +229,6 @@ static const DppField collect_fields[] = {
 	DPP_FIELD(DppCollectSpec, max_pages, DPP_INT),
 	DPP_FIELD(DppCollectSpec, budget_param, DPP_INT),
 	DPP_FIELD(DppCollectSpec, values, DPP_NODE),
-	DPP_FIELD(DppCollectSpec, value_params, DPP_NODE),
 	DPP_FIELD(DppCollectSpec, counts_keys, DPP_BOOL),
 	DPP_FIELD(DppCollectSpec, delay, DPP_INT),
 	DPP_FIELD(DppCollectSpec, limit, DPP_NODE),

@@ -34,7 +34,7 @@ is_custom(const PlanState *node, const CustomScanMethods *methods)
 
 /* Minds the DppCollect on one input of a join, if there is one. */
 static void
-run_input(PlanState *node)
+run_input(PlanState *node, bool is_due)
 {
 	if (node != NULL && IsA(node, HashState))
 	{
@@ -43,7 +43,7 @@ run_input(PlanState *node)
 		node = outerPlanState(node);
 	}
 	if (is_custom(node, &dpp_collect_methods))
-		dpp_collect_run(node);
+		dpp_collect_run(node, is_due);
 }
 
 static bool
@@ -81,10 +81,15 @@ start(RunFirstState *state)
 		ExecReScan(child);
 
 	/* The spool may read what the second runs make. */
+	bool has_probe_row = false;
+
 	foreach_ptr(PlanState, second_run, state->css.custom_ps)
-		dpp_collect_run(second_run);
-	run_input(outerPlanState(child));
-	run_input(innerPlanState(child));
+	{
+		dpp_collect_run(second_run, false);
+		has_probe_row |= dpp_collect_finds_row(second_run);
+	}
+	run_input(outerPlanState(child), false);
+	run_input(innerPlanState(child), has_probe_row);
 	state->is_running = true;
 	state->spared_workers = needs_no_workers(state);
 	return state->spared_workers ? start_without_workers(child) : ExecProcNode(child);

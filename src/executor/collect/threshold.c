@@ -26,6 +26,7 @@
 
 /* A distinct key is looked for among the best, one by one, with this many comparisons a row. */
 #define SEARCH_PER_ROW 2
+#define SEARCH_CREDIT 16384
 
 struct DppThreshold
 {
@@ -204,7 +205,7 @@ dpp_threshold_wants_row(DppThreshold *threshold)
 	{
 		threshold->waited++;
 		threshold->searched = Max(threshold->searched - SEARCH_PER_ROW, 0);
-		return threshold->best != NULL && threshold->searched == 0;
+		return threshold->best != NULL && threshold->searched < SEARCH_CREDIT;
 	}
 	return threshold->best != NULL && threshold->nulls < threshold->count &&
 		   threshold->gap - ++threshold->waited <= 2 * threshold->count;

@@ -33,7 +33,7 @@ dpp_prune_child_plans(Plan *replaced)
 	return list_make1(replaced);
 }
 
-/* The piece for a member, which is a scan, perhaps under a Sort or a Result. */
+/* The piece for a member, which is a scan; see dpp_is_part_of_member(). */
 static DppPiece
 describe_piece(EState *estate, Plan *plan, Oid parent)
 {
@@ -42,7 +42,7 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 	Cost first_row =
 		plan->startup_cost + (plan->total_cost - plan->startup_cost) / Max(plan->plan_rows, 1);
 
-	while (IsA(scan, Sort) || IsA(scan, Result))
+	while (dpp_is_part_of_member(scan))
 		scan = outerPlan(scan);
 	if (IsA(scan, IndexScan) || IsA(scan, IndexOnlyScan) || IsA(scan, BitmapHeapScan))
 		cached = CACHED_PAGES * random_page_cost;
@@ -296,7 +296,7 @@ announce_new_keys(PlanState *node, int param)
 		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
 			announce_new_keys(((AppendState *) node)->appendplans[i], param);
 	}
-	else if ((IsA(node, SortState) || IsA(node, ResultState)) && outerPlanState(node) != NULL)
+	else if (dpp_is_part_of_member(node->plan))
 		announce_new_keys(outerPlanState(node), param);
 }
 

@@ -72,6 +72,8 @@ find_collector(const DppWay *way)
 	else
 		collector = changes_to(way->stop->node)->collector = new_collector(way);
 
+	if (way->witness != NULL)
+		find_collector(way->witness);
 	host->leader_limit = Max(host->leader_limit, way->leader_limit);
 	if (way->collect.mode == DPP_COLLECT_STREAM && way->timing == DPP_AHEAD)
 		host->builds_first = true;

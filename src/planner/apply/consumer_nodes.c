@@ -99,7 +99,7 @@ scan_of_child(const DppNode *child)
 
 	if (child->sieve == 0)
 		return NULL;
-	while (IsA(plan, Sort) || IsA(plan, Result))
+	while (dpp_is_part_of_member(plan))
 		plan = outerPlan(plan);
 	return ((Scan *) plan)->scanrelid != 0 ? (Scan *) plan : NULL;
 }

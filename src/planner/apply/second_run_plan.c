@@ -9,7 +9,6 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
 #include "pg_dpp/planner/apply.h"
@@ -21,24 +20,6 @@ typedef struct Builder
 	DppCollectSpec *collect;
 	Bitmapset *params;
 } Builder;
-
-/* Has the DppCollect compute a value before the run, and returns the parameter that then holds it. */
-static Expr *
-hoisted_value(Expr *value, void *arg)
-{
-	Builder *builder = arg;
-	Param *param = makeNode(Param);
-
-	param->paramkind = PARAM_EXEC;
-	param->paramtype = exprType((Node *) value);
-	param->paramtypmod = exprTypmod((Node *) value);
-	param->paramcollid = exprCollation((Node *) value);
-	param->paramid = dpp_new_params(builder->planner, list_make1_oid(param->paramtype));
-	param->location = -1;
-	builder->collect->values = lappend(builder->collect->values, value);
-	builder->collect->value_params = lappend_int(builder->collect->value_params, param->paramid);
-	return (Expr *) param;
-}
 
 /* Makes a copied or new node one of the run. */
 static Plan *
@@ -69,20 +50,20 @@ make_targetlist(List *exprs)
 
 /* A DppScan of one member.  It counts its pages against the run's budget. */
 static Plan *
-make_sequential(Builder *builder, const DppSite *site, Scan *scan, List *root_quals)
+make_sequential(Builder *builder, const DppRun *run, Scan *scan)
 {
 	DppPlanner *planner = builder->planner;
-	List *quals = (List *) dpp_root_to_scan(planner, scan, (Expr *) root_quals);
+	List *quals = (List *) dpp_root_to_scan(planner, scan, (Expr *) run->quals);
 	DppSieveSpec sieve = {.root = scan->scanrelid};
 	DppScanSpec spec = {.sieve = &sieve,
-						.is_lenient = true,
+						.is_lenient = run->is_lenient,
 						.has_budget = true,
 						.budget_param = builder->collect->budget_param};
 
 	/* Without its quals the scan would show hidden rows. */
-	if (quals == NIL && root_quals != NIL)
+	if (quals == NIL && run->quals != NIL)
 		elog(ERROR, "could not translate the conditions of a second run");
-	foreach_ptr(Expr, expr, site->table->hides_rows ? NIL : dpp_page_tests(quals))
+	foreach_ptr(Expr, expr, run->site->table->hides_rows ? NIL : dpp_page_tests(quals))
 	{
 		DppConjunctSpec *conjunct = palloc(sizeof(DppConjunctSpec));
 
@@ -126,16 +107,14 @@ make_site(Builder *builder, const DppRun *run, List *columns)
 {
 	const DppSite *site = run->site;
 	int count = list_length(site->members);
-	List *quals = run->uses_indexes ?
-					  NIL :
-					  (List *) dpp_hoist_values((Expr *) run->quals, hoisted_value, builder);
 	List *children = NIL;
 
+	builder->collect->values = list_concat(builder->collect->values, dpp_values_to_try(run->quals));
 	foreach_ptr(DppNode, member, site->members)
 	{
 		Scan *scan = dpp_member_scan(member);
-		Plan *plan = run->uses_indexes ? (Plan *) copyObject(scan) :
-										 make_sequential(builder, site, scan, quals);
+		Plan *plan =
+			run->uses_indexes ? (Plan *) copyObject(scan) : make_sequential(builder, run, scan);
 
 		plan->targetlist =
 			make_targetlist((List *) dpp_root_to_scan(builder->planner, scan, (Expr *) columns));

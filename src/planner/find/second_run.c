@@ -8,12 +8,12 @@
  * scans, are repeated.  A condition that could fail is dealt with in one of three
  * ways, each of which can only add keys:
  *
- *	login = current_setting('app.login')  the value is "hoisted": computed once, before
- *										  the run, which is given up if that fails
+ *	login = current_setting('app.login')  the value is tried before the run, which is
+ *										  given up if that fails
  *	price / quantity > 5				  a row on which it fails passes
  *	is_valid(code)						  it is left out
  *
- * A condition that hides rows can only be hoisted from, or else there is no run.
+ * A condition that hides rows can only be dealt with in the first way, or else there is no run.
  */
 #include "postgres.h"
 
@@ -23,66 +23,58 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
+#include "parser/parsetree.h"
 
 #include "pg_dpp/planner/second_run.h"
 
-typedef struct Hoisting
-{
-	Expr *(*replace)(Expr *value, void *arg);
-	void *arg;
-} Hoisting;
-
+/* Replaces each built-in value that reads no row but could fail, and adds it to a list. */
 static Node *
-hoist_mutator(Node *node, void *arg)
+take_out_values(Node *node, void *values)
 {
-	const Hoisting *hoisting = arg;
-
 	if (node == NULL)
 		return NULL;
-	if ((IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO) ||
-		 IsA(node, SQLValueFunction)) &&
-		!dpp_reads_row(node) && dpp_exec_params(node) == NULL &&
-		dpp_find_nodes(node, T_CaseTestExpr) == NIL)
-	{
-		DppRisk risk = dpp_expression_risk(node);
 
-		if (risk == DPP_RISK_CAUGHT || risk == DPP_RISK_BUILTIN)
-			return (Node *) hoisting->replace((Expr *) node, hoisting->arg);
-	}
-	return expression_tree_mutator(node, hoist_mutator, arg);
-}
+	bool is_value = (IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, CoerceViaIO) ||
+					 IsA(node, SQLValueFunction)) &&
+					!dpp_reads_row(node) && dpp_exec_params(node) == NULL &&
+					dpp_find_nodes(node, T_CaseTestExpr) == NIL;
+	DppRisk risk = is_value ? dpp_expression_risk(node) : DPP_RISK_NONE;
 
-/* Copies a condition, with each built-in value that reads no row but could fail replaced. */
-Expr *
-dpp_hoist_values(Expr *qual, Expr *(*replace)(Expr *value, void *arg), void *arg)
-{
-	Hoisting hoisting = {replace, arg};
+	if (risk != DPP_RISK_CAUGHT && risk != DPP_RISK_BUILTIN)
+		return expression_tree_mutator(node, take_out_values, values);
 
-	return (Expr *) hoist_mutator((Node *) qual, &hoisting);
-}
-
-/* Stands for a hoisted value, of which only the type is known. */
-static Expr *
-unknown_value(Expr *value, void *unused)
-{
+	/* Only its type is known. */
 	Param *param = makeNode(Param);
 
 	param->paramkind = PARAM_EXTERN;
-	param->paramtype = exprType((Node *) value);
-	param->paramtypmod = exprTypmod((Node *) value);
-	param->paramcollid = exprCollation((Node *) value);
-	return (Expr *) param;
+	param->paramtype = exprType(node);
+	param->paramtypmod = exprTypmod(node);
+	param->paramcollid = exprCollation(node);
+	*(List **) values = lappend(*(List **) values, node);
+	return (Node *) param;
 }
 
-/* The risk of a condition on each row, once its values are hoisted. */
+/* The values in conditions that must have been tried before a run evaluates them. */
+List *
+dpp_values_to_try(List *quals)
+{
+	List *values = NIL;
+
+	if (dpp_expression_risk((Node *) quals) != DPP_RISK_NONE)
+		take_out_values((Node *) quals, (void *) &values);
+	return values;
+}
+
+/* The risk of a condition on each row, once its values have been tried. */
 static DppRisk
 row_risk(Expr *qual)
 {
 	DppRisk risk = dpp_expression_risk((Node *) qual);
+	List *values = NIL;
 
 	if (risk == DPP_RISK_NONE || risk == DPP_RISK_NEVER)
 		return risk;
-	return dpp_expression_risk((Node *) dpp_hoist_values(qual, unknown_value, NULL));
+	return dpp_expression_risk(take_out_values((Node *) qual, (void *) &values));
 }
 
 /* Are the parameters set where the run starts, or else by a subquery that is harmless to run? */
@@ -117,11 +109,14 @@ keep_quals(DppPlanner *planner, DppRun *run, List *quals, const Bitmapset *avail
 			run->quals = lappend(run->quals, qual);
 		else if (i < hidden->nhiding)
 			return false;
-		else if (risk == DPP_RISK_CAUGHT && dpp_exec_params((Node *) qual) == NULL)
+		else if (risk == DPP_RISK_CAUGHT && dpp_expression_risk((Node *) qual) == DPP_RISK_CAUGHT &&
+				 dpp_exec_params((Node *) qual) == NULL)
 			lenient = lappend(lenient, qual);
 	}
 	run->params = dpp_exec_params((Node *) run->quals);
-	if (run->params == NULL && !dpp_hides_rows(hidden))
+	run->is_lenient = lenient != NIL && run->params == NULL && !dpp_hides_rows(hidden) &&
+					  dpp_expression_risk((Node *) run->quals) <= DPP_RISK_CAUGHT;
+	if (run->is_lenient)
 		run->quals = list_concat(run->quals, lenient);
 	return true;
 }
@@ -187,16 +182,22 @@ estimate_site(DppPlanner *planner, DppRun *run, bool is_same)
 						tuples * dpp_estimate_selectivity(site->relid, site->root, run->quals);
 }
 
+/* Partitions that the server prunes at start-up may not even be locked. */
+static bool
+can_repeat_site(const DppSite *site)
+{
+	foreach_ptr(DppNode, member, site->members)
+		if (IsA(dpp_member_scan(member), SampleScan))
+			return false;
+	return !site->has_foreign && !site->has_aggregates && !dpp_core_prunes_site(site);
+}
+
 /* The run of a site, with more conditions from above it, or NULL. */
 static DppRun *
 describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmapset *available)
 {
-	/* Partitions that the server prunes at start-up may not even be locked. */
-	if (site->has_foreign || dpp_core_prunes_site(site))
+	if (!can_repeat_site(site))
 		return NULL;
-	foreach_ptr(DppNode, member, site->members)
-		if (IsA(dpp_member_scan(member), SampleScan))
-			return NULL;
 	dpp_site_describe(planner, site);
 
 	DppRun *run = palloc(sizeof(DppRun));
@@ -293,4 +294,37 @@ dpp_describe_second_run(DppPlanner *planner, const DppStop *stop, const Bitmapse
 	if (stop->site != NULL)
 		return describe_site(planner, stop->site, stop->quals, available);
 	return IsA(stop->node->plan, HashJoin) ? describe_node(planner, stop->node, available) : NULL;
+}
+
+/*
+ * A run that has a row only if "node" has one, or NULL.  Unlike a run for keys it
+ * must not find too many rows, so the node has to be a site, perhaps under a
+ * Gather, of which every condition can be kept.
+ */
+DppRun *
+dpp_describe_witness(DppPlanner *planner, DppNode *node)
+{
+	DppSite *site = dpp_whole_site(dpp_is_gather(node->plan) ? linitial(node->children) : node);
+	List *quals;
+
+	if (site == NULL || !can_repeat_site(site) ||
+		!dpp_find_all_quals(planner->scanned, rt_fetch(site->root, planner->stmt->rtable),
+							site->root, &quals))
+		return NULL;
+
+	/* A scan with parameters may also have conditions of a join.  A Gather has one for rescans. */
+	if (!bms_is_empty(node->plan->extParam) || site->has_sorts)
+		return NULL;
+	foreach_ptr(Expr, qual, quals)
+		if (!dpp_spend_effort(planner, 1) || row_risk(qual) != DPP_RISK_NONE ||
+			dpp_exec_params((Node *) qual) != NULL)
+			return NULL;
+	dpp_site_describe(planner, site);
+	if (site->hidden.views != NIL)
+		return NULL;
+
+	DppRun *run = palloc(sizeof(DppRun));
+
+	*run = (DppRun){.node = site->top, .site = site, .quals = quals, .cost = 1, .rows = 1};
+	return run;
 }

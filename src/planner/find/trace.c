@@ -261,7 +261,7 @@ trace_input(Trace *trace, const DppHop *route, DppNode *node, Expr *expr)
 
 		/* The children of an Append that are members of a site have been served. */
 		foreach_ptr(DppNode, child, node->children)
-			if (node->sites == NIL || dpp_member_scan(child) == NULL)
+			if (!dpp_is_member(child))
 				hop(trace, route, node, child, expr, inference);
 	}
 }

@@ -34,10 +34,13 @@
 /* A second run gives up when it has done this many times the work that was expected. */
 #define OVERRUN_FACTOR 2
 
+/* The search for a first probe row may read this share of what the probe side is sure to. */
+#define WITNESS_SHARE 0.05
+
 static int
 clamp_count(double count)
 {
-	return (int) Min(ceil(count), PG_INT32_MAX);
+	return (int) Min(ceil(count), DPP_NEVER_DUE - 1);
 }
 
 /* May work of this cost come first, before a part of the plan that is sure to do "sure_work"? */
@@ -168,13 +171,36 @@ dpp_cheapest_second_run(DppPlanner *planner, const DppWanted *filter, DppNode *h
 	return best;
 }
 
+/* The way to find out early that a hash join will have a probe row, or NULL. */
+DppWay *
+dpp_witness_way(DppPlanner *planner, DppNode *join)
+{
+	DppRun *run = dpp_describe_witness(planner, dpp_child(join, OUTER_VAR));
+
+	if (run == NULL)
+		return NULL;
+
+	DppWay *way = palloc(sizeof(DppWay));
+	Cost allowance =
+		NEGLIGIBLE_COST + WITNESS_SHARE * dpp_sure_work(dpp_child(join, OUTER_VAR), false);
+
+	*way = (DppWay){.collect = {.mode = DPP_COLLECT_WITNESS, .max_pages = clamp_count(allowance)},
+					.timing = DPP_AHEAD,
+					.stop = dpp_make_stop(run->node, run->site, NIL),
+					.host = join,
+					.run = run};
+	return way;
+}
+
+/* A second run of the same rows that is over before the way's host starts, or NULL. */
 DppCollector *
 dpp_earlier_second_run(const DppWay *way)
 {
 	for (const DppNode *node = way->host; node != NULL; node = node->parent)
 	{
 		foreach_ptr(DppCollector, earlier, dpp_changes(node)->second_runs)
-			if (earlier->way.stop->node == way->stop->node &&
+			if (earlier->way.collect.mode == way->collect.mode &&
+				earlier->way.stop->node == way->stop->node &&
 				earlier->way.stop->site == way->stop->site &&
 				equal(earlier->way.stop->quals, way->stop->quals) &&
 				bms_equal(earlier->way.params, way->params))

@@ -128,6 +128,17 @@ rule_workers(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
+/* Could a one-time filter, or a CTE's reader, keep the server from scanning a site below "host"? */
+static bool
+may_be_shut_off(const DppSite *source, const DppNode *host)
+{
+	for (const DppNode *node = source->top; node != NULL && node != host; node = node->parent)
+		if (node->readers != NIL ||
+			(IsA(node->plan, Result) && ((Result *) node->plan)->resconstantqual != NULL))
+			return true;
+	return false;
+}
+
 /*
  * Nothing of ours looks at a row that may be hidden.  Testing it would hand its
  * value to the user's expression, and counting the outcome would tell the value:
@@ -136,7 +147,7 @@ rule_workers(const DppInquiry *inquiry)
  * which anybody may read; see dpp_consumers_of().
  *
  * A second run applies all policies of its table.  A view may also hide rows by
- * a join, so keys from inside it serve only targets inside it.
+ * a join or a one-time filter, so keys from inside it serve only targets inside it.
  */
 static DppReason
 rule_hidden_rows(const DppInquiry *inquiry)
@@ -152,7 +163,8 @@ rule_hidden_rows(const DppInquiry *inquiry)
 
 	foreach_ptr(DppWay, way, inquiry->ways)
 		foreach_ptr(DppSite, source, way->run != NULL ? way->run->hidden_sites : NIL)
-			if (list_difference_ptr(source->hidden.views, site->hidden.views) != NIL)
+			if (list_difference_ptr(source->hidden.views, site->hidden.views) != NIL ||
+				(source->hidden.views != NIL && may_be_shut_off(source, way->host)))
 				return DPP_HIDDEN_ROWS;
 	return DPP_NO_OBSTACLE;
 }

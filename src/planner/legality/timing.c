@@ -52,7 +52,8 @@ node_run_sooner(const DppWay *way)
 	switch (way->collect.mode)
 	{
 		case DPP_COLLECT_STREAM:
-			if (way->timing == DPP_AS_PLANNED || !probes_first(way->host))
+			/* Once the probe side is known to have a row, the server is sure to build. */
+			if (way->timing == DPP_AS_PLANNED || !probes_first(way->host) || way->witness != NULL)
 				return NULL;
 			return way->timing == DPP_AHEAD ? source->parent : source;
 		case DPP_COLLECT_SPOOL:
@@ -62,7 +63,8 @@ node_run_sooner(const DppWay *way)
 				return source;
 			return is_read_whole(source) ? NULL : source;
 		case DPP_COLLECT_SECOND_RUN: /* it has nothing that can fail; see find/second_run.c */
-		case DPP_COLLECT_THRESHOLD:	 /* it only watches */
+		case DPP_COLLECT_WITNESS:
+		case DPP_COLLECT_THRESHOLD: /* it only watches */
 			return NULL;
 	}
 	return source;
@@ -93,7 +95,7 @@ dpp_rule_order(const DppInquiry *inquiry)
 	{
 		DppNode *sooner = node_run_sooner(way);
 
-		if ((sooner != NULL || way->collect.mode == DPP_COLLECT_SPOOL) &&
+		if ((sooner != NULL || way->witness != NULL || way->collect.mode == DPP_COLLECT_SPOOL) &&
 			dpp_traits(inquiry->planner, way->stop->node)->is_volatile)
 			return DPP_VOLATILE_SOURCE;
 		if (sooner != NULL && dpp_traits(inquiry->planner, sooner)->may_fail)
@@ -101,6 +103,10 @@ dpp_rule_order(const DppInquiry *inquiry)
 		if (comes_first(way))
 			continue;
 		inquiry->permit->is_late = true;
+
+		/* A gate relies on the filter.  Workers that miss it are only slower, and a witness is a fair bet. */
+		if (inquiry->permit->needs_first && (way->witness == NULL || inquiry->permit->gates != NIL))
+			return DPP_KEYS_COME_LATE;
 
 		/*
 		 * Until its source runs again, a late filter is that of the last run.  At a
@@ -110,8 +116,7 @@ dpp_rule_order(const DppInquiry *inquiry)
 			way->host->is_rescanned && way->params != NULL)
 			return DPP_ROWS_ARE_KEPT;
 	}
-	return inquiry->permit->is_late && inquiry->permit->needs_first ? DPP_KEYS_COME_LATE :
-																	  DPP_NO_OBSTACLE;
+	return DPP_NO_OBSTACLE;
 }
 
 /* Can something fail if more is read of the child of the n-th hop?  For -1, of the start. */

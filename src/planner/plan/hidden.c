@@ -14,13 +14,16 @@
 #include "pg_dpp/planner/hidden.h"
 #include "pg_dpp/rewrite.h"
 
+/* A condition is checked for being a repetition of a policy only while the list is this short. */
+#define MAX_COMPARED 32
+
 /* A table that the query names, or a security-barrier view. */
 typedef struct Scanned
 {
 	PlannerInfo *root; /* of a view: that of its own query */
 	const Alias *eref; /* NULL for a view */
 	Index varno;
-	bool has_policies;
+	List *policies; /* a list of conditions for each security level */
 	List *restrictions;
 } Scanned;
 
@@ -59,7 +62,7 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 		note = (Scanned){.root = root,
 						 .eref = rte->eref,
 						 .varno = rel->relid,
-						 .has_policies = rte->securityQuals != NIL,
+						 .policies = rte->securityQuals,
 						 .restrictions = rel->baserestrictinfo};
 	else
 		return scanned;
@@ -80,32 +83,31 @@ enclosing_views(List *scanned, const PlannerInfo *root)
 	return views;
 }
 
-static int
-compare_levels(const ListCell *a, const ListCell *b)
+static void
+add_qual(DppHidden *hidden, Expr *qual, const Scanned *table, Index varno)
 {
-	return (int) lfirst_node(RestrictInfo, a)->security_level -
-		   (int) lfirst_node(RestrictInfo, b)->security_level;
+	qual = dpp_with_varno(qual, (int) table->varno, (int) varno);
+	fix_opfuncids((Node *) qual);
+	if (list_length(hidden->quals) > MAX_COMPARED || !list_member(hidden->quals, qual))
+		hidden->quals = lappend(hidden->quals, qual);
 }
 
 /*
- * A policy's conditions have a lower security level than the query's own.  Inside
- * a view, any condition may be the one that hides a row.
+ * The policies are taken as they were written.  The planner turns "tenant = $1"
+ * and a user's "tenant = 7" into the latter and a test of "$1 = 7", which may lie
+ * far above the scan.  Inside a view, any condition may be the one that hides a row.
  */
 static void
 add_quals(DppHidden *hidden, const Scanned *table, Index varno)
 {
-	List *restrictions = list_copy(table->restrictions);
-
-	list_sort(restrictions, compare_levels);
-	foreach_node(RestrictInfo, restriction, restrictions)
-	{
-		Expr *qual = dpp_with_varno(restriction->clause, (int) table->varno, (int) varno);
-
-		fix_opfuncids((Node *) qual);
-		hidden->quals = lappend(hidden->quals, qual);
-		if (hidden->views != NIL || restriction->security_level < table->root->qual_security_level)
-			hidden->nhiding = list_length(hidden->quals);
-	}
+	foreach_ptr(List, level, table->policies)
+		foreach_ptr(Expr, qual, level)
+			add_qual(hidden, qual, table, varno);
+	hidden->nhiding = list_length(hidden->quals);
+	foreach_node(RestrictInfo, restriction, table->restrictions)
+		add_qual(hidden, restriction->clause, table, varno);
+	if (hidden->views != NIL)
+		hidden->nhiding = list_length(hidden->quals);
 }
 
 /* What is hidden in the table of an entry of the finished plan.  Its quals get the given varno. */
@@ -117,7 +119,7 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 		if (table->eref != rte->eref)
 			continue;
 
-		DppHidden hidden = {.has_policies = table->has_policies,
+		DppHidden hidden = {.has_policies = table->policies != NIL,
 							.views = enclosing_views(scanned, table->root)};
 
 		if (dpp_hides_rows(&hidden))
@@ -127,4 +129,21 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 
 	/* Another extension planned it.  Take it to be alone in a view of unknown conditions. */
 	return (DppHidden){.views = list_make1((void *) rte), .nhiding = 1};
+}
+
+/* Finds all conditions on a table alone, also those that its scans no longer show. */
+bool
+dpp_find_all_quals(List *scanned, const RangeTblEntry *rte, Index varno, List **quals)
+{
+	DppHidden all = {0};
+
+	foreach_ptr(Scanned, table, scanned)
+	{
+		if (table->eref != rte->eref)
+			continue;
+		add_quals(&all, table, varno);
+		*quals = all.quals;
+		return true;
+	}
+	return false;
 }

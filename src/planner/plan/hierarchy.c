@@ -12,22 +12,17 @@
 #include "nodes/makefuncs.h"
 #include "parser/parsetree.h"
 
+#include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner/site.h"
-
-static Plan *
-below_sort_and_result(Plan *plan)
-{
-	while ((IsA(plan, Sort) || IsA(plan, Result)) && plan->lefttree != NULL)
-		plan = plan->lefttree;
-	return plan;
-}
 
 /* The scan of a node that could be a member of a site, or else NULL. */
 Scan *
 dpp_member_scan(const DppNode *member)
 {
-	Plan *plan = below_sort_and_result(member->plan);
+	Plan *plan = member->plan;
 
+	while (dpp_is_part_of_member(plan))
+		plan = outerPlan(plan);
 	switch (nodeTag(plan))
 	{
 		case T_ForeignScan:

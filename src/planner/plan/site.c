@@ -59,7 +59,9 @@ add_member(DppPlanner *planner, DppNode *top, DppNode *member)
 	}
 
 	site->members = lappend(site->members, member);
-	site->has_sorts |= member->plan != &scan->plan;
+	site->has_aggregates |= IsA(member->plan, Agg);
+	site->has_sorts |=
+		(IsA(member->plan, Agg) ? outerPlan(member->plan) : member->plan) != &scan->plan;
 	site->has_foreign |= IsA(scan, ForeignScan);
 	site->cost += member->plan->total_cost * (IsA(scan, ForeignScan) ? FOREIGN_COST_FACTOR : 1);
 	site->rows += scan->plan.plan_rows;
@@ -148,6 +150,14 @@ dpp_sites_find(DppPlanner *planner)
 	foreach_ptr(DppNode, node, planner->nodes)
 		if (node->parent == NULL)
 			find_sites_below(planner, node);
+}
+
+/* Is the node a member of a site whose top is an Append? */
+bool
+dpp_is_member(const DppNode *node)
+{
+	return node->parent != NULL && dpp_is_append(node->parent->plan) &&
+		   node->parent->sites != NIL && dpp_member_scan(node) != NULL;
 }
 
 /* The site that returns all of a node's rows, if there is one. */

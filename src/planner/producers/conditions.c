@@ -73,7 +73,7 @@ static bool
 server_prunes_by(const DppSite *site, Expr *qual)
 {
 	return has_prunable_form(site, qual) &&
-		   (site->top != site->example || (dpp_find_nodes((Node *) qual, T_Param) == NIL &&
+		   (dpp_core_prunes_site(site) || (dpp_find_nodes((Node *) qual, T_Param) == NIL &&
 										   !contain_mutable_functions((Node *) qual)));
 }
 

@@ -50,7 +50,7 @@ find_candidates(DppPlanner *planner, DppNode *node)
 	List *alternatives = NIL;
 
 	if (!IsA(agg, Agg) || agg->aggstrategy != AGG_PLAIN || agg->groupingSets != NIL ||
-		DO_AGGSPLIT_COMBINE(agg->aggsplit))
+		DO_AGGSPLIT_COMBINE(agg->aggsplit) || dpp_is_member(node))
 		return NIL;
 	foreach_node(Aggref, call, dpp_aggregates(node->plan))
 	{

@@ -316,10 +316,22 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 	if (before_workers != NULL)
 		options = lcons(before_workers, options);
 
-	/* A build that may fail cannot come first, but a second run of a part of it can. */
-	if (list_length(options) > 1 && dpp_traits(planner, source->parent)->may_fail)
-		options = list_concat(options, second_run_options(planner, candidate, targets));
-	return options;
+	if (list_length(options) == 1 || !dpp_traits(planner, source->parent)->may_fail)
+		return options;
+
+	/* A build that may fail comes first only with a witness, but a second run of a part of it can. */
+	DppWay *witness =
+		dpp_is_gather(candidate->start->plan) ? dpp_witness_way(planner, candidate->owner) : NULL;
+
+	if (witness != NULL)
+	{
+		DppWay *way = dpp_way_through(filter, DPP_COLLECT_STREAM, DPP_WHEN_DUE, candidate->owner);
+
+		way->collect.delay = DPP_NEVER_DUE;
+		way->witness = witness;
+		options = lappend(options, dpp_option(way, STORED));
+	}
+	return list_concat(options, second_run_options(planner, candidate, targets));
 }
 
 const DppProducer dpp_joins_producer = {

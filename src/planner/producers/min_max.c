@@ -45,54 +45,92 @@ is_among(const DppWanted *filter, List *filters)
 	return false;
 }
 
+/*
+ * Under enable_partitionwise_aggregate the node combines one result from each
+ * partition.  The maximum of those so far is a threshold for the partitions that
+ * are still to come.  Returns the partial aggregate behind a combining one's
+ * argument, on the site's root, or NULL.
+ */
+static Aggref *
+partial_aggregate(DppPlanner *planner, DppSite *site, Expr *argument)
+{
+	Expr *call = site != NULL && site->has_aggregates && argument != NULL ?
+					 dpp_member_to_root(planner, site->example, argument) :
+					 NULL;
+
+	return call != NULL && IsA(call, Aggref) && OidIsValid(sort_operator((Aggref *) call)) ?
+			   (Aggref *) call :
+			   NULL;
+}
+
+/* Finds a filter and a match for each aggregate.  Returns false if one is of another kind. */
+static bool
+find_filters(DppPlanner *planner, DppNode *node, DppNode *input, List **filters, List **matches)
+{
+	foreach_node(Aggref, call, dpp_aggregates(node->plan))
+	{
+		Oid opno = sort_operator(call);
+		Expr *key = OidIsValid(opno) ? linitial_node(TargetEntry, call->args)->expr : NULL;
+		Aggref *partial = NULL;
+
+		if (key != NULL && input->parent != node)
+			key = dpp_through_targetlist(key, input->parent->plan->targetlist);
+		if (DO_AGGSPLIT_COMBINE(call->aggsplit) &&
+			(partial = partial_aggregate(planner, dpp_whole_site(input), key)) == NULL)
+			return false;
+
+		DppWanted *filter =
+			dpp_threshold_filter(planner, input, key, opno, call->inputcollid, false);
+
+		if (filter == NULL || !dpp_spend_effort(planner, 1 + list_length(*filters)))
+			return false;
+		if (is_among(filter, *filters))
+			continue;
+
+		DppMatch match = dpp_match(filter->match);
+
+		if (partial != NULL)
+			match.key = linitial_node(TargetEntry, partial->args)->expr;
+		*filters = lappend(*filters, filter);
+		*matches = lappend(
+			*matches, dpp_make_match(match.key, match.equality, match.collation, match.filter));
+	}
+	return *filters != NIL;
+}
+
 static List *
 find_candidates(DppPlanner *planner, DppNode *node)
 {
 	Agg *agg = (Agg *) node->plan;
 
 	if (!IsA(agg, Agg) || agg->aggstrategy != AGG_PLAIN || agg->groupingSets != NIL ||
-		DO_AGGSPLIT_COMBINE(agg->aggsplit))
+		dpp_is_member(node))
 		return NIL;
 
 	/* Below a Gather each worker watches its own rows. */
 	DppNode *input = linitial(node->children);
-	Gather *gather = IsA(input->plan, Gather) && !((Gather *) input->plan)->single_copy ?
-						 (Gather *) input->plan :
-						 NULL;
 	List *filters = NIL;
 	List *matches = NIL;
 
-	if (gather != NULL)
+	if (IsA(input->plan, Gather) && !((Gather *) input->plan)->single_copy)
 		input = linitial(input->children);
-	foreach_node(Aggref, call, dpp_aggregates(node->plan))
-	{
-		Oid opno = sort_operator(call);
-		Expr *key = OidIsValid(opno) ? linitial_node(TargetEntry, call->args)->expr : NULL;
-
-		if (key != NULL && gather != NULL)
-			key = dpp_through_targetlist(key, gather->plan.targetlist);
-
-		DppWanted *filter =
-			dpp_threshold_filter(planner, input, key, opno, call->inputcollid, false);
-
-		if (filter == NULL || !dpp_spend_effort(planner, 1 + list_length(filters)))
-			return NIL;
-		if (is_among(filter, filters))
-			continue;
-		filters = lappend(filters, filter);
-		matches = lappend(matches, filter->match);
-	}
-	if (filters == NIL)
+	if (!find_filters(planner, node, input, &filters, &matches))
 		return NIL;
 
 	DppCandidate *candidate = dpp_candidate(
 		input, input, list_length(matches) == 1 ? linitial(matches) : make_orclause(matches),
 		filters);
+	DppNode *first_stage = node;
 
+	if (DO_AGGSPLIT_COMBINE(agg->aggsplit))
+	{
+		candidate->site = dpp_whole_site(input);
+		first_stage = candidate->site->example;
+	}
 	candidate->source = "min or max";
 	candidate->private_data = node;
 	candidate->paced = node;
-	candidate->may_reorder = dpp_ignores_input_order(node->plan);
+	candidate->may_reorder = dpp_ignores_input_order(first_stage->plan);
 	candidate->work = Max(agg->plan.startup_cost - outerPlan(agg)->total_cost, 0);
 	return list_make1(candidate);
 }

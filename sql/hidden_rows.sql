@@ -1,0 +1,85 @@
+-- Rows that a policy or a security-barrier view hides reach no function, no error message and no counter.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+
+CREATE ROLE regress_dpp_guest;
+CREATE TABLE passes (day date, holder name, db text, tenant int, is_public boolean);
+INSERT INTO passes SELECT date '2024-09-01' + i % 30, 'other', 'hidden value', 7, false FROM generate_series(1, 2000) i;
+INSERT INTO passes VALUES ('2024-02-02', 'regress_dpp_guest', 'postgres', 1, true);
+CREATE INDEX ON passes (day) WHERE is_public;
+CREATE TABLE guesses (day date);
+INSERT INTO guesses VALUES (NULL);
+ANALYZE passes, guesses;
+CREATE FUNCTION is_mine(holder name) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN holder = current_user; END';
+CREATE FUNCTION watch(day date) RETURNS date LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    ASSERT day = '2024-02-02', format('saw %s', day);
+    RETURN day;
+END $$;
+CREATE VIEW my_passes WITH (security_barrier) AS SELECT * FROM passes WHERE is_mine(holder);
+CREATE VIEW managers_passes WITH (security_barrier) AS
+SELECT c.month, p.* FROM calendar c JOIN (SELECT day, count(*) FROM passes JOIN shops ON shop = tenant
+                                         WHERE current_user = 'manager' GROUP BY day) p USING (day);
+GRANT SELECT, UPDATE ON passes, my_passes, managers_passes, guesses TO regress_dpp_guest;
+
+-- Is EXPLAIN ANALYZE the same for a day that only hidden rows have, and for one that none has?
+CREATE FUNCTION tells_nothing(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    plans text[];
+    guess date;
+BEGIN
+    FOREACH guess IN ARRAY ARRAY[date '2024-09-09', '2024-09-09'::date + 365] LOOP
+        UPDATE guesses SET day = guess;
+        plans := plans || jsonb_path_query_array(plan_of(query), 'strict $.** ? (@.type() == "object").keyvalue()
+                     ? (@.key like_regex "^(Actual Rows|Rows |Blocks Skipped|Partitions )").value')::text;
+    END LOOP;
+    RETURN plans[1] = plans[2];
+END $$;
+
+-- has_database_privilege() fails on a hidden row, and its message would quote the value.
+\set leaky 'has_database_privilege(db, ''CONNECT'')'
+\set keys 'SELECT id FROM sales WHERE day = ''2024-12-01'' OR day IN (SELECT p.day FROM passes p '
+SET ROLE regress_dpp_guest;
+SELECT compare($$UPDATE my_passes p SET tenant = n FROM (SELECT day, count(*) AS n FROM sales GROUP BY day) s
+                 WHERE s.day = watch(p.day)$$, '', 'TABLE my_passes');
+SET enable_hashjoin = off;
+SELECT compare('SELECT id FROM sales s JOIN my_passes p ON s.day = p.day + ' || :'leaky' || '::int', 'producers');
+SELECT count(*) AS second_runs FROM having_key(plan_of('TABLE managers_passes'), 'Filters') n, scans(n) s
+WHERE n ->> 'Mode' = 'second run' AND n::text ~ 'passes';
+RESET enable_hashjoin;
+RESET ROLE;
+
+-- A policy that the plan shows nowhere near the scan: implied by an index, or tested once.
+ALTER TABLE passes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY visible ON passes USING (is_public);
+SET ROLE regress_dpp_guest;
+SELECT compare(:'keys' || 'WHERE ' || :'leaky' || ')', 'partitions producers');
+RESET ROLE;
+ALTER POLICY visible ON passes USING (current_user = 'manager');
+SET ROLE regress_dpp_guest;
+SELECT compare(:'keys' || 'WHERE ' || :'leaky' || ')', 'partitions producers');
+RESET ROLE;
+-- With the user's "tenant = 7" this one becomes a test of the setting, above the join.
+ALTER POLICY visible ON passes USING (tenant = current_setting('regress.tenant')::int);
+SET regress.tenant = 1;
+SET ROLE regress_dpp_guest;
+SELECT compare(:'keys' || 'JOIN shops ON region < 99 WHERE tenant = 7)', 'scanned');
+RESET ROLE;
+
+-- No counter and no statistic gives a hidden value away.
+ALTER POLICY visible ON passes USING (tenant % 10 <> 7);
+SET ROLE regress_dpp_guest;
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT tells_nothing('SELECT count(*) FROM passes JOIN guesses USING (day)');
+SELECT tells_nothing('SELECT count(*) FROM my_passes JOIN guesses USING (day)');
+SELECT compare($$SELECT count(*) FROM sales s WHERE EXISTS (SELECT FROM passes p WHERE p.day = s.day AND db LIKE 'h_dden\' OFFSET 0)
+                 AND id < 10$$, '');
+RESET ROLE;
+
+DROP VIEW my_passes, managers_passes;
+DROP TABLE passes, guesses;
+DROP FUNCTION is_mine, watch, tells_nothing;
+DROP ROLE regress_dpp_guest;

@@ -1,0 +1,81 @@
+-- Conditions and thresholds that pass groupings, windows, full joins and shared CTEs.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+
+-- The newest groups.
+SELECT compare($$SELECT day, count(*), sum(amount) FROM sales GROUP BY 1 ORDER BY 1 DESC LIMIT 10$$, 'scanned producers');
+SELECT compare($$SELECT date_trunc('week', day::timestamp), max(amount) FROM sales GROUP BY 1 ORDER BY 1 DESC LIMIT 6$$, 'scanned');
+SELECT compare($$SELECT DISTINCT day FROM sales WHERE amount > 900 ORDER BY 1 LIMIT 20 OFFSET 20$$, 'scanned');
+SELECT compare($$SELECT * FROM (SELECT day, shop, sum(amount) FROM sales GROUP BY 1, 2) v WHERE shop = 3
+                 ORDER BY day DESC LIMIT 35$$, 'scanned');
+SET enable_hashagg = off;
+SELECT compare($$SELECT day, sum(amount) / sum(shop) FROM sales GROUP BY 1 ORDER BY 1 DESC LIMIT 10$$, 'scanned');
+SELECT compare($$SELECT DISTINCT ON (day) day, id FROM sales ORDER BY day DESC, id LIMIT 3$$, 'scanned');
+RESET enable_hashagg;
+-- Not if groups are dropped, are ordered by an aggregate, or could fail with rows missing.
+SELECT compare($$SELECT day FROM sales GROUP BY 1 HAVING min(id) < 3000 ORDER BY 1 DESC LIMIT 10$$, 'scanned');
+SELECT compare($$SELECT day, sum(id) FROM sales GROUP BY 1 ORDER BY 2 LIMIT 10$$, 'scanned');
+SELECT compare($$SELECT day, 1 / (count(*) / 80) FROM sales GROUP BY 1 ORDER BY 1 DESC LIMIT 10$$, 'scanned');
+
+-- A gate keeps the groups whole where a part of one could fail.
+SELECT compare($$SELECT * FROM (SELECT id / 1000 AS lot, 1 / (count(*) / 280) FROM sales GROUP BY 1) v JOIN shops ON shop = lot
+                 WHERE region = 2$$, 'rows');
+SELECT count(*) AS gates FROM having_key(plan_of(
+    $$SELECT * FROM (SELECT day, 1 / (count(*) / 80) FROM sales GROUP BY 1) v JOIN calendar USING (day) WHERE holiday$$), 'Gate');
+
+-- A CTE that is read twice gets what either reader needs.
+\set ctes 'WITH s AS (SELECT * FROM sales), c AS (SELECT * FROM calendar) '
+SELECT compare(:'ctes' || $$SELECT (SELECT sum(amount) FROM s WHERE day BETWEEN '2024-03-01' AND '2024-03-09'),
+                                   (SELECT max(amount) FROM s WHERE day > '2024-12-20')$$, 'scanned');
+SELECT compare(:'ctes' || $$SELECT id FROM s JOIN c USING (day) WHERE month = 2
+                            UNION ALL SELECT id FROM s JOIN c USING (day) WHERE month = 11$$, 'scanned producers');
+SELECT compare(:'ctes' || $$SELECT id FROM s JOIN calendar USING (day) WHERE month = 2
+                            UNION ALL SELECT id FROM s WHERE day = '2024-12-24'$$, 'scanned');
+SELECT compare(:'ctes' || $$SELECT id FROM s WHERE day = '2024-12-24' UNION ALL SELECT count(*) FROM s$$, 'scanned');
+SELECT compare(:'ctes' || $$SELECT id FROM s WHERE day = '2024-12-24'
+                            UNION ALL SELECT id FROM (SELECT * FROM s ORDER BY id LIMIT 5) l WHERE day = '2024-12-24'$$, 'scanned');
+
+-- A period above a window, as far as its frame allows.
+CREATE FUNCTION pg_temp.period(call text, period text) RETURNS text LANGUAGE sql
+RETURN compare(format('SELECT * FROM (SELECT id, day, %s FROM sales) w WHERE %s', call, period), 'scanned');
+\set june 'day >= ''2024-06-01'' AND day < ''2024-06-08'''
+SELECT pg_temp.period($$sum(amount) OVER (PARTITION BY shop ORDER BY day RANGE interval '2 days' PRECEDING)$$, :'june');
+SELECT pg_temp.period($$count(*) OVER (ORDER BY day DESC RANGE interval '1 month' PRECEDING)$$, :'june');
+SELECT pg_temp.period($$amount - lag(amount) OVER (ORDER BY day, id)$$, :'june');
+SELECT pg_temp.period($$lead(amount, 2) OVER (ORDER BY day, id)$$, :'june');
+SELECT pg_temp.period($$rank() OVER (ORDER BY day DESC)$$, :'june');
+SELECT pg_temp.period($$sum(amount) OVER (ORDER BY day, id ROWS BETWEEN 3 PRECEDING AND 3 FOLLOWING)$$, :'june');
+SELECT pg_temp.period($$lag(amount, -200) OVER (ORDER BY day, id)$$, :'june');
+SELECT pg_temp.period($$percent_rank() OVER (ORDER BY day)$$, :'june');
+SELECT pg_temp.period($$lag(amount) OVER (ORDER BY amount, id)$$, :'june');
+CREATE TABLE gauge (seen timestamp, level int) PARTITION BY RANGE (seen);
+CALL range_partitions('gauge', months());
+CREATE TABLE gauge_default PARTITION OF gauge DEFAULT;
+INSERT INTO gauge SELECT day + id % 80 * interval '18 min', amount FROM sales UNION ALL SELECT NULL, 5;
+ANALYZE gauge;
+SELECT compare($$SELECT * FROM (SELECT seen, rank() OVER (PARTITION BY date_trunc('week', seen) ORDER BY level) FROM gauge) w
+                 WHERE seen >= '2024-06-01' AND seen < '2024-06-02'$$, 'scanned');
+-- Rows without a value come first here, and count.
+SELECT compare($$SELECT * FROM (SELECT seen, sum(level) OVER (ORDER BY seen NULLS FIRST) FROM gauge) w
+                 WHERE seen < '2024-01-02'$$, 'scanned');
+DROP TABLE gauge;
+
+-- The merged key of a full join.
+SELECT compare($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 AND amount < 500 GROUP BY 1) a
+                 FULL JOIN (SELECT day, max(amount) FROM sales WHERE shop = 2 AND amount < 500 GROUP BY 1) b USING (day)
+                 JOIN calendar USING (day) WHERE month = 5$$, 'Full_Join scanned');
+
+-- Aggregates that each take only some rows.
+SELECT compare($$SELECT count(*) FILTER (WHERE day >= '2024-12-01'), sum(CASE WHEN day < '2024-02-01' THEN amount END) FROM sales$$, 'scanned');
+SELECT compare($$SELECT count(*) FILTER (WHERE day >= '2024-12-01'), sum(CASE WHEN day < '2024-02-01' THEN amount ELSE 0 END) FROM sales$$, 'scanned');
+SELECT compare($$SELECT cardinality(array_agg(CASE WHEN day < '2024-02-01' THEN amount END)) FROM sales$$, 'scanned');
+SELECT compare($$SELECT shop, count(*) FILTER (WHERE day > '2025-01-01') FROM sales GROUP BY shop$$, 'scanned');
+
+-- Partitions that are aggregated one by one.
+SET enable_partitionwise_aggregate = on;
+SET regress.since = '2024-12-05';
+SELECT compare($$SELECT count(*) FROM sales WHERE day >= current_setting('regress.since')::date$$, '');
+SELECT sum((c -> 'Partitions Skipped')::int) AS skipped
+FROM having_key(plan_of($$SELECT count(*) FROM sales WHERE day >= current_setting('regress.since')::date$$), 'Partitions Skipped') c;
+SELECT compare($$SELECT max(day) FROM sales WHERE shop = 4$$, 'scanned');
