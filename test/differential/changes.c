@@ -62,24 +62,46 @@ change_slots(const Table *table, const char *condition)
 	return slots;
 }
 
-/* Changes a good share of a small table that the query reads, if it reads one. */
+/* One of these tables that the query reads, or NULL. */
+static const Table *
+read_table(const Generator *generator, int first, int count)
+{
+	int start = count > 0 ? random_below(count) : 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int number = first + (start + i) % count;
+
+		if (generator->is_read[number])
+			return &generator->schema->tables[number];
+	}
+	return NULL;
+}
+
+/*
+ * Changes what a plan may have been made for.  That is mostly a good share of a
+ * small table that the query reads; else the rows at one end of a fact, which
+ * ORDER BY and LIMIT look for, or the time zone.
+ */
 const char *
-small_side_change(const Generator *generator)
+change_after_planning(const Generator *generator)
 {
 	const Schema *schema = generator->schema;
-	int first = random_below(schema->dimensions);
-	int number = 0;
+	const Table *dimension = read_table(generator, schema->facts, schema->dimensions);
+	const Table *fact = read_table(generator, 0, schema->facts);
 
-	for (int i = 0; i < schema->dimensions; i++)
+	if (dimension != NULL && chance(85))
 	{
-		number = schema->facts + (first + i) % schema->dimensions;
-		if (generator->is_read[number])
-			break;
+		Slots slots = change_slots(dimension, choose("{true|id % 2 = 0|id % 5 < 2}"));
+
+		return expand(PICK_FORM(row_changes, 0), &slots);
 	}
+	if (fact == NULL || fact->layout == LAYOUT_VIEW || chance(25))
+		return format("SET LOCAL TimeZone = '%s';\n", ladder_zone());
 
-	Slots slots = change_slots(&schema->tables[number], choose("{true|id % 2 = 0|id % 5 < 2}"));
+	int cut = fact->first_id + fact->rows * random_between(1, 4) / 5;
 
-	return expand(PICK_FORM(row_changes, 0), &slots);
+	return format("DELETE FROM %s WHERE id %s %d;\n", fact->name, choose("{<|>}"), cut);
 }
 
 /*

@@ -107,7 +107,7 @@ extern const char *subquery_condition(Generator *generator, const Relation *oute
 extern Join random_join(Generator *generator, int count, bool may_be_bare);
 
 /* changes.c */
-extern const char *small_side_change(const Generator *generator);
+extern const char *change_after_planning(const Generator *generator);
 extern const char *lasting_change(const Schema *schema);
 
 /* queries.c */

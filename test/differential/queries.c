@@ -312,7 +312,7 @@ prepared(const Generator *generator, const char *sql, bool with_changes)
 		const Text *arguments = &generator->arguments[same_arguments ? 0 : i % EXECUTIONS];
 
 		if (with_changes && i > 0)
-			append_item(&text, "", small_side_change(generator));
+			append_item(&text, "", change_after_planning(generator));
 		append(&text, "EXECUTE q%s;\n", has_parameters ? format(" (%s)", arguments->data) : "");
 	}
 	return text_string(&text);
@@ -324,14 +324,11 @@ finish(const Generator *generator, Query query)
 {
 	const Schema *schema = generator->schema;
 	const char *sql = query.sql;
-	bool reads_dimension = false;
 
 	if (generator->cte_count > 0)
 		sql = format("WITH %s\n%s", generator->with_list.data, sql);
-	for (int i = 0; i < schema->dimensions; i++)
-		reads_dimension |= generator->is_read[schema->facts + i];
 
-	bool with_changes = reads_dimension && chance(12);
+	bool with_changes = chance(schema->dimensions > 0 ? 14 : 3);
 
 	if (with_changes || generator->parameters > 0)
 		query.sql = prepared(generator, sql, with_changes);

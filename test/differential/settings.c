@@ -27,6 +27,8 @@ const char *const plainest_plan =
 	SET("enable_mergejoin = off");
 /* clang-format on */
 
+#define EARLY "{bounds|constraints|brin|btree_ends|btree_lookup|summaries|vectors|page_tests}"
+
 /* Each is drawn on its own; the weight is its chance in a thousand. */
 static const Form plan_settings[] = {
 	{150, ALWAYS, SET("enable_hashjoin = off")},
@@ -46,6 +48,10 @@ static const Form plan_settings[] = {
 	{100, ALWAYS, SET("{random_page_cost = 1|cpu_tuple_cost = 1|cpu_operator_cost = 0.1}")},
 	{150, ALWAYS, SET("work_mem = '64kB'")},
 	{300, ALWAYS, SET("pg_dpp.filter_memory_limit = '64kB'")},
+
+	/* A technique that acts first leaves nothing for the others to get wrong. */
+	{450, ALWAYS,
+	 SET("pg_dpp.disabled_techniques = lookahead{||, " EARLY "|, " EARLY ", " EARLY "}")},
 
 	/* Starting workers takes longer than ten queries, so most parallel plans get none. */
 	{50, ALWAYS, PARALLEL SET("max_parallel_workers = 0")},
