@@ -28,7 +28,7 @@
 
 /* In kilobytes.  Less than the least gives no store. */
 #define PRELOADED_DEFAULT (128 * 1024)
-#define LEAST_MEMORY 64
+#define LEAST_MEMORY 128
 #define MOST_MEMORY (32 * 1024 * 1024)
 
 /* Summaries have this part to themselves, so that vectors cannot push them out. */

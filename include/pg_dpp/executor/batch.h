@@ -87,6 +87,10 @@ extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_i
 #define DPP_HAS_NULL 1
 #define DPP_NOT_AT_HAND 2
 
+/* values.c */
+extern void dpp_values_test(const DppRegion *region, Datum *values, const uint8 *states, int count,
+							bool *passes);
+
 /* rows.c */
 extern int dpp_row_test_cost(Expr *conjunct);
 extern bool dpp_conjunct_is_due(DppConjunct *conjunct, int rows);

@@ -167,7 +167,9 @@ read_slot(const DppBatch *batch, AttrNumber number, bool as_integer, Datum *valu
 
 	*value = slot_getattr(batch->slot, number, &isnull);
 	*state = isnull ? DPP_HAS_NULL : DPP_HAS_VALUE;
-	if (!isnull && length == -1 && VARATT_IS_EXTERNAL(DatumGetPointer(*value)))
+	if (!isnull && length == -1 &&
+		(VARATT_IS_EXTERNAL(DatumGetPointer(*value)) ||
+		 VARATT_IS_COMPRESSED(DatumGetPointer(*value))))
 		*state = DPP_NOT_AT_HAND;
 	else if (!isnull && as_integer)
 		*value = Int64GetDatum(dpp_datum_integer(*value, length));

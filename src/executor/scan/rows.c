@@ -2,6 +2,12 @@
  * rows.c
  *	  Testing a batch of rows, one conjunct after another.
  *
+ * For "WHERE discount BETWEEN 1 AND 3 AND quantity < 25" the batch's discounts
+ * are read into an array and tested, the rows that fail are dropped, and only
+ * then are the quantities of the others read.  A test may pass a row that does
+ * not qualify, since the scan's qual or a join above decides in the end.  It
+ * must never drop one that does, so whatever is in doubt passes.
+ *
  * Each conjunct is judged by the share of rows that it removes from a window.
  * That orders the conjuncts, and pauses those that cost more than they save.
  * Data is often clustered and thresholds tighten, so a pause ends, and doubles
@@ -15,6 +21,7 @@
 
 #include "pg_dpp/executor/batch.h"
 
+/* A conjunct is judged after so many rows: enough to tell 1% from 4%. */
 #define WINDOW_ROWS 1024
 #define FIRST_PAUSE_ROWS (2 * WINDOW_ROWS)
 #define LONGEST_PAUSE_ROWS (128 * WINDOW_ROWS)
@@ -25,16 +32,18 @@
 #define STEP_COST 10
 #define SAVING_OF_A_REMOVED_ROW 50
 
+/* The values of a term in all rows of a batch. */
 typedef struct Column
 {
 	const DppBatch *batch;
 	DppTerm *term;
 	const DppOrder *order;
-	bool has_exceptions;
+	bool has_exceptions; /* if not, every row has a value, and the states are not filled in */
 	Datum values[MaxHeapTuplesPerPage];
 	uint8 states[MaxHeapTuplesPerPage];
 } Column;
 
+/* Roughly the nanoseconds that a conjunct takes for each row. */
 int
 dpp_row_test_cost(Expr *conjunct)
 {
@@ -60,6 +69,7 @@ can_compute(DppTerm *term)
 	return term->column != InvalidAttrNumber;
 }
 
+/* Reads a term's column, and applies its functions from the innermost out.  They are strict. */
 static void
 compute(Column *column, DppTerm *term, const DppOrder *order)
 {
@@ -97,46 +107,7 @@ compute_column(void *arg)
 	compute(column, column->term, column->order);
 }
 
-static void
-test_range(const DppInterval *range, const Datum *values, int count, bool *restrict passes)
-{
-	int64 low;
-	int64 high;
-
-	dpp_interval_integers(range, &low, &high);
-	for (int i = 0; i < count; i++)
-		passes[i] = values[i] - (uint64) low <= (uint64) high - (uint64) low;
-}
-
-static inline bool
-has_value(const Column *column, int i)
-{
-	return !column->has_exceptions || column->states[i] == DPP_HAS_VALUE;
-}
-
-static void
-test_values(DppRegion *test, Column *column, bool *passes)
-{
-	const DppSet *set = test->set;
-	DppOrder *order = set->order;
-	int count = column->batch->count;
-
-	if (test->filter != NULL)
-	{
-		for (int i = 0; i < count && !order->is_integer; i++)
-			if (has_value(column, i))
-				column->values[i] = dpp_filter_hash(order, column->values[i]);
-		dpp_filter_test(test->filter, (const int64 *) column->values, count, passes);
-	}
-	else if (order->is_integer && set->count == 1)
-		test_range(&set->intervals[0], column->values, count, passes);
-	else if (!OidIsValid(order->opfamily))
-		memset(passes, set->count > 0, count);
-	else
-		for (int i = 0; i < count; i++)
-			passes[i] = has_value(column, i) && dpp_set_meets(set, &DPP_POINT(column->values[i]));
-}
-
+/* Tests a region of the form "this term lies in this set". */
 static void
 test_term(DppRegion *test, DppBatch *batch, bool *passes)
 {
@@ -156,13 +127,15 @@ test_term(DppRegion *test, DppBatch *batch, bool *passes)
 	}
 
 	dpp_batch_prefetch(batch);
-	test_values(test, &column, passes);
+	dpp_values_test(test, column.values, column.has_exceptions ? column.states : NULL, batch->count,
+					passes);
 	dpp_batch_prefetch(batch);
 	for (int i = 0; i < batch->count && column.has_exceptions; i++)
 		if (column.states[i] != DPP_HAS_VALUE)
 			passes[i] = column.states[i] == DPP_NOT_AT_HAND || test->set->has_null;
 }
 
+/* Sets passes[i] to whether the batch's row may lie in the region. */
 static void
 test_batch(DppRegion *test, DppBatch *batch, bool *passes)
 {

@@ -1,0 +1,25 @@
+-- Numbers and strings are tested in the page by loops of their own, which must lose no row.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+
+CREATE TABLE samples AS
+SELECT i % 40 AS shop, n::numeric AS n, n::float8 AS f, n::float4 AS r, n AS t
+FROM unnest('{NaN,Infinity,-Infinity,0,-0,0.00001,-0.00001,0.0001,4.99999,5,5.00,5.00001,-5,1e14,-1e14,1e30,NULL}'::text[]) n,
+     generate_series(1, 40) i;
+INSERT INTO samples (shop, t) VALUES (0, repeat('5', 100000)), (0, '');
+ANALYZE samples;
+
+-- For each column: the conditions tried, those with another result than stock's, and those that removed rows in the page.
+SELECT name, count(*), count(*) FILTER (WHERE compare(query, '') ~ 'WRONG'),
+       bool_or(plan_of(query) @? '$.** ? (@."Optional" == false && @."Rows Removed" > 0)')
+FROM unnest('{n,f,r,t}'::text[]) name, unnest('{NaN,-Infinity,0,5,1e14}'::text[]) value,
+     unnest(ARRAY['= %L', '< %L', '> %L', 'IN (%L, ''-5'')']) form,
+     format('SELECT samples.* FROM samples JOIN shops USING (shop) WHERE region = 0 AND %I ' || form, name, value) query
+GROUP BY name ORDER BY name;
+
+-- A compressed value is left to the qual.
+SELECT compare($$SELECT shop FROM samples JOIN shops USING (shop) WHERE region = 0 AND t = repeat('5', 100000)$$, '');
+
+DROP TABLE samples;
