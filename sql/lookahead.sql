@@ -152,6 +152,12 @@ SELECT ahead($$SELECT id FROM visits WHERE at::date = clock()::date$$);
 SELECT ahead($$SELECT ref::int FROM visits ORDER BY at LIMIT 3$$);
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2020-02-02' AND site = (SELECT id FROM marks) AND id < 0$$);
 SELECT ahead($$SELECT n FROM stock_south WHERE shop * 2 > 50$$);
+SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' ORDER BY ref::int$$);
+-- A list partition holds more than the keys that lead to it.
+CREATE TABLE codes (code int) PARTITION BY LIST (code);
+CREATE TABLE codes_1 PARTITION OF codes FOR VALUES IN (1, 2147483647);
+CREATE TABLE codes_2 PARTITION OF codes FOR VALUES IN (2);
+SELECT ahead($$SELECT code FROM codes JOIN wishes ON code = id WHERE id = 1 AND code + 1 > 0$$);
 -- But the outputs of a statement that is run to its end may fail.
 SELECT ahead($$SELECT ref::int FROM visits WHERE at::date = '2024-02-02'$$);
 
@@ -209,6 +215,31 @@ EXECUTE latest;
 DELETE FROM visits WHERE at >= '2024-02-27' AND site = 0;
 EXECUTE latest;
 
+-- A generic plan has no values to look for, and a custom one has.
+PREPARE since_named(text) AS SELECT count(*) FROM visits JOIN marks ON at >= since WHERE name = $1;
+UPDATE marks SET since = '2024-02-27' WHERE name = 'new';
+SELECT planned($$EXECUTE since_named('new')$$);
+SET plan_cache_mode = force_generic_plan;
+EXECUTE since_named('old');
+EXECUTE since_named('new');
+RESET plan_cache_mode;
+
+-- A subquery that gains a second row fails as it would without a guess, and only then.
+PREPARE one_mark AS SELECT count(*) FROM visits WHERE at >= (SELECT since FROM marks WHERE name = 'new');
+EXECUTE one_mark;
+BEGIN;
+INSERT INTO marks VALUES (4, 'new', '2024-02-27');
+EXECUTE one_mark;
+ROLLBACK;
+
+-- A function of the key may depend on a setting.
+PREPARE at_moment AS SELECT id FROM visits WHERE at::timestamptz = '2024-02-10 00:00+00';
+SET timezone = 'UTC';
+EXECUTE at_moment;
+SET timezone = 'Etc/GMT+12';
+EXECUTE at_moment;
+RESET timezone;
+
 -- SERIALIZABLE reads no rows ahead, also with a plan that was made earlier.
 SELECT planned('EXECUTE latest');
 BEGIN ISOLATION LEVEL SERIALIZABLE;
@@ -233,6 +264,6 @@ SELECT compare($$SELECT id FROM visits WHERE at::date < '2024-01-20'$$, 'partiti
 
 DEALLOCATE ALL;
 DROP VIEW visit_days, recent, guarded;
-DROP TABLE visits, marks, seasons, long_list, stock, wishes;
+DROP TABLE visits, marks, seasons, long_list, stock, wishes, codes;
 DROP FUNCTION ahead, planned, clock;
 DROP ROLE regress_dpp_ahead;

@@ -143,10 +143,8 @@
 #endif
 
 #if PG_VERSION_NUM < 180000
-#define dpp_group_expressions(rte) ((void) (rte), NIL)
 #define dpp_has_virtual_columns(desc) false
 #else
-#define dpp_group_expressions(rte) ((rte)->groupexprs)
 #define dpp_has_virtual_columns(desc) \
 	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
 #endif

@@ -22,25 +22,30 @@
 #include "partitioning/partdesc.h"
 #include "tcop/pquery.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
 #include "pg_dpp/lookahead/look.h"
 
-/* Is the snapshot on the stack once and registered once, so that only this query has it? */
+/* Is the snapshot on the stack once and registered once, so that no other query runs under it? */
 static bool
 is_private(const QueryDesc *query)
 {
-	return query->snapshot == GetActiveSnapshot() && query->snapshot->active_count == 1 &&
-		   query->snapshot->regd_count == 1 && query->crosscheck_snapshot == InvalidSnapshot;
+	Snapshot snapshot = query->snapshot;
+
+	return snapshot->copied && snapshot->active_count == 1 && snapshot->regd_count == 1 &&
+		   query->crosscheck_snapshot == InvalidSnapshot &&
+		   (ActivePortal == NULL || ActivePortal->portalSnapshot != snapshot);
 }
 
-/* Is it the statement that the client has sent, for which the snapshot was just taken? */
+/* Is it the plan of the statement that the client has sent, whose snapshot was just taken? */
 static bool
-is_clients_statement(void)
+is_clients_plan(const PlannedStmt *plan)
 {
-	return ActivePortal != NULL && ActivePortal->name[0] == '\0' && ActivePortal->stmts != NIL;
+	return ActivePortal != NULL && ActivePortal->name[0] == '\0' &&
+		   list_member_ptr(ActivePortal->stmts, plan);
 }
 
 /* How many partitions a snapshot sees a table to have. */
@@ -91,12 +96,39 @@ has_reshaped_table(const QueryDesc *query)
 	return false;
 }
 
+static TransactionId *
+copy_xids(Snapshot owner, const TransactionId *xids, Size count)
+{
+	Size size = sizeof(TransactionId) * count;
+
+	return memcpy(MemoryContextAlloc(GetMemoryChunkContext(owner), size), xids, size);
+}
+
+/*
+ * Makes a snapshot see all that has committed by now.  It is changed in place, as its
+ * owner may keep its address, or may have pushed it in an outer subtransaction.  It
+ * keeps its command, and its xmin, which is still true and orders the registered ones.
+ */
+static void
+advance_snapshot(Snapshot snapshot)
+{
+	Snapshot now = GetTransactionSnapshot();
+
+	snapshot->xmax = now->xmax;
+	snapshot->xcnt = now->xcnt;
+	snapshot->xip = copy_xids(snapshot, now->xip, now->xcnt);
+	snapshot->subxcnt = now->subxcnt;
+	snapshot->subxip = copy_xids(snapshot, now->subxip, now->subxcnt);
+	snapshot->suboverflowed = now->suboverflowed;
+	snapshot->takenDuringRecovery = now->takenDuringRecovery;
+}
+
 /*
  * Call this when a query has been given a new plan in place of another.
  *
  * For a statement in a function there is no telling whether the snapshot is its own,
  * or that of a stable function which a PL/pgSQL expression has called.  So there it
- * is replaced only if keeping it would show a table in a state that it never had.
+ * is advanced only if it would otherwise show a table in a state that it never had.
  */
 void
 dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced)
@@ -104,16 +136,6 @@ dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced)
 	if (IsolationUsesXactSnapshot() || IsInParallelMode() || !is_private(query) ||
 		!dpp_snapshot_is_overtaken(query->snapshot))
 		return;
-	if (!(is_clients_statement() && linitial(ActivePortal->stmts) == replaced) &&
-		!has_reshaped_table(query))
-		return;
-
-	CommandId command = query->snapshot->curcid;
-	Snapshot old = query->snapshot;
-
-	PopActiveSnapshot();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	GetActiveSnapshot()->curcid = command;
-	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
-	UnregisterSnapshot(old);
+	if (is_clients_plan(replaced) || has_reshaped_table(query))
+		advance_snapshot(query->snapshot);
 }

@@ -23,6 +23,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 
@@ -272,15 +273,32 @@ without_premises(Node *node, void *arg)
 	return expression_tree_mutator(node, without_premises, inspection);
 }
 
-/* An output may fail, but a subquery in it could be given another plan like any other. */
+/* Refuses the statement if the expression could fail although all premises hold. */
+static void
+inspect_expression(Inspection *inspection, Node *expr)
+{
+	Node *rest = without_premises(expr, inspection);
+
+	if (!inspection->is_refused && dpp_expression_risk(rest) != DPP_RISK_NONE)
+		inspection->is_refused = true;
+}
+
+/*
+ * An output may fail, but a subquery in it could be given another plan like any other.
+ * And a key to sort or group by is no mere output: a plan may sort before it joins.
+ */
 static bool
 inspect_outputs(Node *node, void *arg)
 {
 	if (node == NULL)
 		return false;
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, inspect_outputs, arg);
-	inspect_query(arg, (Query *) node, false);
+	if (IsA(node, Query))
+		inspect_query(arg, (Query *) node, false);
+	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
+			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
+		inspect_expression(arg, node);
+	else
+		expression_tree_walker(node, inspect_outputs, arg);
 	return false;
 }
 
@@ -309,12 +327,21 @@ is_output(const Inspection *inspection, const void *node)
 {
 	const Query *query = inspection->query;
 
-	foreach_node(RangeTblEntry, rte, query->havingQual == NULL ? query->rtable : NIL)
-		if (node == dpp_group_expressions(rte))
-			return inspection->runs_to_end;
 	return inspection->runs_to_end && (node == query->targetList || node == query->returningList ||
 									   node == query->withCheckOptions ||
 									   node == query->onConflict || node == query->mergeActionList);
+}
+
+/* Is a query inside the current one read to its end?  A write is, and so is the source of an INSERT. */
+static bool
+is_read_to_end(const Inspection *inspection, const Query *inner)
+{
+	const Query *outer = inspection->query;
+
+	foreach_node(RangeTblEntry, rte, outer->commandType == CMD_INSERT ? outer->rtable : NIL)
+		if (rte->subquery == inner)
+			return true;
+	return inner->commandType != CMD_SELECT;
 }
 
 /* Goes through one part of a query.  Returns true to stop. */
@@ -326,31 +353,19 @@ inspect_part(Node *node, void *arg)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		inspect_query(inspection, (Query *) node,
-					  ((Query *) node)->commandType != CMD_SELECT ||
-						  inspection->query->commandType == CMD_INSERT);
+		inspect_query(inspection, (Query *) node, is_read_to_end(inspection, (Query *) node));
 	else if (IsA(node, RangeTblEntry))
 	{
 		inspection->is_refused |= !is_plain_entry((RangeTblEntry *) node);
 		inspection->premises->hides_rows |= ((RangeTblEntry *) node)->security_barrier;
 	}
-	else if (IsA(node, List) || IsA(node, OnConflictExpr))
-	{
-		if (is_output(inspection, node))
-			inspect_outputs(node, inspection);
-		else
-			expression_tree_walker(node, inspect_part, inspection);
-	}
-	else if (IsA(node, FromExpr) || IsA(node, JoinExpr) || IsA(node, RangeTblRef) ||
-			 IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt))
+	else if (is_output(inspection, node))
+		inspect_outputs(node, inspection);
+	else if (IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr) ||
+			 IsA(node, RangeTblRef) || IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt))
 		expression_tree_walker(node, inspect_part, inspection);
 	else
-	{
-		Node *rest = without_premises(node, inspection);
-
-		inspection->is_refused =
-			inspection->is_refused || dpp_expression_risk(rest) != DPP_RISK_NONE;
-	}
+		inspect_expression(inspection, node);
 	return inspection->is_refused;
 }
 

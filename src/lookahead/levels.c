@@ -36,6 +36,12 @@
 /* A guess costs a check at each execution, so it must leave at most this share of the partitions. */
 #define MAX_SHARE_LEFT 0.5
 
+/*
+ * A guess for a statement's parameters can make the plan cache choose to plan each
+ * execution.  Its generic plan starts a partition about this much faster than that.
+ */
+#define MAX_SHARE_LEFT_WITH_PARAMS 0.125
+
 /* How many tables that hold rows are likely to be under some of a level's partitions. */
 static int
 likely_leaves(Relation level, int partitions)
@@ -132,6 +138,7 @@ bool
 dpp_terms_are_defined(DppPlanning *planning, DppSubject *subject, DppSet *keys)
 {
 	const DppPremises *premises = planning->statement.premises;
+	PartitionScheme scheme = subject->rel->part_scheme;
 	DppKey key;
 
 	if (!list_member_oid(premises->term_tables, subject->relid))
@@ -141,8 +148,11 @@ dpp_terms_are_defined(DppPlanning *planning, DppSubject *subject, DppSet *keys)
 	Relation root = table_open(subject->relid, NoLock);
 	bool holds = dpp_key_describe(root, root, &key);
 
-	if (holds && keys == NULL)
-		keys = dpp_keys_needed(subject->look, &key, dpp_region_constant(true));
+	/* Other partitions than those of a simple range can hold more keys than were asked for. */
+	if (holds && (keys == NULL || keys->has_null || scheme->partnatts > 1 ||
+				  scheme->strategy != PARTITION_STRATEGY_RANGE))
+		keys =
+			dpp_keys_of_type(&key, dpp_keys_needed(subject->look, &key, dpp_region_constant(true)));
 	for (int i = 0; holds && i < list_length(premises->terms); i++)
 		if (list_nth_oid(premises->term_tables, i) == subject->relid)
 			holds = dpp_term_is_defined(subject->look, &key, keys, list_nth(premises->terms, i));
@@ -176,6 +186,7 @@ look_for_keys(DppPlanning *planning, DppSubject *subject, const DppKey *key, Lis
 	return dpp_keys_simplify(key, dpp_keys_needed(look, key, region));
 }
 
+/* dpp_guess_level() for a key that sets can stand for. */
 static Expr *
 guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation root,
 		   const DppKey *key)
@@ -204,9 +215,12 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 	Expr *condition = dpp_keys_condition(key, keys);
 	Bitmapset *left = partitions_left(subject, rel, key, root, condition);
 	int after = bms_num_members(left);
+	double share = planning->statement.had_params && before >= MIN_PARTITIONS ?
+					   MAX_SHARE_LEFT_WITH_PARAMS :
+					   MAX_SHARE_LEFT;
 
 	if (after >= before || loses_default(rel, keys, left) ||
-		(after > before * MAX_SHARE_LEFT && !dpp_force) ||
+		(after > before * share && !dpp_force) ||
 		!dpp_bounds_predate(key->level, subject->look->snapshot) ||
 		(key->level == root && !dpp_terms_are_defined(planning, subject, keys)))
 		return NULL;

@@ -35,14 +35,14 @@ substitute(Expr *node, void *arg)
 	return equal(node, substitution->from) ? substitution->to : node;
 }
 
-/* The scalar subquery that sets a parameter once, as its own planner has left it; or NULL. */
-static Query *
-subquery_of(PlannerInfo *root, const Param *param)
+/* The planner's state for the scalar subquery that sets a parameter once, or NULL. */
+static PlannerInfo *
+planner_of(PlannerInfo *root, const Param *param)
 {
 	for (; root != NULL && param->paramkind == PARAM_EXEC; root = root->parent_root)
 		foreach_node(SubPlan, plan, root->init_plans)
 			if (plan->subLinkType == EXPR_SUBLINK && linitial_int(plan->setParam) == param->paramid)
-				return list_nth_node(PlannerInfo, root->glob->subroots, plan->plan_id - 1)->parse;
+				return list_nth(root->glob->subroots, plan->plan_id - 1);
 	return NULL;
 }
 
@@ -103,8 +103,7 @@ passes_first_row(const Query *subquery)
 {
 	const Const *limit = (Const *) subquery->limitCount;
 
-	if (subquery->havingQual != NULL || subquery->limitOffset != NULL || subquery->hasWindowFuncs ||
-		subquery->hasDistinctOn)
+	if (subquery->limitOffset != NULL || subquery->hasWindowFuncs || subquery->hasDistinctOn)
 		return false;
 	return limit == NULL ||
 		   (IsA(limit, Const) && !limit->constisnull && DatumGetInt64(limit->constvalue) > 0);
@@ -114,7 +113,8 @@ passes_first_row(const Query *subquery)
 static DppClue *
 clue_of(const DppDemands *demands, Expr *qual, Param *param)
 {
-	Query *subquery = subquery_of(demands->root, param);
+	PlannerInfo *planner = planner_of(demands->root, param);
+	Query *subquery = planner != NULL && !planner->hasHavingQual ? planner->parse : NULL;
 	DppSource *source =
 		subquery != NULL && passes_first_row(subquery) ? dpp_source_of_subquery(subquery) : NULL;
 

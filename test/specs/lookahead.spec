@@ -1,0 +1,74 @@
+# A plan that was made for a few partitions, while others change the tables.
+#
+# "wanted" has the day 1, so the reader plans trips_1 only.  Each permutation lets
+# the reader wait for that partition, and meanwhile makes it need trips_3 as well.
+
+setup
+{
+	CREATE EXTENSION pg_dpp;
+	CREATE TABLE trips (day int, rider text) PARTITION BY RANGE (day);
+	CREATE TABLE trips_1 PARTITION OF trips FOR VALUES FROM (1) TO (2);
+	CREATE TABLE trips_2 PARTITION OF trips FOR VALUES FROM (2) TO (3);
+	CREATE TABLE trips_3 PARTITION OF trips FOR VALUES FROM (3) TO (4);
+	CREATE TABLE trips_rest PARTITION OF trips DEFAULT;
+	INSERT INTO trips SELECT generate_series(1, 5), 'old';
+	CREATE TABLE wanted AS SELECT 1 AS day;
+	CREATE FUNCTION wanted_trips() RETURNS SETOF trips LANGUAGE plpgsql AS $$
+	BEGIN
+		RETURN QUERY SELECT trips.* FROM trips JOIN wanted USING (day) ORDER BY day;
+	EXCEPTION WHEN division_by_zero THEN
+	END $$;
+}
+
+teardown
+{
+	DROP FUNCTION wanted_trips;
+	DROP TABLE trips, wanted;
+	DROP EXTENSION pg_dpp;
+}
+
+session reader
+setup
+{
+	DO 'BEGIN PERFORM dpp.stats_reset(); END';
+	SET pg_dpp.force = on;
+}
+step r_query	{ SELECT * FROM trips JOIN wanted USING (day) ORDER BY day; }
+step r_update	{ UPDATE trips SET rider = rider || '!' FROM wanted WHERE trips.day = wanted.day RETURNING trips.*; }
+step r_function	{ SELECT * FROM wanted_trips(); }
+step r_latest	{ SELECT * FROM trips WHERE day < 4 AND day > 0 ORDER BY day DESC LIMIT 1; }
+step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
+step r_commit	{ COMMIT; }
+step r_skipped	{ SELECT partitions_skipped FROM dpp.stats; }
+
+session writer
+step w_add		{ BEGIN; LOCK trips_1; INSERT INTO wanted VALUES (3); }
+step w_commit	{ COMMIT; }
+step w_want_5	{ INSERT INTO wanted VALUES (5); }
+step w_split
+{
+	DELETE FROM trips_rest;
+	CREATE TABLE trips_5 PARTITION OF trips FOR VALUES FROM (5) TO (6);
+}
+
+session loader
+step l_reload	{ BEGIN; TRUNCATE trips_3; INSERT INTO trips_3 VALUES (3, 'new'); }
+step l_empty	{ BEGIN; TRUNCATE trips_3; }
+step l_commit	{ COMMIT; }
+
+# A partition that is not needed is not waited for.
+permutation l_reload r_query l_commit r_skipped
+
+# The execution's snapshot has a key that the planner's had not.
+permutation w_add r_query w_commit r_skipped
+
+# The second plan waits for a partition that is reloaded, and must see the new rows.
+permutation l_reload w_add r_query w_commit l_commit r_skipped
+permutation l_reload w_add r_update w_commit l_commit r_skipped
+permutation l_reload w_add r_function w_commit l_commit r_skipped
+
+# The search for the latest rows passes over a partition that is locked.
+permutation l_empty r_latest l_commit
+
+# Bounds that are newer than the snapshot say nothing about its rows.
+permutation w_want_5 r_begin w_split r_query r_commit
