@@ -149,6 +149,7 @@ typedef struct DppHop
 	DppNode *child;
 	Expr *expr; /* on the child's output */
 	DppInference inference;
+	int depth; /* the number of hops in the route */
 	Cost work; /* done from here up on the rows of the child */
 } DppHop;
 

@@ -19,7 +19,10 @@
 /* Projections can double an expression at each level. */
 #define MAX_TRACED_NODES 128
 
-/* Reaching a site takes about as long as this many hops. */
+/* A table that lies further below a join than this gets no filter from it. */
+#define MAX_HOPS 48
+
+/* Reaching a site takes about as long as this many hops, and checking its route as long again. */
 #define TARGET_EFFORT 8
 
 typedef struct Trace
@@ -73,6 +76,9 @@ hop(Trace *trace, const DppHop *route, DppNode *node, DppNode *child, Expr *expr
 					 .expr = expr,
 					 .inference = inference,
 					 .work = work_so_far(trace, route)};
+	next->depth = route != NULL ? route->depth + 1 : 1;
+	if (next->depth > MAX_HOPS)
+		return;
 	if (dpp_is_append(node->plan))
 		next->work /= list_length(node->children);
 	if (!IsA(node->plan, CteScan))
@@ -100,7 +106,7 @@ reach_site(Trace *trace, const DppHop *route, DppSite *site, Expr *expr)
 	DppTarget *target = add_target(trace, route, expr);
 
 	if (trace->candidate->site == NULL)
-		dpp_spend_effort(trace->planner, TARGET_EFFORT);
+		dpp_spend_effort(trace->planner, TARGET_EFFORT + (route != NULL ? route->depth / 4 : 0));
 	dpp_site_describe(trace->planner, site);
 	target->site = site;
 	target->conjunct = trace->candidate->conjunct != NULL ?

@@ -119,27 +119,38 @@ dpp_rule_order(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
-/* Can something fail if more is read of the child of the n-th hop?  For -1, of the start. */
+/* Can something fail if a node is read further, given whether it can below the hop's child? */
 static bool
-may_fail_further_on(const DppInquiry *inquiry, List *hops, int n)
+may_fail_further_on(DppPlanner *planner, const DppHop *hop, bool may_fail_below)
 {
-	DppPlanner *planner = inquiry->planner;
-	const DppTarget *target = inquiry->target;
+	DppNode *node = hop->node;
 
-	for (int i = n + 1; i < list_length(hops); i++)
-	{
-		const DppHop *hop = list_nth(hops, i);
-		DppNode *node = hop->node;
+	/* By its first row such a node has read all that there is. */
+	if (dpp_reads_all_input_first(node->plan))
+		return !IsA(node->plan, Sort) && dpp_own_traits(planner, node)->may_fail;
+	if (may_fail_below || dpp_own_traits(planner, node)->may_fail)
+		return true;
+	if (dpp_is_join(node->plan))
+		return dpp_traits(planner, dpp_child(node, dpp_other_side(dpp_side_of(hop->child))))
+			->may_fail;
+	return list_length(node->children) > 1 && dpp_traits(planner, node)->may_fail;
+}
 
-		if (dpp_own_traits(planner, node)->may_fail && !IsA(node->plan, Sort))
+/* May the owner itself stop reading the candidate's start, where a filter would let it read on? */
+static bool
+owner_may_stop(const DppInquiry *inquiry)
+{
+	const DppNode *owner = inquiry->candidate->owner;
+	const DppNode *start = inquiry->candidate->start;
+
+	if (start == owner)
+		return false;
+
+	/* Keys that are fetched while a hash join peeks may come with a build that turns out empty. */
+	foreach_ptr(DppWay, way, may_only_peek(owner, start) ? inquiry->ways : NIL)
+		if (way->timing == DPP_WHEN_DUE || way->run != NULL)
 			return true;
-		if (dpp_reads_all_input_first(node->plan))
-			return false;
-		foreach_ptr(DppNode, child, node->children)
-			if (child != hop->child && dpp_traits(planner, child)->may_fail)
-				return true;
-	}
-	return dpp_traits(planner, target->site != NULL ? target->site->top : target->reader)->may_fail;
+	return IsA(owner->plan, MergeJoin);
 }
 
 /*
@@ -152,36 +163,30 @@ may_fail_further_on(const DppInquiry *inquiry, List *hops, int n)
 DppReason
 dpp_rule_unread_rows(const DppInquiry *inquiry)
 {
-	const DppNode *owner = inquiry->candidate->owner;
-	List *hops = dpp_route_hops(inquiry->target->route);
-	bool owner_may_stop = IsA(owner->plan, MergeJoin) && inquiry->candidate->start != owner;
+	DppPlanner *planner = inquiry->planner;
+	const DppTarget *target = inquiry->target;
 
-	/* A build that is fetched while the join peeks may turn out empty. */
-	foreach_ptr(DppWay, way, inquiry->ways)
-		owner_may_stop |= way->timing != DPP_AS_PLANNED && IsA(owner->plan, HashJoin) &&
-						  probes_first(owner) &&
-						  !(way->collect.mode == DPP_COLLECT_STREAM && way->timing == DPP_AHEAD) &&
-						  inquiry->candidate->start == dpp_child(owner, OUTER_VAR);
-	if (owner_may_stop && may_fail_further_on(inquiry, hops, -1))
-		return DPP_MAY_FAIL_FURTHER_ON;
+	if (target->route == NULL && !owner_may_stop(inquiry))
+		return DPP_NO_OBSTACLE;
 
-	for (int i = 0; i < list_length(hops); i++)
+	bool may_fail =
+		dpp_traits(planner, target->site != NULL ? target->site->top : target->reader)->may_fail;
+
+	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
 	{
-		const DppHop *hop = list_nth(hops, i);
+		if (may_fail && hop->child->parent == hop->node)
+		{
+			bool only_peeks = may_only_peek(hop->node, hop->child);
 
-		if (hop->child->parent != hop->node)
-			continue;
-
-		bool only_peeks = may_only_peek(hop->node, hop->child);
-
-		if ((!only_peeks && !dpp_may_abandon(hop->node, hop->child)) ||
-			!may_fail_further_on(inquiry, hops, i))
-			continue;
-		if (!only_peeks || dpp_traits(inquiry->planner, dpp_child(hop->node, INNER_VAR))->may_fail)
-			return DPP_MAY_FAIL_FURTHER_ON;
-		inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
+			if (only_peeks ? dpp_traits(planner, dpp_child(hop->node, INNER_VAR))->may_fail :
+							 dpp_may_abandon(hop->node, hop->child))
+				return DPP_MAY_FAIL_FURTHER_ON;
+			if (only_peeks)
+				inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
+		}
+		may_fail = may_fail_further_on(planner, hop, may_fail);
 	}
-	return DPP_NO_OBSTACLE;
+	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
 }
 
 /* The nodes on a route that keep rows, taken together. */

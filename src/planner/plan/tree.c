@@ -19,7 +19,7 @@
  * A filter can be traced through every node below its join, which makes the work
  * quadratic.  So a statement gets this many steps, and the rest is left alone.
  */
-#define EFFORT_PER_STATEMENT 2000
+#define EFFORT_PER_STATEMENT 4000
 #define EFFORT_PER_NODE 2
 
 /* Where the plan tree points to a node's children: the outer one first. */
