@@ -60,20 +60,50 @@ SELECT decision FROM dpp.explain(:'delete') WHERE table_name = 'sales';
 SELECT decision FROM dpp.explain(:'delete', true);
 ROLLBACK;
 
--- Nothing to say.
-SELECT count(*) FROM dpp.explain('SELECT 1;');
-SELECT count(*) FROM dpp.explain(NULL);
+-- It is never silent.
+SELECT table_name, decision, reason FROM dpp.explain('SELECT 1;');
+SET pg_dpp.disabled_techniques = '';
+SELECT reason FROM dpp.explain('SELECT sum(amount) FROM sales');
+RESET pg_dpp.disabled_techniques;
+SELECT reason FROM dpp.explain(:'march' || $$ AND set_config('regress.x', 'y', true) = 'y'$$);
 SET pg_dpp.enabled = off;
-SELECT count(*) FROM dpp.explain(:'march');
+SELECT reason FROM dpp.explain(:'march');
 RESET pg_dpp.enabled;
+CREATE TEMP TABLE ignored (id int);
+CREATE RULE ignore AS ON INSERT TO ignored DO INSTEAD NOTHING;
+SELECT reason FROM dpp.explain('INSERT INTO ignored VALUES (1)');
+SELECT count(*) FROM dpp.explain(NULL);
+
+-- Parameters, with values or for a generic plan.
+\set monthly 'SELECT id FROM sales JOIN calendar USING (day) WHERE month = $1'
+SELECT decision, partitions_skipped FROM dpp.explain(:'monthly') WHERE table_name = 'sales';
+SELECT decision, partitions_skipped FROM dpp.explain(:'monthly', true, '3') WHERE table_name = 'sales';
+SELECT condition FROM dpp.explain('SELECT id FROM sales WHERE day + 1 = $1');
+SELECT condition ~ '2024' FROM dpp.explain('SELECT id FROM sales WHERE day + 1 = $1 AND $2::int IS NULL', false, '2024-03-05', NULL);
+SELECT * FROM dpp.explain(:'monthly', true);
+SELECT * FROM dpp.explain(:'monthly', true, '3', '4');
+SELECT * FROM dpp.explain(:'monthly', true, 'March');
+
+-- A query inside another statement.  No table and no cursor is made.
+PREPARE monthly AS :monthly;
+SELECT statement, decision, partitions_skipped
+FROM unnest(ARRAY['EXECUTE monthly(1 + 2)', 'CREATE TABLE copied AS EXECUTE monthly(3)', 'CREATE TABLE copied AS ' || :'march',
+                  'DECLARE c NO SCROLL CURSOR FOR ' || :'march', 'EXPLAIN ' || :'march']) statement, dpp.explain(statement, true)
+WHERE table_name = 'sales';
+SELECT to_regclass('copied'), count(*) FROM pg_cursors;
+PREPARE next_day AS SELECT id FROM sales WHERE day + 1 = $1;
+SET plan_cache_mode = force_generic_plan;
+SELECT condition, partitions_skipped FROM dpp.explain($$EXECUTE next_day('2024-03-05')$$, true);
+RESET plan_cache_mode;
+SELECT * FROM dpp.explain('EXECUTE monthly');
+SELECT * FROM dpp.explain('EXECUTE monthly(true)');
+SELECT * FROM dpp.explain('EXECUTE unknown');
 
 -- It takes exactly one statement, which has a plan.
 SELECT * FROM dpp.explain('');
 SELECT * FROM dpp.explain('SELECT 1; DELETE FROM sales', true);
 SELECT * FROM dpp.explain('DROP TABLE sales', true);
-SELECT * FROM dpp.explain('SELECT * INTO copied FROM sales', true);
 SELECT * FROM dpp.explain('SELECT nothing FROM sales');
-SELECT * FROM dpp.explain('SELECT * FROM sales WHERE id = $1');
 
 -- It has the caller's rights.
 CREATE ROLE regress_dpp_caller;

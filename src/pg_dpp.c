@@ -10,6 +10,7 @@
 #include "pg_dpp/executor/gate.h"
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/scan.h"
+#include "pg_dpp/monitor.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/lookahead.h"
 #include "pg_dpp/settings.h"
@@ -33,4 +34,5 @@ _PG_init(void)
 	dpp_stats_init();
 	dpp_planner_init();
 	dpp_lookahead_init();
+	dpp_tracking_init();
 }

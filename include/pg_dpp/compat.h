@@ -26,6 +26,7 @@
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "utils/guc_tables.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -85,6 +86,30 @@
 #define dpp_guc_malloc(size) malloc(size)
 #else
 #define dpp_guc_malloc(size) guc_malloc(LOG, size)
+#endif
+
+/* The server's record of a setting that exists. */
+static inline const struct config_generic *
+dpp_find_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+	return find_option(name, false, false, ERROR);
+#else
+	struct config_generic **setting = get_guc_variables();
+
+	while (strcmp((*setting)->name, name) != 0)
+		setting++;
+	return *setting;
+#endif
+}
+
+/* The parameters of the ExecutorRun hook after its count. */
+#if PG_VERSION_NUM < 180000
+#define DPP_RUN_PARAMETERS , bool execute_once
+#define DPP_RUN_ARGUMENTS , execute_once
+#else
+#define DPP_RUN_PARAMETERS
+#define DPP_RUN_ARGUMENTS
 #endif
 
 /* Whether an update of a column that only BRIN indexes cover can be HOT. */

@@ -21,6 +21,7 @@
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/executor/sieve.h"
 #include "pg_dpp/executor/remote.h"
+#include "pg_dpp/settings.h"
 
 /* A filter that a conjunct reads, and what was last seen of it. */
 typedef struct Input
@@ -232,6 +233,11 @@ dpp_sieve_refresh(DppSieve *sieve)
 		if (conjunct->params != NULL)
 			sieve->is_stale = conjunct->is_stale = true;
 	if (sieve->is_stale)
+	{
+		DppTimer timer = dpp_timer_start(DPP_STAT_EXEC_TIME);
+
 		resolve(sieve);
+		dpp_timer_stop(&timer);
+	}
 	sieve->is_settled = is_final && scope->pending == NULL;
 }

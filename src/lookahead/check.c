@@ -23,6 +23,7 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
+#include "pg_dpp/settings.h"
 
 static ExecutorStart_hook_type previous_start;
 
@@ -128,6 +129,7 @@ ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 		if ((eflags & EXEC_FLAG_BACKWARD) != 0)
 			statement->options |= CURSOR_OPT_SCROLL;
 		query->plannedstmt = dpp_plan_again(statement, query->sourceText, query->params, may_guess);
+		dpp_stats_add(DPP_STAT_REPLANS, 1);
 		dpp_catch_up_with_locks(query, replaced);
 		statement = dpp_guesses_of(query->plannedstmt);
 		holds = statement == NULL || guesses_hold(query, statement);
@@ -144,7 +146,12 @@ start_executor(QueryDesc *query, int eflags)
 		(eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0 ? dpp_guesses_of(query->plannedstmt) : NULL;
 
 	if (statement != NULL)
+	{
+		DppTimer timer = dpp_timer_start(DPP_STAT_EXEC_TIME);
+
 		ensure_sound_plan(query, statement, eflags);
+		dpp_timer_stop(&timer);
+	}
 	if (previous_start != NULL)
 		previous_start(query, eflags);
 	else

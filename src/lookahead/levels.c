@@ -179,7 +179,10 @@ static DppSet *
 look_for_keys(DppPlanning *planning, DppSubject *subject, const DppKey *key, List **useful)
 {
 	DppLook *look = subject->look;
+	DppTimer timer = dpp_timer_start(DPP_STAT_PLAN_TIME);
 	DppRegion *region = dpp_look_at_clues(look, clues_for(planning, subject, key), key, useful);
+
+	dpp_timer_stop(&timer);
 
 	if (region->kind == DPP_REGION_ALL)
 		return NULL;

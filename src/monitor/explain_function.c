@@ -1,6 +1,13 @@
 /*
  * explain_function.c
  *	  dpp.explain(): why a statement's scans are filtered, or are not.
+ *
+ * It plans the statement as usual, and returns the planner's decisions as rows:
+ *
+ *	   sales | day | calendar.day | reused | The keys are collected while ...
+ *
+ * There is always at least one.  explain_input.c finds the statement, and
+ * src/planner/report.c has the words.
  */
 #include "postgres.h"
 
@@ -8,16 +15,16 @@
 
 #include "executor/execdesc.h"
 #include "funcapi.h"
-#include "tcop/tcopprot.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/executor/tally.h"
+#include "pg_dpp/monitor.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/planner/report.h"
 #include "pg_dpp/lookahead.h"
-#include "pg_dpp/settings.h"
 
 enum
 {
@@ -50,25 +57,6 @@ point_into_statement(void *text)
 	internalerrquery(text);
 }
 
-static List *
-analyze_statement(const char *text)
-{
-	List *statements = pg_parse_query(text);
-
-	if (list_length(statements) != 1)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("query must be exactly one statement")));
-
-	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(statements), text, NULL, 0, NULL);
-
-	foreach_node(Query, query, queries)
-		if (query->commandType == CMD_UTILITY)
-			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-							errmsg("cannot explain a utility statement"),
-							errhint("Pass a SELECT, INSERT, UPDATE, DELETE or MERGE.")));
-	return queries;
-}
-
 /* Returns NULL for a record, whose fields have no names without the node that makes it. */
 static Expr *
 plain_parameter(Expr *node, void *unused)
@@ -97,6 +85,7 @@ condition_text(PlannedStmt *stmt, Expr *expr, bool *isnull)
 		dpp_deparse(expr, set_deparse_context_plan(context, stmt->planTree, NIL), false));
 }
 
+/* Adds the row for a decision, with what its conjunct did if the statement has run. */
 static void
 add_row(ReturnSetInfo *result, QueryDesc *query, const DppDecision *decision, bool has_run)
 {
@@ -149,18 +138,33 @@ add_omission(ReturnSetInfo *result, const DppOmission *omission, bool has_run)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* Starting the executor checks the caller's privileges, as it does for EXPLAIN. */
+/* Adds a row that is about no filter in particular. */
 static void
-explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
+add_remark(ReturnSetInfo *result, const char *remark)
 {
-	List *decisions;
-	PlannedStmt *stmt = dpp_plan_and_explain(parsed, text, &decisions);
+	Datum values[NUM_COLUMNS] = {[COLUMN_DECISION] = CStringGetTextDatum("dropped"),
+								 [COLUMN_REASON] = CStringGetTextDatum(remark)};
+	bool nulls[NUM_COLUMNS];
+
+	memset(nulls, true, sizeof(nulls));
+	nulls[COLUMN_DECISION] = nulls[COLUMN_REASON] = false;
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Adds the rows for one query.  Starting the executor checks the caller's privileges, as in EXPLAIN. */
+static void
+explain_query(ReturnSetInfo *result, const DppExplained *explained, Query *parsed, bool run)
+{
+	DppExplanation explanation;
+	PlannedStmt *stmt =
+		dpp_plan_and_explain(parsed, explained->text, explained->cursor_options,
+							 explained->is_generic ? NULL : explained->params, &explanation);
 
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 
-	QueryDesc *query = CreateQueryDesc(stmt, text, GetActiveSnapshot(), InvalidSnapshot,
-									   None_Receiver, NULL, NULL, 0);
+	QueryDesc *query = CreateQueryDesc(stmt, explained->text, GetActiveSnapshot(), InvalidSnapshot,
+									   None_Receiver, explained->params, NULL, 0);
 
 	ExecutorStart(query, run ? 0 : EXEC_FLAG_EXPLAIN_ONLY);
 	if (run)
@@ -168,12 +172,21 @@ explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
 		ExecutorRun(query, ForwardScanDirection, 0);
 		ExecutorFinish(query);
 	}
-	foreach_ptr(DppOmission, omission, dpp_plan_omissions(query->plannedstmt))
+
+	List *omissions = dpp_plan_omissions(query->plannedstmt);
+
+	foreach_ptr(DppOmission, omission, omissions)
 		add_omission(result, omission, run);
 
 	/* A plan whose guess failed has been replaced, and its decisions with it. */
-	foreach_ptr(DppDecision, decision, query->plannedstmt == stmt ? decisions : NIL)
+	foreach_ptr(DppDecision, decision, query->plannedstmt == stmt ? explanation.decisions : NIL)
 		add_row(result, query, decision, run);
+	if (query->plannedstmt != stmt)
+		add_remark(
+			result,
+			"The keys changed after they were found while planning, so the statement was planned again.");
+	else if (explanation.remark != NULL && (omissions == NIL || explanation.decisions != NIL))
+		add_remark(result, explanation.remark);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
 	PopActiveSnapshot();
@@ -183,19 +196,39 @@ explain_query(ReturnSetInfo *result, Query *parsed, const char *text, bool run)
 
 PG_FUNCTION_INFO_V1(dpp_explain);
 
+/* dpp.explain(query, run), and the same followed by the values of the query's parameters. */
 Datum
 dpp_explain(PG_FUNCTION_ARGS)
 {
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	char *sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	ErrorContextCallback callback = {error_context_stack, point_into_statement, sql};
+	bool run = PG_GETARG_BOOL(1);
+	ErrorContextCallback callback = {
+		.previous = error_context_stack, .callback = point_into_statement, .arg = sql};
+	Datum *values = NULL;
+	bool *nulls = NULL;
+	int count = 0;
 
 	InitMaterializedSRF(fcinfo, 0);
-	if (!dpp_enabled)
-		ereport(NOTICE, (errmsg("no filters are considered while \"pg_dpp.enabled\" is off")));
-
+	if (PG_NARGS() > 2)
+		deconstruct_array(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, -1, false, TYPALIGN_INT, &values,
+						  &nulls, &count);
 	error_context_stack = &callback;
-	foreach_node(Query, query, analyze_statement(sql))
-		explain_query((ReturnSetInfo *) fcinfo->resultinfo, query, sql, PG_GETARG_BOOL(1));
+
+	DppExplained explained = dpp_explained_statement(sql, values, nulls, count);
+
+	if (run && explained.lacks_values)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_PARAMETER),
+						errmsg("cannot run a statement without values for its parameters"),
+						errhint("Pass them after \"run\", as in dpp.explain(query, true, '42').")));
+	foreach_node(Query, query, explained.queries)
+	{
+		/* A rule may add a NOTIFY. */
+		if (query->commandType != CMD_UTILITY)
+			explain_query(result, &explained, query, run);
+	}
+	if (tuplestore_tuple_count(result->setResult) == 0)
+		add_remark(result, "A rule leaves nothing of the statement to plan.");
 	error_context_stack = callback.previous;
 	return (Datum) 0;
 }

@@ -28,7 +28,7 @@ static DppPlanner *current;
 
 /* The query that dpp.explain() is planning, and where its decisions go. */
 static Query *explained_query;
-static List **explained_decisions;
+static DppExplanation *explanation_wanted;
 
 /* Calls the server's planner.  That may run a function, and so plan another statement. */
 static void
@@ -76,33 +76,38 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	DppPlanner planner = {
 		.is_explaining = query == explained_query,
 		.may_rewind = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)};
-	List **decisions = explained_decisions;
+	DppExplanation *explanation = explanation_wanted;
 	bool is_eligible = dpp_enabled && dpp_mark_hints(query, &planner.has_hints);
 
 	plan_as_usual(&planner, is_eligible, query, text, options, params);
-	if (!is_eligible)
-		return planner.stmt;
+	if (is_eligible)
+		judge_size(&planner);
+	if (is_eligible && (!planner.is_trivial || planner.is_explaining))
+	{
+		DppTimer timer = dpp_timer_start(DPP_STAT_PLAN_TIME);
 
-	judge_size(&planner);
-	if (!planner.is_trivial || planner.is_explaining)
 		dpp_add_filters(&planner);
+		dpp_timer_stop(&timer);
+	}
 	if (planner.is_explaining)
-		*decisions = planner.decisions;
+		*explanation = (DppExplanation){.decisions = planner.decisions,
+										.remark = dpp_remark(&planner, is_eligible)};
 	return planner.stmt;
 }
 
-/* Plans a query as usual, and also returns a DppDecision for each candidate and target. */
+/* Plans a query as usual, and also says what became of each candidate. */
 PlannedStmt *
-dpp_plan_and_explain(Query *query, const char *text, List **decisions)
+dpp_plan_and_explain(Query *query, const char *text, int options, ParamListInfo params,
+					 DppExplanation *explanation)
 {
 	PlannedStmt *stmt;
 
-	*decisions = NIL;
+	*explanation = (DppExplanation){0};
 	explained_query = query;
-	explained_decisions = decisions;
+	explanation_wanted = explanation;
 	PG_TRY();
 	{
-		stmt = pg_plan_query(query, text, CURSOR_OPT_PARALLEL_OK, NULL);
+		stmt = pg_plan_query(query, text, options, params);
 	}
 	PG_FINALLY();
 	{

@@ -1,15 +1,22 @@
 /*
  * report.c
  *	  Putting decisions into words, for dpp.explain().
+ *
+ * A reason may end in a hint, such as the CREATE INDEX that would let a filter
+ * skip blocks.  sql/advice.sql follows each hint, and checks that it helps.
  */
 #include "postgres.h"
 
 #include "access/brin.h"
+#include "catalog/pg_am.h"
+#include "commands/defrem.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/report.h"
 #include "pg_dpp/summary/store.h"
+#include "pg_dpp/settings.h"
 
 /* A BRIN index helps if the column follows the physical order, and the table is not tiny. */
 #define ADVISED_CORRELATION 0.9
@@ -33,7 +40,7 @@ static const char *const reasons[] = {
 	[DPP_ROWS_ARE_KEPT] =
 		"The join runs repeatedly with other keys, and a node in between keeps its rows from one run to the next.",
 	[DPP_OTHER_READERS] =
-		"The table is read in a CTE, and not every reader of the CTE has a filter. Hint: write the CTE AS NOT MATERIALIZED.",
+		"The table is read in a CTE, and not every reader of the CTE has a filter.",
 	[DPP_SOURCE_MAY_FAIL] =
 		"The other side could raise an error, so it cannot run before PostgreSQL would run it.",
 	[DPP_KEY_CALLS_USER_CODE] =
@@ -76,6 +83,38 @@ has_block_ranges(const DppTable *table, int column)
 			dpp_consumers_that_skip(DPP_SKIPS_BLOCKS)) != 0;
 }
 
+/* Could the least and greatest values of one column in a range rule this atom out? */
+static bool
+is_bounded_by_column(const DppAtom *atom, void *column)
+{
+	if (atom->term == NULL)
+		return true;
+
+	Bitmapset *columns = dpp_columns_read((Node *) atom->term);
+	bool excludes_points = atom->outcome == IS_TRUE ? atom->strategy == DPP_NOT_EQUAL :
+													  atom->strategy == BTEqualStrategyNumber;
+
+	return bms_membership(columns) == BMS_SINGLETON && bms_is_member(*(int *) column, columns) &&
+		   dpp_term_is_cheap(atom->term) && !excludes_points &&
+		   (atom->kind == DPP_ATOM_MATCH || atom->kind == DPP_ATOM_COMPARE ||
+			atom->kind == DPP_ATOM_ANY || atom->kind == DPP_ATOM_RANGE);
+}
+
+/*
+ * Would a BRIN index on this column alone let the conjunct skip blocks?  Not for
+ * "number = $1 OR user_id = $2": every block might hold the other column's value.
+ */
+static bool
+would_skip_blocks(DppTable *table, Expr *conjunct, int column)
+{
+	Oid type = TupleDescAttr(table->desc, column - 1)->atttypid;
+
+	return !has_block_ranges(table, column) && !bms_is_member(column, table->key_columns) &&
+		   OidIsValid(GetDefaultOpClass(type, BRIN_AM_OID)) &&
+		   dpp_weaken(conjunct, is_bounded_by_column, &column) != NULL &&
+		   dpp_column_correlation(table, (AttrNumber) column) >= ADVISED_CORRELATION;
+}
+
 /* The command for an index with which the conjunct could skip blocks, or NULL. */
 static char *
 brin_advice(DppSite *site, Expr *conjunct)
@@ -83,12 +122,14 @@ brin_advice(DppSite *site, Expr *conjunct)
 	Bitmapset *columns = dpp_columns_read((Node *) conjunct);
 	int column = -1;
 
-	if (site->sequential_rows == 0 || site->table->pages < ADVISED_PAGES || site->table->hides_rows)
+	/* An index on an inheritance parent does not reach its children. */
+	if (site->sequential_rows == 0 || site->table->pages < ADVISED_PAGES ||
+		site->table->hides_rows ||
+		(list_length(site->members) > 1 &&
+		 get_rel_relkind(site->relid) != RELKIND_PARTITIONED_TABLE))
 		return NULL;
 	while ((column = bms_next_member(columns, column)) >= 0)
-		if (!has_block_ranges(site->table, column) &&
-			!bms_is_member(column, site->table->key_columns) &&
-			dpp_column_correlation(site->table, (AttrNumber) column) >= ADVISED_CORRELATION)
+		if (would_skip_blocks(site->table, conjunct, column))
 			break;
 	if (column < 0)
 		return NULL;
@@ -131,6 +172,24 @@ describe_way(const DppWay *way)
 	return ways[way->collect.mode];
 }
 
+/* Why a candidate is dropped.  The server inlines no CTE that has effects, whatever it is told. */
+static const char *
+describe_drop(DppPlanner *planner, const DppCandidate *candidate, DppReason reason)
+{
+	DppNode *cte = candidate->owner;
+
+	Assert(reasons[reason] != NULL);
+	if (reason != DPP_OTHER_READERS || cte->readers == NIL ||
+		dpp_traits(planner, cte)->is_volatile || IsA(cte->plan, ModifyTable) ||
+		IsA(cte->plan, RecursiveUnion))
+		return reasons[reason];
+
+	const Scan *reader = (Scan *) ((DppNode *) linitial(cte->readers))->plan;
+
+	return psprintf("%s Hint: write %s AS NOT MATERIALIZED.", reasons[reason],
+					quote_identifier(rt_fetch(reader->scanrelid, planner->stmt->rtable)->ctename));
+}
+
 /* Adds the decision on one target.  "accepted" is NULL if the candidate is dropped for it. */
 void
 dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdict,
@@ -141,10 +200,11 @@ dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdi
 	DppReason dropped_for = dpp_verdict_reason(verdict) != DPP_NO_OBSTACLE ?
 								dpp_verdict_reason(verdict) :
 								DPP_TOO_COSTLY;
-	bool could_skip =
-		accepted != NULL || dropped_for == DPP_NOTHING_TO_SKIP || dropped_for == DPP_TOO_COSTLY;
+	bool could_skip = accepted != NULL || dropped_for == DPP_NOTHING_TO_SKIP ||
+					  (dropped_for == DPP_TOO_COSTLY && choice->cost < target->site->cost / 2);
 	const char *advice = could_skip ? brin_advice(target->site, target->conjunct) : NULL;
-	const char *reason = accepted != NULL ? describe_way(way) : reasons[dropped_for];
+	const char *reason = accepted != NULL ? describe_way(way) :
+											describe_drop(planner, choice->candidate, dropped_for);
 
 	if (advice != NULL && !dpp_store_is_ready())
 		reason = psprintf(
@@ -171,4 +231,23 @@ dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdi
 		.saving = verdict->benefit.saving,
 		.cost = choice->cost};
 	planner->decisions = lappend(planner->decisions, decision);
+}
+
+/* What dpp.explain() says about a statement as a whole; NULL if its decisions say it all. */
+const char *
+dpp_remark(const DppPlanner *planner, bool is_eligible)
+{
+	if (!dpp_enabled)
+		return "No filters are considered while pg_dpp.enabled is off.";
+	if (!is_eligible)
+		return "The statement calls set_config(), which could change what its conditions mean while it runs. Hint: call it in a statement of its own.";
+	if (planner->effort_left <= 0)
+		return "The statement is so large that the rest of it is left alone.";
+	if (planner->decisions != NIL)
+		return NULL;
+	if (planner->is_trivial)
+		return "The statement is estimated to cost so little that it is left alone.";
+	if (dpp_has_disabled_techniques())
+		return "No technique that pg_dpp.disabled_techniques leaves on gives a filter.";
+	return "No join, limit or condition gives a filter that could skip more than PostgreSQL does.";
 }

@@ -159,6 +159,7 @@ parse_term_test(Expr *expr, DppAtom *atom)
 /*
  * May the atom's value be computed ahead of the rows?  A user's function may be
  * only in "key = f()", where the server's own partition pruning calls it too.
+ * If it reads a join's other side, dpp_value_get() refuses it all the same.
  */
 static bool
 can_evaluate(const DppAtom *atom)
@@ -174,8 +175,7 @@ can_evaluate(const DppAtom *atom)
 
 	if (risk != DPP_RISK_USER)
 		return risk < DPP_RISK_USER;
-	return atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var) &&
-		   dpp_find_nodes(value, T_Var) == NIL;
+	return atom->term != NULL && IsA(dpp_strip_relabel(atom->term), Var);
 }
 
 /* Takes apart a leaf of a conjunct in normal form.  Returns false if it is no atom. */

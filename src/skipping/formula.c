@@ -23,6 +23,7 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/region.h"
+#include "pg_dpp/settings.h"
 
 /* Longer arrays are left to the query's own condition: sorting them could cost more. */
 #define MAX_ARRAY_ELEMENTS 100000
@@ -61,6 +62,13 @@ dpp_formula_compile(DppScope *scope, Expr *conjunct)
 {
 	DppFormula *formula = palloc0(sizeof(DppFormula));
 	DppAtom *atom = &formula->atom;
+
+	/* A cached plan can outlive the switch; see settings.c. */
+	if (!dpp_enabled)
+	{
+		formula->kind = DPP_REGION_ALL;
+		return formula;
+	}
 
 	if (is_andclause(conjunct) || is_orclause(conjunct))
 	{

@@ -25,6 +25,7 @@ typedef struct DppDecision
 
 extern void dpp_report(DppPlanner *planner, const DppChoice *choice, const DppVerdict *verdict,
 					   const DppConjunctSpec *accepted, const char *source);
+extern const char *dpp_remark(const DppPlanner *planner, bool is_eligible);
 
 /* steps.c */
 extern void dpp_add_filters(DppPlanner *planner);

@@ -36,6 +36,7 @@ void
 dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 {
 	MemoryContext old = MemoryContextSwitchTo(sieve->hierarchy.scope->context);
+	DppTimer timer = dpp_timer_start(DPP_STAT_EXEC_TIME);
 
 	Assert((consumers & ~sieve->fact_consumers) == 0 && (consumers & piece->asked) == 0);
 	sieve->hierarchy.member_cost = piece->cost_spent + piece->cost;
@@ -43,6 +44,7 @@ dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 		if (consumers & (1 << i))
 			piece->facts = list_concat(
 				piece->facts, dpp_consumers[i]->member_facts(&sieve->hierarchy, piece->relation));
+	dpp_timer_stop(&timer);
 	piece->asked |= consumers;
 	if (consumers != 0)
 		piece->judged_at = 0;

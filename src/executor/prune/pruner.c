@@ -310,7 +310,12 @@ dpp_pruner_admits(DppPruner *pruner, int position)
 
 	Assert(bms_is_member(position, pruner->members));
 	if (!pruner->is_narrowed)
+	{
+		DppTimer timer = dpp_timer_start(DPP_STAT_EXEC_TIME);
+
 		narrow(pruner, piece);
+		dpp_timer_stop(&timer);
+	}
 	if (!bms_is_member(position, selection->wanted))
 		return false;
 
