@@ -59,10 +59,22 @@ key_expressions(const DppWanted *filter, const DppWay *way)
  * Collecting a key computes it a second time.  A user's function may be STABLE
  * and still raise a notice, or write through another, so we never call one.  Nor
  * do we call, for each row, a built-in one whose error would need a rollback.
+ *
+ * The one exception is a value such as "day >= fiscal_year_start()", which the
+ * server itself computes early to prune.  It must not depend on an outer row.
  */
 static DppReason
 rule_user_code(const DppInquiry *inquiry)
 {
+	Expr *conjunct = inquiry->target->conjunct;
+
+	foreach_ptr(
+		DppAtom, atom,
+		conjunct != NULL && dpp_exec_params((Node *) conjunct) != NULL ? dpp_atoms(conjunct) : NIL)
+		if (dpp_exec_params((Node *) atom->value) != NULL &&
+			dpp_expression_risk((Node *) atom->value) >= DPP_RISK_USER)
+			return DPP_KEY_CALLS_USER_CODE;
+
 	for (int i = 0; i < list_length(inquiry->ways); i++)
 	{
 		List *exprs =
