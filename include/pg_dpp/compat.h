@@ -1,14 +1,14 @@
 /*
  * compat.h
- *	  Every difference between PostgreSQL 15, 16, 17 and 18.
+ *	  Every difference between PostgreSQL 15, 16, 17, 18 and 19.
  *
- * Where a signature changed, the newest one is offered on all versions.
+ * Where a signature changed, that of 18 is offered on all versions.
  */
 #ifndef DPP_COMPAT_H
 #define DPP_COMPAT_H
 
-#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
-#error "pg_dpp supports PostgreSQL 15, 16, 17 and 18 only"
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 200000
+#error "pg_dpp supports PostgreSQL 15 to 19 only"
 #endif
 
 #if SIZEOF_VOID_P < 8
@@ -41,6 +41,20 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#endif
+
+/* Before 19 the executor's headers include the first four.  The others declare what is redefined below. */
+#if PG_VERSION_NUM >= 190000
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "storage/spin.h"
+#include "utils/tuplestore.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "tcop/tcopprot.h"
 #endif
 
 #if PG_VERSION_NUM < 170000
@@ -174,6 +188,75 @@ dpp_find_setting(const char *name)
 	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
 #endif
 
+/*
+ * Our scans give 19 no flags.  So they never set bits in the visibility map,
+ * and their slots assume nothing about NOT NULL constraints.
+ */
+#if PG_VERSION_NUM >= 190000
+#define index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys) \
+	index_beginscan(heap, index, snapshot, instrument, nkeys, norderbys, SO_NONE)
+#define table_beginscan(relation, snapshot, nkeys, keys) \
+	table_beginscan(relation, snapshot, nkeys, keys, SO_NONE)
+#define table_beginscan_parallel(relation, shared) \
+	table_beginscan_parallel(relation, shared, SO_NONE)
+#define table_block_parallelscan_startblock_init(relation, worker, shared) \
+	table_block_parallelscan_startblock_init(relation, worker, shared, InvalidBlockNumber, \
+											 InvalidBlockNumber)
+#define ExecInitScanTupleSlot(estate, node, desc, ops) \
+	ExecInitScanTupleSlot(estate, node, desc, ops, 0)
+#define pg_plan_query(query, text, options, params) \
+	pg_plan_query(query, text, options, params, NULL)
+#define ShmemInitHash(name, initial, most, layout, flags) ShmemInitHash(name, most, layout, flags)
+#define LWLockNewTrancheId() LWLockNewTrancheId("pg_dpp")
+#define LWLockRegisterTranche(tranche, name) ((void) 0)
+
+/* Pruning pins the page's part of the visibility map, even where it sets no bit. */
+static inline void
+dpp_page_prune(Relation relation, Buffer buffer)
+{
+	Buffer map = InvalidBuffer;
+
+	heap_page_prune_opt(relation, buffer, &map, false);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+}
+#define heap_page_prune_opt(relation, buffer) dpp_page_prune(relation, buffer)
+#endif
+
+#if PG_VERSION_NUM >= 190000
+#define DppNodeInstrumentation NodeInstrumentation
+#else
+#define DppNodeInstrumentation Instrumentation
+#endif
+
+/* Can a plain read set bits in the visibility map?  What summaries rely on is not proved there. */
+#define DPP_READS_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
+
+/* What a planner hook takes after "params", and must pass on */
+#if PG_VERSION_NUM >= 190000
+#define DPP_PLANNER_PARAMETERS , ExplainState *explain
+#define DPP_PLANNER_ARGUMENTS , explain
+#else
+#define DPP_PLANNER_PARAMETERS
+#define DPP_PLANNER_ARGUMENTS
+#endif
+
+/*
+ * The hook that runs when a table's RelOptInfo has its details, and before it
+ * gets its parent's restrictions.  On 19 it runs for subqueries and the like too.
+ */
+#if PG_VERSION_NUM >= 190000
+#define dpp_relation_hook build_simple_rel_hook
+#define DppRelationHook build_simple_rel_hook_type
+#define DPP_RELATION_PARAMETERS PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry
+#define DPP_RELATION_ARGUMENTS root, rel, entry
+#else
+#define dpp_relation_hook get_relation_info_hook
+#define DppRelationHook get_relation_info_hook_type
+#define DPP_RELATION_PARAMETERS PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel
+#define DPP_RELATION_ARGUMENTS root, relid, inhparent, rel
+#endif
+
 /* Into the second-level cache. */
 #ifdef __GNUC__
 #define dpp_prefetch(address) __builtin_prefetch(address, 0, 2)
@@ -213,7 +296,9 @@ static inline IndexScanDesc
 dpp_begin_bitmap_index_scan(BitmapIndexScanState *node)
 {
 	return index_beginscan_bitmap(node->biss_RelationDesc, node->ss.ps.state->es_snapshot,
-#if PG_VERSION_NUM >= 180000
+#if PG_VERSION_NUM >= 190000
+								  node->biss_Instrument,
+#elif PG_VERSION_NUM >= 180000
 								  &node->biss_Instrument,
 #endif
 								  node->biss_NumScanKeys);
@@ -299,10 +384,23 @@ dpp_bitmap_next_block(TBMPrivateIterator *iterator)
 /* Whether a library that was not preloaded can have shared memory under a name. */
 #define DPP_HAS_NAMED_SEGMENTS (PG_VERSION_NUM >= 170000)
 
+#if PG_VERSION_NUM >= 190000
+/* Calls the function that "initialize" points to. */
+static inline void
+dpp_initialize_segment(void *memory, void *initialize)
+{
+	(*(void (**)(void *)) initialize)(memory);
+}
+#endif
+
 static inline void *
 dpp_named_segment(const char *name, Size size, void (*initialize)(void *memory))
 {
-#if DPP_HAS_NAMED_SEGMENTS
+#if PG_VERSION_NUM >= 190000
+	bool found;
+
+	return GetNamedDSMSegment(name, size, dpp_initialize_segment, &found, &initialize);
+#elif DPP_HAS_NAMED_SEGMENTS
 	bool found;
 
 	return GetNamedDSMSegment(name, size, initialize, &found);

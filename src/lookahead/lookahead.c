@@ -23,6 +23,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -43,7 +44,7 @@
 #define CHECK_BUDGET_FACTOR 2
 
 static planner_hook_type previous_planner;
-static get_relation_info_hook_type previous_relation_info;
+static DppRelationHook previous_relation_info;
 static set_rel_pathlist_hook_type previous_pathlist;
 
 /* The innermost run of the planner that may guess. */
@@ -123,14 +124,15 @@ take_back_conditions(RelOptInfo *rel)
 }
 
 static void
-add_relation_info(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
+add_relation_info(DPP_RELATION_PARAMETERS)
 {
 	if (previous_relation_info != NULL)
-		previous_relation_info(root, relid, inhparent, rel);
+		previous_relation_info(DPP_RELATION_ARGUMENTS);
 
 	DppPlanning *planning = planning_of(root);
+	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 
-	if (planning == NULL)
+	if (planning == NULL || rte->rtekind != RTE_RELATION)
 		return;
 
 	DppSubject *subject = subject_of(planning, root, rel);
@@ -140,12 +142,12 @@ add_relation_info(PlannerInfo *root, Oid relid, bool inhparent, RelOptInfo *rel)
 	{
 		borrower = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
 		take_back_conditions(borrower);
-		subject->planned += !inhparent;
+		subject->planned += !rte->inh;
 	}
-	if (!inhparent || rel->part_scheme == NULL)
+	if (!rte->inh || rel->part_scheme == NULL)
 		return;
 
-	Relation level = table_open(relid, NoLock);
+	Relation level = table_open(rte->relid, NoLock);
 
 	if (subject == NULL)
 		subject = add_subject(planning, root, rel, level);
@@ -206,10 +208,12 @@ names_large_table(Node *node, void *unused)
 }
 
 static PlannedStmt *
-plan_as_usual(Query *query, const char *text, int options, ParamListInfo params)
+plan_as_usual(Query *query, const char *text, int options,
+			  ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
-	return previous_planner != NULL ? previous_planner(query, text, options, params) :
-									  standard_planner(query, text, options, params);
+	return previous_planner != NULL ?
+			   previous_planner(query, text, options, params DPP_PLANNER_ARGUMENTS) :
+			   standard_planner(query, text, options, params DPP_PLANNER_ARGUMENTS);
 }
 
 /*
@@ -287,7 +291,8 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 }
 
 static PlannedStmt *
-plan_with_guesses(Query *query, const char *text, int options, ParamListInfo params)
+plan_with_guesses(Query *query, const char *text, int options,
+				  ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	DppPlanning planning = {.query = query,
 							.text = text,
@@ -300,7 +305,7 @@ plan_with_guesses(Query *query, const char *text, int options, ParamListInfo par
 	current = &planning;
 	PG_TRY();
 	{
-		stmt = plan_as_usual(query, text, options, params);
+		stmt = plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 	}
 	PG_FINALLY();
 	{
@@ -319,18 +324,18 @@ plan_with_guesses(Query *query, const char *text, int options, ParamListInfo par
 	/* The query keeps its address, by which callers know it. */
 	dpp_note_check(planning.statement.hash, false);
 	*query = *planning.statement.query;
-	return plan_as_usual(query, text, options, params);
+	return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 }
 
 /* A look needs a snapshot, and a subtransaction, which parallel mode may not allow. */
 static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	if (dpp_enabled && !is_forbidden && enable_partition_pruning &&
 		names_large_table((Node *) query, NULL) && ActiveSnapshotSet() && !IsInParallelMode() &&
 		dpp_technique_is_on("lookahead"))
-		return plan_with_guesses(query, text, options, params);
-	return plan_as_usual(query, text, options, params);
+		return plan_with_guesses(query, text, options, params DPP_PLANNER_ARGUMENTS);
+	return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 }
 
 /* Plans a statement's query once more, through the hooks of all extensions. */
@@ -362,8 +367,8 @@ dpp_lookahead_init(void)
 {
 	previous_planner = planner_hook;
 	planner_hook = plan_query;
-	previous_relation_info = get_relation_info_hook;
-	get_relation_info_hook = add_relation_info;
+	previous_relation_info = dpp_relation_hook;
+	dpp_relation_hook = add_relation_info;
 	previous_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_paths;
 	dpp_guess_node_init();

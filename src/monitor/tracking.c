@@ -55,12 +55,12 @@ static int nesting_level;
 	} while (0)
 
 static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	planner_hook_type next = previous_planner != NULL ? previous_planner : standard_planner;
 	PlannedStmt *stmt;
 
-	TRACK(query->queryId, stmt = next(query, text, options, params));
+	TRACK(query->queryId, stmt = next(query, text, options, params DPP_PLANNER_ARGUMENTS));
 	dpp_mark_passing_plan(stmt);
 	return stmt;
 }

@@ -33,15 +33,16 @@ static DppExplanation *explanation_wanted;
 /* Calls the server's planner.  That may run a function, and so plan another statement. */
 static void
 plan_as_usual(DppPlanner *planner, bool takes_notes, Query *query, const char *text, int options,
-			  ParamListInfo params)
+			  ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	DppPlanner *outer = current;
 
 	current = takes_notes ? planner : NULL;
 	PG_TRY();
 	{
-		planner->stmt = previous_planner != NULL ? previous_planner(query, text, options, params) :
-												   standard_planner(query, text, options, params);
+		planner->stmt = previous_planner != NULL ?
+							previous_planner(query, text, options, params DPP_PLANNER_ARGUMENTS) :
+							standard_planner(query, text, options, params DPP_PLANNER_ARGUMENTS);
 	}
 	PG_FINALLY();
 	{
@@ -71,7 +72,7 @@ judge_size(DppPlanner *planner)
 }
 
 static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	DppPlanner planner = {
 		.is_explaining = query == explained_query,
@@ -79,7 +80,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	DppExplanation *explanation = explanation_wanted;
 	bool is_eligible = dpp_enabled && dpp_mark_hints(query, &planner.has_hints);
 
-	plan_as_usual(&planner, is_eligible, query, text, options, params);
+	plan_as_usual(&planner, is_eligible, query, text, options, params DPP_PLANNER_ARGUMENTS);
 	if (is_eligible)
 		judge_size(&planner);
 	if (is_eligible && (!planner.is_trivial || planner.is_explaining))

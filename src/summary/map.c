@@ -96,6 +96,8 @@ StaticAssertDecl(BITS_PER_HEAPBLOCK == 2 && VISIBILITYMAP_ALL_VISIBLE == 1,
 const char *
 dpp_why_map_proves_nothing(Relation relation)
 {
+	if (DPP_READS_SET_MAP_BITS)
+		return "Nothing is learned on this version of PostgreSQL.";
 	if (relation->rd_tableam != GetHeapamTableAmRoutine())
 		return "It is not stored as a heap.";
 	if (!RelationNeedsWAL(relation))

@@ -136,7 +136,7 @@ fill_store(DppCollectState *state)
 static void
 fill_store_ahead(DppCollectState *state)
 {
-	Instrumentation *instrument = state->css.ss.ps.instrument;
+	DppNodeInstrumentation *instrument = state->css.ss.ps.instrument;
 
 	if (instrument != NULL)
 		InstrStartNode(instrument);
