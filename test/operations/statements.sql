@@ -8,6 +8,9 @@ SELECT dpp.stats_reset();
 :hinted \g /dev/null
 SELECT test.is(:'order' || ', pg_stat_statements: both queries were pruned', partitions_skipped, 6) FROM dpp.stats;
 
+SELECT test.is(:'order' || ', dpp.statements joins pg_stat_statements', array_agg(partitions_skipped), '{3,3}')
+FROM dpp.statements JOIN pg_stat_statements USING (userid, dbid, toplevel, queryid) WHERE queryid IN (:plain_id, :hinted_id);
+
 SET pg_dpp.enabled = off;
 :join \g /dev/null
 :hinted \g /dev/null
