@@ -26,6 +26,15 @@ SELECT toplevel, userid = current_user::regrole, dbid = (SELECT oid FROM pg_data
        partitions_skipped, filters_reused, give_ups, replans, own_plan_time > 0, own_exec_time > 0
 FROM dpp.statements WHERE queryid = :id ORDER BY 1;
 
+-- A second run gives up when it meets far more rows than the statistics promise.
+CREATE TABLE grown WITH (autovacuum_enabled = off) AS SELECT day, false AS is_wanted FROM calendar, generate_series(1, 300);
+CREATE INDEX ON grown (is_wanted);
+ANALYZE grown;
+UPDATE grown SET is_wanted = true;
+SELECT count(*) FROM sales WHERE day < '2024-01-02' OR day IN (SELECT day FROM grown WHERE is_wanted);
+SELECT sum(give_ups) FROM dpp.statements WHERE toplevel;
+DROP TABLE grown;
+
 -- Another user's query ids are hidden, unless one may read all statistics.
 CREATE ROLE regress_dpp_watcher;
 SET ROLE regress_dpp_watcher;

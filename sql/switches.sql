@@ -13,6 +13,13 @@ SELECT fact(plan_of('EXECUTE march'), 'scanned'), compare(:'wrapped');
 SELECT reason FROM dpp.explain(:'march');
 SET pg_dpp.disabled_techniques = 'lookahead, bounds';
 SELECT compare(:'march', 'scanned rows');
+SET pg_dpp.force = on;
+\set either 'SELECT id FROM sales WHERE day = ''2024-01-05'' OR day IN (SELECT day FROM calendar WHERE month = 3)'
+SET pg_dpp.disabled_techniques = lookahead;
+SELECT fact(plan_of(:'either'), 'producers') ~ 'second run';
+SET pg_dpp.disabled_techniques = lookahead, second_runs;
+SELECT fact(plan_of(:'either'), 'producers') ~ 'second run', compare(:'either', '');
+RESET pg_dpp.force;
 \set VERBOSITY terse
 SET pg_dpp.disabled_techniques = join_filters;
 SET pg_dpp.disabled_techniques = 'joins,';

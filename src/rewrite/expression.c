@@ -23,6 +23,10 @@ reads_row_walker(Node *node, void *unused)
 		return false;
 	if (IsA(node, Var))
 		return ((Var *) node)->varno != DPP_SOURCE_VAR;
+
+	/* count(*) names no column, but only the node that has the rows can compute it. */
+	if (IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, GroupingFunc))
+		return true;
 	return expression_tree_walker(node, reads_row_walker, NULL);
 }
 

@@ -30,6 +30,7 @@ buffers_used(void)
 static void
 give_up(DppCollectState *state)
 {
+	dpp_stats_add(DPP_STAT_GAVE_UP, 1);
 	dpp_outputs_forget(state);
 }
 
@@ -77,7 +78,11 @@ dpp_exec_second_run(PlanState *node)
 
 	if (state->has_finished || state->gave_up)
 		return NULL;
+
+	DppTimer timer = dpp_timer_start(DPP_STAT_EXEC_TIME);
+
 	state->gave_up = !prepare_scans(state) || !read_within_budget(state);
+	dpp_timer_stop(&timer);
 	if (state->gave_up)
 		give_up(state);
 	return NULL;

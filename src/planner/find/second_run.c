@@ -26,6 +26,7 @@
 #include "parser/parsetree.h"
 
 #include "pg_dpp/planner/second_run.h"
+#include "pg_dpp/settings.h"
 
 /* Replaces each built-in value that reads no row but could fail, and adds it to a list. */
 static Node *
@@ -291,6 +292,8 @@ describe_node(DppPlanner *planner, DppNode *node, const Bitmapset *available)
 DppRun *
 dpp_describe_second_run(DppPlanner *planner, const DppStop *stop, const Bitmapset *available)
 {
+	if (!dpp_technique_is_on("second_runs"))
+		return NULL;
 	if (stop->site != NULL)
 		return describe_site(planner, stop->site, stop->quals, available);
 	return IsA(stop->node->plan, HashJoin) ? describe_node(planner, stop->node, available) : NULL;
