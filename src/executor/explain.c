@@ -45,8 +45,8 @@ partitions_per_run(const uint64 *row, uint64 runs)
 	return runs > 0 ? (row[DPP_COUNT_PARTITIONS] + runs / 2) / runs : 0;
 }
 
-static void
-explain_counters(const uint64 *row, uint64 runs, ExplainState *es)
+void
+dpp_explain_counters(const uint64 *row, uint64 runs, ExplainState *es)
 {
 	ExplainPropertyText("Filter Kind", kind_name(row), es);
 	ExplainPropertyUInteger("Filter Size", "kB", kilobytes(row), es);
@@ -132,7 +132,7 @@ dpp_explain_conjuncts(DppSieveNode *node, List *ancestors, ExplainState *es)
 		ExplainPropertyText("Source", conjunct->source, es);
 		ExplainPropertyText("Derived From", original, es);
 		if (es->analyze)
-			explain_counters(row, runs, es);
+			dpp_explain_counters(row, runs, es);
 		ExplainCloseGroup("Conjunct", NULL, true, es);
 	}
 	ExplainCloseGroup("Conjuncts", "Conjuncts", false, es);

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/executor/tally.h"
 #include "pg_dpp/lookahead/guess.h"
 #include "pg_dpp/settings.h"
 
@@ -153,16 +154,7 @@ explain_conjunct(const DppOmission *omission, ExplainState *es)
 	ExplainPropertyText("Source", omission->source, es);
 	ExplainPropertyText("Derived From", "", es);
 	if (es->analyze)
-	{
-		ExplainPropertyText("Filter Kind", "", es);
-		ExplainPropertyUInteger("Filter Size", "kB", 0, es);
-		ExplainPropertyUInteger("Partitions Skipped", NULL, omission->pruned, es);
-		ExplainPropertyUInteger("Blocks Skipped", NULL, 0, es);
-		ExplainPropertyText("Index Name", "", es);
-		ExplainPropertyUInteger("Rows Tested", NULL, 0, es);
-		ExplainPropertyUInteger("Rows Removed", NULL, 0, es);
-		ExplainPropertyUInteger("Pauses", NULL, 0, es);
-	}
+		dpp_explain_counters((DppCounters){[DPP_COUNT_PARTITIONS] = omission->pruned}, 1, es);
 	ExplainCloseGroup("Conjunct", NULL, true, es);
 	ExplainCloseGroup("Conjuncts", "Conjuncts", false, es);
 }

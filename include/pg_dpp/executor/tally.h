@@ -58,6 +58,7 @@ extern void dpp_tally_report(const DppTally *tally);
 extern void dpp_tally_sum(PlanState *top, Index root, int id, DppCounters sum);
 
 /* explain.c */
+extern void dpp_explain_counters(const uint64 *row, uint64 runs, ExplainState *es);
 extern void dpp_explain_conjuncts(DppSieveNode *node, List *ancestors, ExplainState *es);
 
 #endif /* DPP_EXECUTOR_TALLY_H */

@@ -139,7 +139,7 @@ find_first_rows(const DppDemands *demands)
 
 	if (order == NULL || (strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber))
 		return NIL;
-	clue->label = query->hasAggs ? "min or max" : "LIMIT";
+	clue->label = query->hasAggs ? "min or max" : "ORDER BY with LIMIT";
 	clue->is_descending = strategy == BTGreaterStrategyNumber;
 	clue->sort_key = dpp_in_root_columns(demands, clue->sort_key);
 	clue->predicate = dpp_in_root_columns(demands, make_ands_explicit(quals));

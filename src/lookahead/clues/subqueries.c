@@ -133,7 +133,7 @@ clue_of(const DppDemands *demands, Expr *qual, Param *param)
 
 	DppClue *clue = palloc(sizeof(DppClue));
 
-	*clue = (DppClue){.label = "subquery",
+	*clue = (DppClue){.label = "a subquery",
 					  .predicate = dpp_replace_nodes(dpp_in_root_columns(demands, qual), T_Param,
 													 substitute, &value),
 					  .source = source};
