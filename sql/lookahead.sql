@@ -101,6 +101,12 @@ SELECT ahead($$SELECT id FROM visits WHERE at >= coalesce((SELECT since FROM mar
 SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT since FROM marks WHERE id < 3 ORDER BY id DESC LIMIT 1)$$);
 SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT since FROM marks ORDER BY id LIMIT 1 OFFSET 1)$$);
 SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(since) FROM marks WHERE id IN (SELECT 1 FROM seasons))$$);
+SELECT ahead($$SELECT id FROM visits, (SELECT min(since) AS a, max(since) AS b FROM marks) m WHERE at BETWEEN a AND b$$);
+SELECT ahead($$SELECT id FROM (SELECT max(since) AS b FROM marks) m, visits WHERE at >= b$$);
+SELECT ahead($$SELECT id FROM visits JOIN (SELECT timestamp '2024-01-02' AS t, count(*) FROM marks WHERE false) m ON at = t$$);
+SELECT ahead($$SELECT id FROM visit_days WHERE day IN (SELECT DISTINCT since::date FROM marks)$$);
+SELECT ahead($$SELECT id, n FROM visits JOIN (SELECT count(*) AS n, since FROM marks GROUP BY name, since) m ON at = since$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN (SELECT max(since) AS t FROM marks GROUP BY name) m ON at = t$$);
 
 -- The first rows.
 SELECT ahead($$SELECT id FROM visits ORDER BY at LIMIT 5 OFFSET 20$$);
@@ -132,6 +138,9 @@ SELECT ahead($$SELECT n FROM stock JOIN wishes USING (shop) WHERE id < 3$$);
 SELECT ahead($$SELECT n FROM stock s JOIN wishes w ON s.region IS NOT DISTINCT FROM w.region WHERE id = 4$$);
 SELECT ahead($$SELECT n FROM stock WHERE lower(region) = 'south'$$);
 SELECT ahead($$SELECT shop FROM stock WHERE region = 'South' ORDER BY shop DESC LIMIT 3$$);
+CREATE FUNCTION last_shop() RETURNS int LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN 15; END $$;
+ALTER TABLE stock DETACH PARTITION stock_null;
+SELECT ahead($$SELECT n FROM stock WHERE shop = last_shop()$$);
 
 -- Some servers lose a range's default partition for IS NOT NULL together with an OR.
 SELECT ahead($$SELECT n FROM stock_south WHERE shop IS NOT NULL AND shop IN (SELECT shop FROM wishes)$$);
@@ -264,6 +273,6 @@ SELECT compare($$SELECT id FROM visits WHERE at::date < '2024-01-20'$$, 'partiti
 
 DEALLOCATE ALL;
 DROP VIEW visit_days, recent, guarded;
-DROP TABLE visits, marks, seasons, long_list, stock, wishes, codes;
-DROP FUNCTION ahead, planned, clock;
+DROP TABLE visits, marks, seasons, long_list, stock, stock_null, wishes, codes;
+DROP FUNCTION last_shop, ahead, planned, clock;
 DROP ROLE regress_dpp_ahead;

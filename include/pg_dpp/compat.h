@@ -183,7 +183,10 @@ dpp_find_setting(const char *name)
 
 #if PG_VERSION_NUM < 180000
 #define dpp_has_virtual_columns(desc) false
+#define dpp_without_group_vars(query, expr) (expr)
 #else
+#define dpp_without_group_vars(query, expr) \
+	((Expr *) flatten_group_exprs(NULL, query, (Node *) (expr)))
 #define dpp_has_virtual_columns(desc) \
 	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
 #endif

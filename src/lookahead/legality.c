@@ -16,16 +16,19 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "partitioning/partdesc.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
-#include "utils/partcache.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/look.h"
@@ -47,9 +50,9 @@ typedef struct Inspection
 
 static void inspect_query(Inspection *inspection, Query *query, bool runs_to_end);
 
-/* If an expression is a column of the key of a partitioned table, returns it in that table's terms. */
+/* If an expression is a column of a partitioned table, returns it in that table's terms. */
 static Var *
-as_key_column(const Query *query, Expr *expr, Oid *table)
+as_column(const Query *query, Expr *expr, Oid *table)
 {
 	Var *var = (Var *) dpp_strip_relabel(expr);
 
@@ -57,26 +60,54 @@ as_key_column(const Query *query, Expr *expr, Oid *table)
 		return NULL;
 
 	const RangeTblEntry *rte = rt_fetch(var->varno, query->rtable);
-	bool is_key = false;
 
 	if (rte->rtekind == RTE_JOIN)
-		return as_key_column(query, list_nth(rte->joinaliasvars, var->varattno - 1), table);
+		return as_column(query, list_nth(rte->joinaliasvars, var->varattno - 1), table);
 	if (rte->rtekind == RTE_SUBQUERY && rte->subquery->setOperations == NULL)
-		return as_key_column(
-			rte->subquery, get_tle_by_resno(rte->subquery->targetList, var->varattno)->expr, table);
+		return as_column(rte->subquery,
+						 get_tle_by_resno(rte->subquery->targetList, var->varattno)->expr, table);
 	if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_PARTITIONED_TABLE || !rte->inh)
 		return NULL;
-
-	Relation relation = table_open(rte->relid, NoLock);
-	PartitionKey key = RelationGetPartitionKey(relation);
-
-	for (int i = 0; i < key->partnatts; i++)
-		is_key |= key->partattrs[i] == var->varattno;
-	table_close(relation, NoLock);
 	*table = rte->relid;
-	return is_key ? makeVar(DPP_ROOT_VAR, var->varattno, var->vartype, var->vartypmod,
-							var->varcollid, 0) :
-					NULL;
+	return makeVar(DPP_ROOT_VAR, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
+}
+
+/* Is a table partitioned by the column of this name?  It need not be locked, and may be gone. */
+static bool
+is_partitioned_by(Oid table, const char *name)
+{
+	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
+	bool found = false;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	Form_pg_partitioned_table form = (Form_pg_partitioned_table) GETSTRUCT(tuple);
+	AttrNumber column = get_attnum(table, name);
+
+	for (int i = 0; i < form->partnatts && column != InvalidAttrNumber; i++)
+		found |= form->partattrs.values[i] == column;
+	ReleaseSysCache(tuple);
+	return found;
+}
+
+/* Is the expression a bare key of a table, or of the level below it?  One partition stands for that. */
+static bool
+is_bare_key(const Query *query, Expr *expr)
+{
+	Oid table;
+	Var *column = as_column(query, expr, &table);
+
+	if (column == NULL)
+		return false;
+
+	char *name = get_attname(table, column->varattno, false);
+	Relation root = table_open(table, NoLock);
+	PartitionDesc desc = RelationGetPartitionDesc(root, true);
+	Oid example = desc->nparts > 0 ? desc->oids[desc->nparts / 2] : InvalidOid;
+
+	table_close(root, NoLock);
+	return is_partitioned_by(table, name) || is_partitioned_by(example, name);
 }
 
 /* Does the expression need more than constants and the statement's parameters? */
@@ -128,14 +159,12 @@ accept_value(Inspection *inspection, Node *value, DppRisk allowed)
 static Node *
 accept_key_comparison(Inspection *inspection, const OpExpr *op)
 {
-	Oid table;
-
 	for (int side = 0; side < 2 && list_length(op->args) == 2; side++)
 	{
 		Node *value = list_nth(op->args, 1 - side);
 
 		if (IsA(value, Const) || depends_on_rows(value, NULL) ||
-			as_key_column(inspection->query, list_nth(op->args, side), &table) == NULL ||
+			!is_bare_key(inspection->query, list_nth(op->args, side)) ||
 			!dpp_is_btree_operator(op->opno))
 			continue;
 
@@ -187,9 +216,10 @@ accept_key_term(Inspection *inspection, Node *term)
 	while (inner != NULL && !IsA(inner, Var))
 		inner = only_input(inner);
 
-	Var *column = inner != NULL ? as_key_column(inspection->query, (Expr *) inner, &table) : NULL;
+	Var *column = inner != NULL ? as_column(inspection->query, (Expr *) inner, &table) : NULL;
 
-	if (column == NULL || dpp_expression_risk(term) == DPP_RISK_NONE || !dpp_can_evaluate(term))
+	if (column == NULL || dpp_expression_risk(term) == DPP_RISK_NONE || !dpp_can_evaluate(term) ||
+		!is_partitioned_by(table, get_attname(table, column->varattno, false)))
 		return false;
 
 	/* The other arguments must be constant, as the premise is verified only while planning. */

@@ -229,28 +229,42 @@ is_counted(const DppSubject *subject)
 	return subject->rel->part_rels != NULL && (name == NULL || strcmp(name, "agg_target") != 0);
 }
 
+/* Joins a list of Strings with commas. */
+static char *
+enumeration(List *names)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	foreach_ptr(String, name, names)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "", name->sval);
+	return text.data;
+}
+
 /* Puts a subject's guess into words and numbers. */
 static DppOmission *
 describe_guess(const DppSubject *subject, int id)
 {
 	DppOmission *omission = palloc(sizeof(DppOmission));
+	List *columns = NIL;
+	List *labels = NIL;
+	bool reads_rows = false;
 
-	*omission = (DppOmission){.id = id,
-							  .relid = subject->relid,
-							  .pruned = subject->pruned,
-							  .total = subject->pruned + subject->planned};
 	for (int column = -1; (column = bms_next_member(subject->columns, column)) >= 0;)
-	{
-		char *name = get_attname(subject->relid, (AttrNumber) column, false);
-
-		omission->columns = omission->columns ? psprintf("%s, %s", omission->columns, name) : name;
-	}
+		columns =
+			lappend(columns, makeString(get_attname(subject->relid, (AttrNumber) column, false)));
 	foreach_ptr(DppClue, clue, subject->useful_clues)
 	{
-		omission->source =
-			omission->source ? psprintf("%s, %s", omission->source, clue->label) : clue->label;
-		omission->reads_rows |= !dpp_clue_kinds[clue->kind]->reads_no_rows;
+		labels = list_append_unique(labels, makeString(clue->label));
+		reads_rows |= !dpp_clue_kinds[clue->kind]->reads_no_rows;
 	}
+	*omission = (DppOmission){.id = id,
+							  .relid = subject->relid,
+							  .columns = enumeration(columns),
+							  .source = enumeration(labels),
+							  .reads_rows = reads_rows,
+							  .pruned = subject->pruned,
+							  .total = subject->pruned + subject->planned};
 	return omission;
 }
 

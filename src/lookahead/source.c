@@ -14,6 +14,7 @@
 #include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/datum.h"
@@ -29,7 +30,8 @@ bool
 dpp_can_evaluate(Node *expr)
 {
 	if (dpp_expression_risk(expr) > DPP_RISK_BUILTIN || dpp_find_nodes(expr, T_Param) != NIL ||
-		dpp_find_nodes(expr, T_Aggref) != NIL)
+		dpp_find_nodes(expr, T_Aggref) != NIL || dpp_find_nodes(expr, T_WindowFunc) != NIL ||
+		dpp_find_nodes(expr, T_GroupingFunc) != NIL)
 		return false;
 	foreach_node(Var, var, dpp_find_nodes(expr, T_Var))
 		if (var->varattno <= 0 || var->varlevelsup != 0)
@@ -67,7 +69,7 @@ dpp_source_of_subquery(const Query *subquery)
 	Node *quals = subquery->jointree->quals;
 
 	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef) || subquery->hasTargetSRFs ||
-		subquery->groupClause != NIL || subquery->groupingSets != NIL || subquery->rowMarks != NIL)
+		subquery->groupingSets != NIL || subquery->rowMarks != NIL)
 		return NULL;
 	return dpp_source_make(rt_fetch(linitial_node(RangeTblRef, from)->rtindex, subquery->rtable),
 						   quals != NULL && IsA(quals, List) ? (List *) quals :
@@ -171,8 +173,9 @@ prepare_outputs(Collector *collector)
 	List *outputs = NIL;
 
 	foreach_ptr(Expr, output, source->outputs)
-		outputs = lappend(
-			outputs, makeTargetEntry(output, (AttrNumber) (list_length(outputs) + 1), NULL, false));
+		outputs =
+			lappend(outputs, makeTargetEntry(expression_planner(output),
+											 (AttrNumber) (list_length(outputs) + 1), NULL, false));
 
 	TupleDesc desc = ExecTypeFromTL(outputs);
 

@@ -14,6 +14,7 @@
 
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
 #include "pg_dpp/compat.h"
@@ -26,8 +27,28 @@
 typedef struct Side
 {
 	Index varno;
+	Query *subquery; /* if it is one */
 	DppSource *source;
 } Side;
+
+/*
+ * A subquery that the planner could not flatten, such as SELECT DISTINCT day FROM
+ * imports, stands for the rows of its table: each of its own comes from one of those.
+ * That is not so for an aggregate without GROUP BY, which makes a row out of none.
+ */
+static Side
+side_of(const DppDemands *demands, Index varno)
+{
+	const RangeTblEntry *rte = planner_rt_fetch(varno, demands->root);
+	Side side = {.varno = varno, .subquery = rte->subquery};
+
+	if (side.subquery == NULL)
+		side.source = dpp_source_make(rte, dpp_demands_on(demands, varno, varno));
+	else if (side.subquery->groupClause != NIL ||
+			 (!side.subquery->hasAggs && side.subquery->havingQual == NULL))
+		side.source = dpp_source_of_subquery(side.subquery);
+	return side;
+}
 
 /* Makes a column of the side one of its source's outputs, and returns a reference to that. */
 static Expr *
@@ -42,7 +63,12 @@ refer_to_output(Expr *node, void *arg)
 		return node;
 	if (var->varattno <= 0)
 		return NULL;
-	while (position < list_length(*outputs) && !equal(list_nth(*outputs, position), var))
+	if (side->subquery != NULL)
+		node = dpp_without_group_vars(
+			side->subquery, get_tle_by_resno(side->subquery->targetList, var->varattno)->expr);
+	if (!dpp_can_evaluate((Node *) node))
+		return NULL;
+	while (position < list_length(*outputs) && !equal(list_nth(*outputs, position), node))
 		position++;
 	if (position == list_length(*outputs))
 		*outputs = lappend(*outputs, copyObject(node));
@@ -70,9 +96,7 @@ neighbours(const DppDemands *demands, Index varno)
 static DppSource *
 joined_source(const DppDemands *demands, Index from, Index varno, Relids *seen, int distance)
 {
-	Side side = {.varno = varno,
-				 .source = dpp_source_make(planner_rt_fetch(varno, demands->root),
-										   dpp_demands_on(demands, varno, varno))};
+	Side side = side_of(demands, varno);
 	List *links = NIL;
 
 	if (side.source == NULL)
@@ -84,8 +108,9 @@ joined_source(const DppDemands *demands, Index from, Index varno, Relids *seen, 
 	if (links == NIL || side.source->link == NULL)
 		return NULL;
 
-	Relids others =
-		distance < MAX_DISTANCE ? bms_difference(neighbours(demands, varno), *seen) : NULL;
+	Relids others = distance < MAX_DISTANCE && side.subquery == NULL ?
+						bms_difference(neighbours(demands, varno), *seen) :
+						NULL;
 
 	*seen = bms_add_members(*seen, others);
 	for (int other = -1; (other = bms_next_member(others, other)) >= 0;)
@@ -103,6 +128,8 @@ joined_source(const DppDemands *demands, Index from, Index varno, Relids *seen, 
 static char *
 label_of(const RangeTblEntry *rte, const DppSource *source)
 {
+	if (rte->subquery != NULL)
+		return "a subquery";
 	return psprintf("%s.%s", rte->eref->aliasname,
 					get_rte_attribute_name((RangeTblEntry *) rte,
 										   linitial_node(Var, source->outputs)->varattno));

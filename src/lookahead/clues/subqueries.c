@@ -5,8 +5,9 @@
  *	WHERE placed >= (SELECT done_until FROM loads WHERE feed = 'orders')
  *	WHERE placed >= (SELECT coalesce(max(done_until), '2020-01-01') FROM loads)
  *	WHERE placed >= (SELECT done_until FROM loads ORDER BY id DESC LIMIT 1)
+ *	JOIN (SELECT max(done_until) AS latest FROM loads) l ON placed >= latest
  *
- * The planner has replaced each by a parameter, which an InitPlan sets.  Its value
+ * Each but the last has become a parameter, which an InitPlan sets.  The value
  * comes from one of the source's rows, or from NULL if the subquery finds none.
  */
 #include "postgres.h"
@@ -16,6 +17,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
@@ -103,60 +105,76 @@ passes_first_row(const Query *subquery)
 {
 	const Const *limit = (Const *) subquery->limitCount;
 
-	if (subquery->limitOffset != NULL || subquery->hasWindowFuncs || subquery->hasDistinctOn)
+	if (subquery->groupClause != NIL || subquery->havingQual != NULL ||
+		subquery->limitOffset != NULL || subquery->hasWindowFuncs || subquery->hasDistinctOn)
 		return false;
 	return limit == NULL ||
 		   (IsA(limit, Const) && !limit->constisnull && DatumGetInt64(limit->constvalue) > 0);
 }
 
-/* Returns the clue that one parameter of a condition gives, if any. */
-static DppClue *
-clue_of(const DppDemands *demands, Expr *qual, Param *param)
+/* Returns a list of the clue, if any, in a condition that reads an output of a subquery with one row. */
+static List *
+clue_of(const DppDemands *demands, Expr *qual, Expr *reference, const Query *subquery,
+		AttrNumber output)
 {
-	PlannerInfo *planner = planner_of(demands->root, param);
-	Query *subquery = planner != NULL && !planner->hasHavingQual ? planner->parse : NULL;
-	DppSource *source =
-		subquery != NULL && passes_first_row(subquery) ? dpp_source_of_subquery(subquery) : NULL;
+	DppSource *source = passes_first_row(subquery) ? dpp_source_of_subquery(subquery) : NULL;
 
 	if (source == NULL)
-		return NULL;
+		return NIL;
 
-	Expr *result = linitial_node(TargetEntry, subquery->targetList)->expr;
-	Substitution value = {.from = (Expr *) param,
+	Expr *result = get_tle_by_resno(subquery->targetList, output)->expr;
+	Substitution value = {.from = reference,
 						  .to = subquery->hasAggs ? value_of_extreme(source, result) :
 													value_of_row(source, subquery, result)};
 
-	if (value.to == NULL ||
-		!dpp_can_evaluate((Node *) lappend(list_copy(source->outputs), value.to)) ||
-		(OidIsValid(source->first_by) && source->first_by >= FirstGenbkiObjectId))
-		return NULL;
+	if (value.to == NULL || source->first_by >= FirstGenbkiObjectId ||
+		!dpp_can_evaluate((Node *) lappend(list_copy(source->outputs), value.to)))
+		return NIL;
+	qual = dpp_replace_nodes(qual, nodeTag(reference), substitute, &value);
+	foreach_node(Var, var, dpp_find_nodes((Node *) qual, T_Var))
+		if (var->varno != demands->varno && var->varno != DPP_SOURCE_VAR)
+			return NIL;
 
 	DppClue *clue = palloc(sizeof(DppClue));
 
-	*clue = (DppClue){.label = "a subquery",
-					  .predicate = dpp_replace_nodes(dpp_in_root_columns(demands, qual), T_Param,
-													 substitute, &value),
-					  .source = source};
-	return clue;
+	*clue = (DppClue){
+		.label = "a subquery", .predicate = dpp_in_root_columns(demands, qual), .source = source};
+	return list_make1(clue);
 }
 
-/* A condition with two subqueries gives two clues, each of which knows nothing of the other's value. */
+/* The clues of one condition.  With two subqueries it gives two, each blind to the other's value. */
+static List *
+clues_in(const DppDemands *demands, Expr *qual)
+{
+	List *clues = NIL;
+
+	foreach_node(Param, param, dpp_find_nodes((Node *) qual, T_Param))
+	{
+		PlannerInfo *planner = planner_of(demands->root, param);
+
+		if (planner != NULL && !planner->hasHavingQual)
+			clues = list_concat(clues, clue_of(demands, qual, (Expr *) param, planner->parse, 1));
+	}
+	foreach_node(Var, var, dpp_find_nodes((Node *) qual, T_Var))
+	{
+		const Query *subquery = planner_rt_fetch(var->varno, demands->root)->subquery;
+
+		if (subquery != NULL && subquery->hasAggs && var->varattno > 0)
+			clues =
+				list_concat(clues, clue_of(demands, qual, (Expr *) var, subquery, var->varattno));
+	}
+	return clues;
+}
+
 static List *
 find_subqueries(const DppDemands *demands)
 {
 	List *clues = NIL;
 
-	foreach_ptr(Expr, qual, dpp_demands_on(demands, demands->varno, demands->varno))
-	{
-		foreach_node(Param, param,
-					 contain_subplans((Node *) qual) ? NIL : dpp_find_nodes((Node *) qual, T_Param))
-		{
-			DppClue *clue = clue_of(demands, qual, param);
-
-			if (clue != NULL)
-				clues = lappend(clues, clue);
-		}
-	}
+	foreach_ptr(DppPredicate, predicate, demands->predicates)
+		if (bms_is_member((int) demands->varno, predicate->tables) &&
+			!contain_subplans((Node *) predicate->expr))
+			clues = list_concat(clues, clues_in(demands, predicate->expr));
 	return clues;
 }
 
