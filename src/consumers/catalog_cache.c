@@ -60,6 +60,7 @@ static HTAB *entries;
 /* An invalidation can arrive while an entry is in use, so it is only freed by the next lookup. */
 static slist_head stale_entries = SLIST_STATIC_INIT(stale_entries);
 
+/* Notes that an entry, if there is one, must not be found again. */
 static void
 mark_stale(Entry *entry)
 {

@@ -1,6 +1,9 @@
 /*
  * consumers.c
  *	  The table of consumers.  See consumer.h for what one is.
+ *
+ * To add one, define a DppConsumer in a file of its own, as tableoid.c does, and name
+ * it in the list below.  The planner and the nodes find it there.
  */
 #include "postgres.h"
 

@@ -32,6 +32,7 @@ pack_field(const DppField *field, const void *address)
 	return (Node *) packed;
 }
 
+/* The reverse of pack_field(). */
 static void
 unpack_field(const DppField *field, Node *value, void *address)
 {
@@ -60,6 +61,7 @@ unpack_field(const DppField *field, Node *value, void *address)
 	}
 }
 
+/* Returns a list for a CustomScan's custom_private. */
 List *
 dpp_spec_pack(const DppSpecType *type, const void *spec)
 {

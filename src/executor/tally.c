@@ -2,7 +2,10 @@
  * tally.c
  *	  A node's counters, and how those of workers reach the leader.
  *
- * The leader takes them when the node shuts down, which is before it waits for
+ * Every participant of a parallel plan prunes the same 11 of 12 partitions, so of
+ * such counts the greatest is shown.  Each tests its own rows, so those add up.
+ *
+ * The leader takes the counts when the node shuts down, which is before it waits for
  * the workers.  So a worker hands them in as soon as its rows end.
  */
 #include "postgres.h"
@@ -15,18 +18,21 @@
 #include "pg_dpp/executor/tally.h"
 #include "pg_dpp/settings.h"
 
+/* The number of counters in all rows. */
 static inline int
 tally_length(const DppTally *tally)
 {
 	return (list_length(tally->conjuncts) + 1) * DPP_NUM_COUNTERS;
 }
 
+/* Do the participants add up this counter, or does the greatest count? */
 static inline bool
 is_summed(int position)
 {
 	return position % DPP_NUM_COUNTERS >= DPP_COUNT_BLOCKS;
 }
 
+/* The row for a conjunct's id, or zero if the node has no such conjunct. */
 static int
 find_row(const DppTally *tally, int id)
 {
@@ -36,6 +42,7 @@ find_row(const DppTally *tally, int id)
 	return 0;
 }
 
+/* Makes a row for each conjunct.  One that filters several hierarchies has just one. */
 void
 dpp_tally_init(DppTally *tally, List *sieve_specs)
 {
@@ -50,18 +57,22 @@ dpp_tally_init(DppTally *tally, List *sieve_specs)
 		tally->rows = palloc0(sizeof(uint64) * tally_length(tally));
 }
 
+/* A conjunct's counters, indexed by DppCounter. */
 uint64 *
 dpp_tally_row(DppTally *tally, int id)
 {
+	Assert(find_row(tally, id) > 0);
 	return tally->rows[find_row(tally, id)];
 }
 
+/* The shared memory that the tally needs. */
 Size
 dpp_tally_size(const DppTally *tally)
 {
 	return tally->rows != NULL ? sizeof(pg_atomic_uint64) * tally_length(tally) : 0;
 }
 
+/* Starts to use shared memory, which the leader clears before there are workers. */
 void
 dpp_tally_attach(DppTally *tally, void *memory)
 {
@@ -72,6 +83,7 @@ dpp_tally_attach(DppTally *tally, void *memory)
 		pg_atomic_init_u64(&tally->shared[i], 0);
 }
 
+/* In a worker: hands in what it has counted since the last time. */
 void
 dpp_tally_flush(DppTally *tally)
 {
@@ -92,6 +104,7 @@ dpp_tally_flush(DppTally *tally)
 	}
 }
 
+/* Stops using shared memory.  The leader adds the workers' counts to its own. */
 void
 dpp_tally_detach(DppTally *tally)
 {
@@ -123,6 +136,7 @@ dpp_tally_report(const DppTally *tally)
 	}
 }
 
+/* A plan walker that lists the nodes with a tally. */
 static bool
 find_consumer_nodes(PlanState *node, void *arg)
 {

@@ -29,6 +29,24 @@ SELECT $$SELECT r, (SELECT sum(customer) FROM sales JOIN stores USING (store) WH
          FROM unnest(ARRAY['north', 'south', 'east', 'north']) r$$ AS rescanned \gset
 SELECT test.is('asynchronous rescans: each scans its own shard', scans(:'rescanned'), '{2,1,0}');
 SELECT test.same('asynchronous rescans', :'rescanned');
+
+-- Each run needs another set of seven partitions, which is more sets than get an Append of their own.
+CREATE TEMP TABLE subsets AS
+SELECT ARRAY(SELECT s FROM generate_series(0, 6) s WHERE n >> s & 1 = 1) AS stores FROM generate_series(0, 127) n;
+CREATE TABLE by_store (LIKE sales) PARTITION BY LIST (store);
+DO $$ BEGIN
+    FOR s IN 0..6 LOOP
+        EXECUTE format('CREATE FOREIGN TABLE store_%s PARTITION OF by_store FOR VALUES IN (%1$s) SERVER shard1', s);
+    END LOOP;
+END $$;
+SELECT test.same('asynchronous rescans over many sets of shards',
+                 'SELECT stores, (SELECT sum(customer) FROM by_store WHERE store + 0 = ANY (stores)) FROM subsets');
+SELECT test.same('asynchronous rescans that are abandoned',
+                 'SELECT stores, EXISTS (SELECT FROM by_store WHERE store + 0 = ANY (stores) OFFSET 0) FROM subsets');
+SELECT test.is('asynchronous rescans over many sets: half of the scans are sent',
+               logged('SELECT (SELECT count(*) FROM by_store WHERE store + 0 = ANY (stores)) FROM subsets', 'FROM public.store_'), '{448,0,0}');
+DROP TABLE by_store;
+
 SET enable_async_append = off;
 SELECT test.is('synchronous rescans: each scans its own shard', scans(:'rescanned'), '{2,1,0}');
 SELECT test.same('synchronous rescans', :'rescanned');

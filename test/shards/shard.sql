@@ -29,3 +29,7 @@ SELECT format('CREATE TABLE split_items_%s PARTITION OF split_items FOR VALUES F
 FROM generate_series(0, 9) n \gexec
 INSERT INTO split_items TABLE items;
 ANALYZE;
+
+-- A few rows of each store, for a table with many foreign partitions.
+SELECT format('CREATE VIEW store_%s AS SELECT * FROM sales WHERE store = %1$s AND customer < 300', s)
+FROM generate_series(0, 6) s \gexec

@@ -31,6 +31,7 @@ typedef struct AsyncAppend
 	Bitmapset *positions; /* of the children in it */
 } AsyncAppend;
 
+/* Has the planner made any child asynchronous? */
 static inline bool
 has_async_children(const DppPruneState *state)
 {

@@ -162,6 +162,7 @@ could_come_first(DppPruneState *state, const DppRanked *waiting, TupleTableSlot 
 	return result;
 }
 
+/* The first of the rows that the started children offer, or NULL. */
 static inline TupleTableSlot *
 best_row(const DppMerge *merge)
 {
@@ -170,6 +171,7 @@ best_row(const DppMerge *merge)
 			   merge->rows[DatumGetInt32(binaryheap_first(merge->heap))];
 }
 
+/* How many pages this process has asked for so far. */
 static inline int64
 pages_touched(void)
 {

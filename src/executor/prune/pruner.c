@@ -112,6 +112,7 @@ affords(Cost funds, const DppPiece *piece, Cost price)
 	return funds + EARNED_SHARE * piece->cost >= price || dpp_force;
 }
 
+/* Adds to the funds of a step. */
 static inline void
 earn(Cost *funds, Cost amount)
 {

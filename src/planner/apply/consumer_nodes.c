@@ -1,6 +1,14 @@
 /*
  * consumer_nodes.c
  *	  Making the DppPrune and DppScan nodes that use a site's conjuncts.
+ *
+ * A lone sequential scan becomes a DppScan with a sieve of its own.  Otherwise a
+ * DppPrune takes the place of the site's top and holds the sieve, which the
+ * DppScans below it share:
+ *
+ *	Append						DppPrune
+ *	  Seq Scan on sales_jan		  DppScan on sales_jan
+ *	  Index Scan on sales_feb	  Index Scan on sales_feb
  */
 #include "postgres.h"
 
@@ -10,10 +18,12 @@
 
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner/apply.h"
+#include "pg_dpp/settings.h"
 
 /* Each partition's expressions are compiled separately, so each must earn this much of the limit. */
 #define JIT_SHARE_PER_CHILD 0.1
 
+/* A DppScan with the table, output and qual of another scan. */
 CustomScan *
 dpp_make_scan(const Scan *original, const DppScanSpec *spec)
 {
@@ -29,20 +39,38 @@ dpp_make_scan(const Scan *original, const DppScanSpec *spec)
 	return node;
 }
 
+/*
+ * The consumers to ask about a conjunct.  For a condition on the partition key alone,
+ * a partition's rows say little more than its bounds, and take longer to ask.
+ */
+static DppConsumerSet
+consumers_for(const DppSite *site, const DppConjunctSpec *conjunct)
+{
+	Bitmapset *columns = dpp_columns_for_facts((Node *) conjunct->expr);
+	DppConsumerSet consumers = dpp_site_consumers(site, columns);
+
+	if (conjunct->origin == DPP_FROM_REWRITER && !dpp_force && !site->table->is_hashed &&
+		bms_is_subset(columns, site->table->key_columns))
+		consumers &= dpp_declared_consumers() | ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
+	return consumers;
+}
+
+/* Makes a site's sieve, and says whether DppScans would be of use to it. */
 static DppSieveSpec *
 make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 {
 	DppSieveSpec *spec = palloc(sizeof(DppSieveSpec));
 
-	*spec =
-		(DppSieveSpec){site->root,		planner->first_param, 0,
-					   site->conjuncts, site->links,		  dpp_send_to_remotes(planner, site)};
+	*spec = (DppSieveSpec){.root = site->root,
+						   .first_param = planner->first_param,
+						   .conjuncts = site->conjuncts,
+						   .links = site->links,
+						   .remote_columns = dpp_send_to_remotes(planner, site)};
 	*needs_scans = false;
 	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
 	{
 		if (conjunct->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
-			spec->consumers |=
-				dpp_site_consumers(site, dpp_columns_for_facts((Node *) conjunct->expr));
+			spec->consumers |= consumers_for(site, conjunct);
 
 		/* A DppScan notices in mid-partition that a subquery's result has become known. */
 		*needs_scans |=
@@ -56,6 +84,7 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 	return spec;
 }
 
+/* Puts a DppScan in the place of a member's scan. */
 static void
 replace_scan(DppNode *member, DppScanSpec *spec)
 {
