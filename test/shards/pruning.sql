@@ -1,5 +1,6 @@
 -- A pruned shard runs no scan.
 SET pg_dpp.force = on;
+SET pg_dpp.disabled_techniques = lookahead;
 SET enable_mergejoin = off;
 SET enable_nestloop = off;
 \set south 'SELECT * FROM sales JOIN stores USING (store) WHERE region = ''south'''
