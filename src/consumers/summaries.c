@@ -85,6 +85,7 @@ range_end(const DppRanges *ranges, BlockNumber block)
 							 InvalidBlockNumber);
 }
 
+/* A range with no summary has no facts, which meet every region. */
 static DppRegion *
 read_range(DppRanges *ranges, BlockNumber block)
 {
@@ -115,6 +116,7 @@ range_meets(DppRanges *ranges, DppRegion *region)
 	return false;
 }
 
+/* A block that has changed may hold any value, and is read whatever the facts say. */
 static bool
 covers_block(DppRanges *ranges, BlockNumber block)
 {
@@ -138,6 +140,7 @@ close_column(DppRanges *ranges)
 		ReleaseBuffer(column->map);
 }
 
+/* Returns a DppRanges for each column that the conjuncts read. */
 static List *
 open_ranges(DppHierarchy *hierarchy, Relation member)
 {

@@ -59,6 +59,7 @@ initialize_header(void *memory)
 	*(Header *) memory = (Header){.size = wanted_size(), .tranche = LWLockNewTrancheId()};
 }
 
+/* Divides the memory between summaries and vectors.  "is_new" has it cleared too. */
 static void
 attach(const Header *header, char *memory, bool is_new)
 {
@@ -100,6 +101,7 @@ attach_main_memory(void)
 /* The header has a segment of its own, as all must ask for the size that the first one chose. */
 static const Header *segment_header;
 
+/* Runs in the process that creates the segment, before any other can attach to it. */
 static void
 initialize_segment(void *memory)
 {

@@ -57,6 +57,7 @@ prefix_ordinal(const void *bytes, Size length)
 	return (int64) (pg_ntoh64(prefix) ^ SIGN_BIT);
 }
 
+/* The inverse of prefix_ordinal(). */
 static void
 prefix_bytes(int64 ordinal, void *bytes)
 {
@@ -122,6 +123,7 @@ double_ordinal(double value)
 	return value < 0 ? -bits : bits;
 }
 
+/* The inverse of double_ordinal(). */
 static double
 ordinal_double(int64 ordinal)
 {

@@ -49,6 +49,7 @@ typedef struct Shelf
 static Shelf shelves[DPP_NUM_SHELVES];
 static Bucket *edited_bucket;
 
+/* A shelf has all its buckets first, and then their entries. */
 static void
 attach_shelf(Shelf *shelf, Size entry_size, char *memory, Size size)
 {

@@ -165,6 +165,7 @@ create_pages(DppScanState *scan)
 	return pages;
 }
 
+/* Accepts every run of a plain scan. */
 static bool
 start_pages(DppScanState *scan, void **state)
 {
@@ -247,6 +248,7 @@ next_page(DppScanState *scan, Pages *pages)
 	return pages->count > 0;
 }
 
+/* The slot takes a pin of its own, so its row outlasts our move to the next page. */
 static bool
 next_row(DppScanState *scan, void *state)
 {
@@ -265,6 +267,7 @@ next_row(DppScanState *scan, void *state)
 	return true;
 }
 
+/* Releases every pin, and publishes what was learned about the last range. */
 static void
 stop_pages(DppScanState *scan, void *state)
 {

@@ -18,6 +18,7 @@ typedef struct TableScan
 	BlockNumber block; /* of the last row */
 } TableScan;
 
+/* Accepts every run. */
 static bool
 start_table_scan(DppScanState *scan, void **state)
 {
@@ -37,6 +38,7 @@ start_table_scan(DppScanState *scan, void **state)
 	return true;
 }
 
+/* Under EvalPlanQual there is no sieve, as filters made for a row's old version must not apply. */
 static bool
 next_row(DppScanState *scan, void *state)
 {

@@ -143,6 +143,7 @@ start_run(DppScanState *scan)
 	return !scan->has_ended;
 }
 
+/* Ends the run that is under way, if any. */
 static void
 stop_run(DppScanState *scan)
 {
@@ -221,6 +222,7 @@ exec_scan(PlanState *node)
 	return NULL;
 }
 
+/* fetch_row(), in the form that ExecScan() wants. */
 static TupleTableSlot *
 fetch_slot(ScanState *ss)
 {
@@ -252,6 +254,7 @@ change_scan_slot(ScanState *ss, const TupleTableSlotOps *ops)
 	ss->ps.qual = ExecInitQual(ss->ps.plan->qual, &ss->ps);
 }
 
+/* The slot that the node was given suits a heap on most versions, and is replaced otherwise. */
 static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
 {
@@ -275,6 +278,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	node->ss.ps.ExecProcNode = dpp_is_rechecking(node) ? exec_recheck : exec_scan;
 }
 
+/* The next run starts when its first row is asked for, as its filters may come only then. */
 static void
 rescan_scan(CustomScanState *node)
 {
@@ -323,6 +327,7 @@ estimate_dsm(CustomScanState *node, ParallelContext *context)
 		   table_parallelscan_estimate(node->ss.ss_currentRelation, node->ss.ps.state->es_snapshot);
 }
 
+/* Finds the three parts of the shared memory, in a worker and in the leader. */
 static void
 attach(CustomScanState *node, shm_toc *toc, void *memory)
 {
@@ -354,6 +359,7 @@ initialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 									  node->ss.ps.state->es_snapshot);
 }
 
+/* Prepares for another run of the Gather above.  The tally goes on counting. */
 static void
 reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 {
@@ -364,6 +370,7 @@ reinitialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 		table_parallelscan_reinitialize(node->ss.ss_currentRelation, scan->parallel);
 }
 
+/* Takes the workers' counts while the shared memory is still there. */
 static void
 shutdown_scan(CustomScanState *node)
 {
