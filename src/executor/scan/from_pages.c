@@ -52,6 +52,7 @@ typedef struct Pages
 	PinnedPage ahead[MAX_AHEAD];
 	int nahead;
 	bool has_all_pinned; /* the stream has ended */
+	bool was_empty;		 /* the last page had no visible row, so the next may have none either */
 
 	Buffer buffer; /* the batch's page */
 	int next;	   /* the batch's rows from here to before "count" are still to come */
@@ -120,7 +121,7 @@ look_ahead(Pages *pages, DppBatch *batch)
 
 	/* A page's rows lie from its end down. */
 	batch->next_page = BufferGetPage(next->buffer);
-	batch->cold_bytes = BLCKSZ;
+	batch->cold_bytes = pages->was_empty ? 0 : BLCKSZ;
 	dpp_batch_prefetch(batch);
 }
 
@@ -219,6 +220,7 @@ load_page(DppScanState *scan, Pages *pages)
 
 	dpp_page_load(batch, scan->relation, pages->buffer, scan->snapshot,
 				  note.is_narrowed ? &note.candidates : NULL);
+	pages->was_empty = batch->count == 0;
 	dpp_batch_prefetch(batch);
 	if (!note.is_narrowed && note.lesson.summaries != 0)
 		dpp_learner_study(pages->learner, &note.lesson, block, batch);

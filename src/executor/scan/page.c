@@ -31,8 +31,11 @@
 static void
 take_all_rows(DppBatch *batch)
 {
-	const ItemIdData *items = ((PageHeader) batch->page)->pd_linp;
-	int nitems = batch->line_pointers;
+	PageHeader header = (PageHeader) batch->page;
+	const ItemIdData *items = header->pd_linp;
+
+	/* A page of a drained queue has hundreds of dead line pointers, and no tuple. */
+	int nitems = header->pd_upper < header->pd_special ? batch->line_pointers : 0;
 	int count = 0;
 
 	for (int i = 0; i < nitems; i++)
