@@ -47,7 +47,8 @@ static char *disabled_techniques;
 static const char *disabled_names; /* each ends in a zero byte, and an empty one follows the last */
 
 /* The techniques that are neither a consumer nor a producer. */
-static const char *const other_techniques[] = {"delayed_merges", "lookahead", "second_runs", "vectors"};
+static const char *const other_techniques[] = {"delayed_merges", "lookahead", "second_runs",
+											   "vectors"};
 
 /* The settings that plans depend on, and the server's records of them. */
 typedef enum Switch

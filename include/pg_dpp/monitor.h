@@ -41,7 +41,7 @@ extern void dpp_statements_reset(void);
 extern void dpp_tracking_init(void);
 
 /* explain_input.c */
-extern DppExplained dpp_explained_statement(const char *text, const Datum *values,
-											const bool *nulls, int count);
+extern DppExplained dpp_explained_statement(const char *sql, const Datum *values, const bool *nulls,
+											int count);
 
 #endif /* DPP_MONITOR_H */
