@@ -329,6 +329,13 @@ dpp_index_use(Relation index)
 						 DPP_PENDING_COUNT(index, tuples_returned)};
 }
 
+/* How many of a relation's blocks this process has asked for since it last reported that. */
+static inline PgStat_Counter
+dpp_blocks_fetched(Relation relation)
+{
+	return pgstat_should_count_relation(relation) ? DPP_PENDING_COUNT(relation, blocks_fetched) : 0;
+}
+
 static inline void
 dpp_index_restore_use(Relation index, DppIndexUse use)
 {

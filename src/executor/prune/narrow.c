@@ -28,9 +28,10 @@
 #include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/settings.h"
 
-/* In nanoseconds, roughly: one of the planner's cost units in a cached index scan, and a row. */
+/* In nanoseconds, roughly: one of the planner's cost units in a cached index scan, a row, and a block. */
 #define COST_UNIT 1000
 #define ENTRY_COST 200
+#define BLOCK_COST 700
 
 /* In nanoseconds, roughly, to begin a scan of an index.  No keys are made with less. */
 #define RESTART_COST 2000
@@ -77,8 +78,8 @@ struct DppNarrowing
 
 	double credit;
 	double least_budget; /* no keys are made with less */
-	PgStat_Counter entries_seen;
-	double whole_cost; /* of a run without our keys, as estimated or last seen */
+	double work_seen;	 /* see work_done() */
+	double whole_cost;	 /* of a run without our keys, as estimated or last seen */
 	int trusted_runs;
 };
 
@@ -113,6 +114,14 @@ dpp_narrowable_index(const Plan *scan, int *nconditions)
 	return dpp_force || scan->total_cost >= MIN_NARROWED_COST ? index : InvalidOid;
 }
 
+/* What the reads of the scan's index and table have cost.  The server counts them anyway. */
+static double
+work_done(const DppNarrowing *narrowing)
+{
+	return (double) dpp_index_use(narrowing->fields.index).entries * ENTRY_COST +
+		   (double) dpp_blocks_fetched(narrowing->scan->ss_currentRelation) * BLOCK_COST;
+}
+
 /* Returns NULL if the scan is to be left alone.  The result lives in the current context. */
 DppNarrowing *
 dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
@@ -145,8 +154,8 @@ dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 		.credit = Min(cost * DPP_SEARCH_SHARE, DPP_SEARCH_ADVANCE),
 		.whole_cost = cost,
 		.trusted_runs = TRUSTED_RUNS,
-		.least_budget = RESTART_COST,
-		.entries_seen = dpp_index_use(fields.index).entries};
+		.least_budget = RESTART_COST};
+	narrowing->work_seen = work_done(narrowing);
 	return narrowing;
 }
 
@@ -284,15 +293,15 @@ find_keys(DppNarrowing *narrowing, double budget)
 }
 
 /*
- * Credits a run, before the scan is rescanned.  It earns by the entries that it read,
- * which the server counts unless track_counts is off.  A narrowed run that was read to
- * its end earns by the whole range, which the server would have gone through.
+ * Credits a run, before the scan is rescanned.  It earns by what it read, or nothing
+ * if track_counts is off.  A narrowed run that was read to its end earns by the whole
+ * range, which the server would have gone through.
  */
 void
 dpp_narrowing_end_run(DppNarrowing *narrowing)
 {
-	PgStat_Counter entries = dpp_index_use(narrowing->fields.index).entries;
-	double cost = (double) Max(entries - narrowing->entries_seen, 0) * ENTRY_COST;
+	double work = work_done(narrowing);
+	double cost = Max(work - narrowing->work_seen, 0);
 	bool is_complete = TupIsNull(narrowing->scan->ss_ScanTupleSlot);
 
 	if (is_complete && *narrowing->fields.keys == narrowing->own)
@@ -306,7 +315,7 @@ dpp_narrowing_end_run(DppNarrowing *narrowing)
 		narrowing->trusted_runs--;
 	}
 	narrowing->credit += cost * DPP_SEARCH_SHARE;
-	narrowing->entries_seen = entries;
+	narrowing->work_seen = work;
 }
 
 /* Gives the scan the keys for a run.  It must be new or rescanned, and not have been read since. */
