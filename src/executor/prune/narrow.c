@@ -285,11 +285,17 @@ find_keys(DppNarrowing *narrowing, double budget)
 	}
 	MemoryContextSwitchTo(old);
 
-	/* Keys that were too coarse are made again only after runs without any have paid for better. */
-	narrowing->credit -= budget - search.allowance.left;
-	narrowing->least_budget = search.allowance.fell_short ?
-								  Min(2 * budget, DPP_SEARCH_ADVANCE) :
-								  Max(budget - search.allowance.left, RESTART_COST);
+	double spent = budget - search.allowance.left;
+
+	/* A try that gives no keys, or coarse ones, forfeits its credit, and the next waits for more. */
+	if (count == 0 || search.allowance.fell_short)
+	{
+		spent = Max(spent, narrowing->least_budget);
+		narrowing->least_budget = Min(2 * spent, DPP_SEARCH_ADVANCE);
+	}
+	else
+		narrowing->least_budget = Min(spent, DPP_SEARCH_ADVANCE);
+	narrowing->credit -= spent;
 }
 
 /*
