@@ -37,6 +37,8 @@
 #define MAX_VISITS 50000
 /* Nor is a deeper tree entered: the stock server's stack must still suffice. */
 #define MAX_DEPTH 100
+/* Each branch of a CASE becomes two levels, so the work on a longer one would end at that depth. */
+#define MAX_CASE_BRANCHES (MAX_DEPTH / 2 - 5)
 
 /* A node to which no rule applies.  Rules reuse such nodes, and they are not entered again. */
 typedef struct Finished
@@ -123,7 +125,6 @@ can_enter(const Node *node)
 		case T_ArrayExpr:
 		case T_BoolExpr:
 		case T_BooleanTest:
-		case T_CaseExpr:
 		case T_CoalesceExpr:
 		case T_CoerceViaIO:
 		case T_DistinctExpr:
@@ -136,6 +137,8 @@ can_enter(const Node *node)
 		case T_RowCompareExpr:
 		case T_ScalarArrayOpExpr:
 			return true;
+		case T_CaseExpr:
+			return list_length(((const CaseExpr *) node)->args) <= MAX_CASE_BRANCHES;
 		default:
 			return false;
 	}
