@@ -63,7 +63,7 @@ dpp_may_repay_guessing(Relation table)
 
 /* The partitions that the server would leave of a level, given the table's conditions and one more. */
 static Bitmapset *
-partitions_left(const DppSubject *subject, RelOptInfo *rel, const DppKey *key, Relation root,
+partitions_left(const DppSubject *subject, RelOptInfo *rel, Relation root, Relation level,
 				Expr *extra)
 {
 	const DppDemands *demands = &subject->demands;
@@ -74,7 +74,7 @@ partitions_left(const DppSubject *subject, RelOptInfo *rel, const DppKey *key, R
 	foreach_ptr(Expr, qual, list_concat(quals, make_ands_implicit(extra)))
 	{
 		Expr *translated = dpp_translate_columns(qual, RelationGetDescr(root),
-												 RelationGetDescr(key->level), (int) rel->relid);
+												 RelationGetDescr(level), (int) rel->relid);
 
 		if (translated != NULL)
 			rel->baserestrictinfo = lappend(rel->baserestrictinfo, translated);
@@ -189,24 +189,29 @@ look_for_keys(DppPlanning *planning, DppSubject *subject, const DppKey *key, Lis
 	return dpp_keys_simplify(key, dpp_keys_needed(look, key, region));
 }
 
-/* dpp_guess_level() for a key that sets can stand for. */
+/* Is the level worth a look?  If so, finds the subject's clues and adds to its budget. */
+static bool
+prepare_look(DppSubject *subject, Relation level, int partitions)
+{
+	int leaves = likely_leaves(level, partitions);
+
+	if (!subject->has_many_partitions && (leaves >= MIN_PARTITIONS || dpp_force))
+	{
+		subject->has_many_partitions = true;
+		subject->clues = dpp_clues_find(&subject->demands);
+	}
+	if (subject->clues == NIL || leaves <= 1)
+		return false;
+	fund_look(subject, leaves);
+	return true;
+}
+
+/* dpp_guess_level() for a level of which the server would plan "before" partitions. */
 static Expr *
 guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation root,
-		   const DppKey *key)
+		   const DppKey *key, int before)
 {
-	bool has_clues = clues_for(planning, subject, key) != NIL;
-
-	if (!has_clues && likely_leaves(key->level, 1) == 1)
-		return NULL;
-
-	int before = bms_num_members(partitions_left(subject, rel, key, root, NULL));
-	int leaves = likely_leaves(key->level, before);
-
-	subject->has_many_partitions |= leaves >= MIN_PARTITIONS || dpp_force;
-	if (!subject->has_many_partitions || leaves <= 1)
-		return NULL;
-	fund_look(subject, leaves);
-	if (!has_clues || !may_guess(planning, subject))
+	if (clues_for(planning, subject, key) == NIL || !may_guess(planning, subject))
 		return NULL;
 
 	List *useful = NIL;
@@ -216,7 +221,7 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 		return NULL;
 
 	Expr *condition = dpp_keys_condition(key, keys);
-	Bitmapset *left = partitions_left(subject, rel, key, root, condition);
+	Bitmapset *left = partitions_left(subject, rel, root, key->level, condition);
 	int after = bms_num_members(left);
 	double share = planning->statement.had_params && before >= MIN_PARTITIONS ?
 					   MAX_SHARE_LEFT_WITH_PARAMS :
@@ -246,14 +251,16 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 Expr *
 dpp_guess_level(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation level)
 {
-	if (subject->clues == NIL || (planning->is_judged && !planning->is_legal))
+	if (!subject->has_demands || (planning->is_judged && !planning->is_legal))
 		return NULL;
 
 	Relation root = table_open(subject->relid, NoLock);
+	int before = bms_num_members(partitions_left(subject, rel, root, level, NULL));
+	Expr *condition = NULL;
 	DppKey key;
-	Expr *condition =
-		dpp_key_describe(root, level, &key) ? guess_keys(planning, subject, rel, root, &key) : NULL;
 
+	if (prepare_look(subject, level, before) && dpp_key_describe(root, level, &key))
+		condition = guess_keys(planning, subject, rel, root, &key, before);
 	table_close(root, NoLock);
 	return condition;
 }

@@ -24,6 +24,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -42,6 +43,9 @@
 
 /* A check may spend this many times the planner's budget, as the small side may have grown. */
 #define CHECK_BUDGET_FACTOR 2
+
+/* Starting this many partitions costs less than pruning them at start-up can. */
+#define MAX_PLANNED_UNPRUNED 64
 
 static planner_hook_type previous_planner;
 static DppRelationHook previous_relation_info;
@@ -85,9 +89,8 @@ add_subject(DppPlanning *planning, PlannerInfo *root, RelOptInfo *rel, Relation 
 	subject->demands.root = root;
 	subject->rel = rel;
 	subject->relid = RelationGetRelid(table);
-	if (rel->reloptkind == RELOPT_BASEREL && dpp_may_repay_guessing(table) &&
-		dpp_demands_find(root, rel->relid, &subject->demands))
-		subject->clues = dpp_clues_find(&subject->demands);
+	if (rel->reloptkind == RELOPT_BASEREL && dpp_may_repay_guessing(table))
+		subject->has_demands = dpp_demands_find(root, rel->relid, &subject->demands);
 	planning->subjects = lappend(planning->subjects, subject);
 	return subject;
 }
@@ -159,6 +162,25 @@ add_relation_info(DPP_RELATION_PARAMETERS)
 	table_close(level, NoLock);
 }
 
+/*
+ * The guess has used "placed >= now()", and the partitions have their own copies of it.
+ * On their parent it would only make the server prune again at start-up, which among
+ * 10,000 partitions takes milliseconds even if few of them were planned.
+ */
+static void
+spare_startup_pruning(RelOptInfo *rel)
+{
+	for (int i = list_length(rel->baserestrictinfo) - 1; i >= 0; i--)
+	{
+		RestrictInfo *restriction = list_nth(rel->baserestrictinfo, i);
+		Node *clause = (Node *) restriction->clause;
+
+		if (!restriction->pseudoconstant && contain_mutable_functions(clause) &&
+			dpp_find_nodes(clause, T_Param) == NIL)
+			rel->baserestrictinfo = list_delete_nth_cell(rel->baserestrictinfo, i);
+	}
+}
+
 static void
 add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
@@ -171,8 +193,11 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 	if (subject == NULL)
 		return;
 	take_back_conditions(rel);
-	if (subject->rel == rel && subject->levels != NIL && !IS_DUMMY_REL(rel))
-		dpp_correct_estimates(planning, subject);
+	if (subject->rel != rel || subject->levels == NIL || IS_DUMMY_REL(rel))
+		return;
+	dpp_correct_estimates(planning, subject);
+	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED)
+		spare_startup_pruning(rel);
 }
 
 /* Does the query name a table for which a guess might repay?  Most do not, and leave here. */

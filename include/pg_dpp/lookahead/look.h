@@ -68,7 +68,7 @@ extern DppRegion *dpp_region_of_rows(DppLook *look, DppFormula *formula, const D
 extern bool dpp_key_describe(Relation root, Relation level, DppKey *key);
 extern DppSet *dpp_keys_needed(DppLook *look, const DppKey *key, DppRegion *region);
 extern bool dpp_bounds_predate(Relation level, Snapshot snapshot);
-extern bool dpp_term_is_defined(DppLook *look, const DppKey *key, const DppSet *keys, Expr *term);
+extern bool dpp_term_is_defined(DppLook *look, const DppKey *key, const DppSet *keys, Expr *expr);
 
 /* condition.c */
 extern DppSet *dpp_keys_of_type(const DppKey *key, DppSet *keys);

@@ -22,10 +22,11 @@ typedef struct DppPlanning
 typedef struct DppSubject
 {
 	DppDemands demands;
+	bool has_demands;
 	RelOptInfo *rel;
 	Oid relid;
-	List *clues;
 	bool has_many_partitions;
+	List *clues; /* found only once that is so */
 	DppLook *look;
 
 	/* The guess so far. */
