@@ -53,6 +53,6 @@ extern void dpp_store_credit(DppShelf shelf, const DppStoreKey *key);
 /* Gets a copy of an entry, with no lock held.  Returns false to have the entry removed. */
 typedef bool (*DppEntryVisitor)(const DppEntry *entry, void *arg);
 
-extern void dpp_store_walk(DppShelf shelf, DppEntryVisitor visit, void *arg);
+extern void dpp_store_walk(DppShelf which, DppEntryVisitor visit, void *arg);
 
 #endif /* DPP_SUMMARY_STORE_H */

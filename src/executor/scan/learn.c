@@ -177,6 +177,10 @@ bool
 dpp_learner_find_vector(DppLearner *learner, AttrNumber column, bool is_wanted, DppVectorRef *ref)
 {
 	int position = find_column(learner, column);
+
+	if (position < 0)
+		return false;
+
 	DppSummaries *summaries = &learner->columns[position]->summaries;
 	DppSummary known = dpp_summaries_get(summaries, learner->visited_range, learner->visited);
 

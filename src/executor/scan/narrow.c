@@ -316,7 +316,7 @@ visit_range(DppNarrower *narrower, uint32 range)
 	MemoryContext old = MemoryContextSwitchTo(narrower->sieve->scratch);
 	List *conjuncts = conjuncts_with_vectors(narrower);
 
-	if (conjuncts != NIL)
+	if (conjuncts != NIL && narrower->layout != NULL)
 		narrower->narrowed = dpp_stamp_unchanged(narrower->layout->stamp, narrower->stamp) &
 							 ~dpp_learner_studied_blocks(narrower->learner);
 	if (narrower->narrowed != 0)
