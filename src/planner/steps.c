@@ -191,34 +191,6 @@ is_asked(const DppPlanner *planner, const DppProducer *producer)
 		   (!planner->is_short || producer->is_for_short_statements || planner->is_explaining);
 }
 
-/*
- * A merge that may be abandoned early needs no filter to save work: its children can
- * wait until their facts say that they are due.  Returns whether one will.
- */
-static bool
-delay_merges(DppPlanner *planner)
-{
-	bool found = false;
-
-	foreach_ptr(DppSite, site, dpp_technique_is_on("delayed_merges") ? planner->sites : NIL)
-	{
-		if (!IsA(site->top->plan, MergeAppend) || !(site->top->may_stop_early || dpp_force) ||
-			!dpp_is_worth_pruning(planner, site))
-			continue;
-
-		Expr *key = dpp_key_for_delayed_merge(planner, site);
-
-		if (key == NULL)
-			continue;
-		dpp_site_describe(planner, site);
-		if (dpp_site_consumers(site, dpp_columns_read((Node *) key)) &
-			dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS))
-			site->sort_key = key;
-		found |= site->sort_key != NULL;
-	}
-	return found;
-}
-
 void
 dpp_add_filters(DppPlanner *planner)
 {
@@ -239,6 +211,6 @@ dpp_add_filters(DppPlanner *planner)
 
 	if (planner->has_hints)
 		dpp_remove_hints(planner);
-	if (delay_merges(planner) || planner->last_id > 0)
+	if (dpp_delay_merges(planner) || planner->last_id > 0)
 		dpp_apply(planner);
 }

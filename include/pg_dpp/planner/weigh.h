@@ -24,6 +24,7 @@ extern DppBenefit dpp_weigh(DppPlanner *planner, const DppTarget *target, const 
 							const DppPermit *permit);
 extern DppOption *dpp_option_before_workers(DppPlanner *planner, const DppTarget *target,
 											DppNode *build);
+extern bool dpp_delay_merges(DppPlanner *planner);
 extern Cost dpp_key_cost(const DppWanted *filter);
 extern Cost dpp_option_cost(const DppCandidate *candidate, const DppOption *option);
 extern bool dpp_is_worth_pruning(const DppPlanner *planner, const DppSite *site);
