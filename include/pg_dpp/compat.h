@@ -232,6 +232,13 @@ dpp_page_prune(Relation relation, Buffer buffer)
 #define DppNodeInstrumentation Instrumentation
 #endif
 
+/* The compiler flags of 19 take no comment for it. */
+#if PG_VERSION_NUM < 190000 && defined(__GNUC__)
+#define pg_fallthrough __attribute__((fallthrough))
+#elif PG_VERSION_NUM < 190000
+#define pg_fallthrough ((void) 0)
+#endif
+
 /* Can a plain read set bits in the visibility map?  What summaries rely on is not proved there. */
 #define DPP_READS_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
 

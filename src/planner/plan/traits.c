@@ -211,7 +211,7 @@ inspect_node(const DppNode *node, List **exprs)
 			if (may_be_negative(((WindowAgg *) plan)->startOffset) ||
 				may_be_negative(((WindowAgg *) plan)->endOffset))
 				return true;
-			/* FALLTHROUGH */
+			pg_fallthrough;
 		case T_Agg:
 		case T_Group:
 		case T_Unique:
