@@ -21,7 +21,7 @@ CREATE FUNCTION change() RETURNS SETOF text LANGUAGE sql AS $$
             'UPDATE items_%1$s SET seq = %3$s, shuffled = %3$s, price = %3$s WHERE id %% 1000 = %2$s %% 1000',
             'UPDATE items_%1$s SET seq = part * 3000 + id, price = part * 3000 + id WHERE seq <= 0',
             'UPDATE items_%1$s SET seq = 20000 + %2$s, shuffled = %2$s WHERE id = %2$s',
-            'BEGIN; UPDATE items_%1$s SET seq = %3$s WHERE id %% 100 = %2$s %% 100; ROLLBACK',
+            'UPDATE items_%1$s SET seq = %3$s WHERE id %% 100 = %2$s %% 100; ROLLBACK',
             'INSERT INTO items VALUES (%1$s, %2$s, %3$s, NULL, %3$s)',
             'DELETE FROM items_%1$s WHERE id BETWEEN %2$s AND %2$s + 300',
             'SELECT FROM items_%1$s WHERE id = %2$s FOR UPDATE',
