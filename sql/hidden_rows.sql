@@ -79,7 +79,20 @@ SELECT compare($$SELECT count(*) FROM sales s WHERE EXISTS (SELECT FROM passes p
                  AND id < 10$$, '');
 RESET ROLE;
 
+-- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.
+CREATE TABLE visits (day date, tenant int) PARTITION BY LIST (tenant);
+CREATE TABLE visits_1 (tenant int, day date);
+ALTER TABLE visits ATTACH PARTITION visits_1 FOR VALUES IN (1);
+ALTER TABLE visits ENABLE ROW LEVEL SECURITY;
+CREATE POLICY visible ON visits USING (tenant < 5);
+INSERT INTO visits VALUES ('2024-03-03', 1);
+ANALYZE visits;
+GRANT SELECT ON visits TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT compare($$SELECT id FROM sales WHERE day = '2024-01-01' OR day IN (SELECT day FROM visits v WHERE v IS NOT NULL)$$, 'scanned producers');
+RESET ROLE;
+
 DROP VIEW my_passes, managers_passes;
-DROP TABLE passes, guesses;
+DROP TABLE passes, guesses, visits;
 DROP FUNCTION is_mine, watch, tells_nothing;
 DROP ROLE regress_dpp_guest;

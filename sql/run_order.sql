@@ -18,6 +18,14 @@ SELECT compare(:'nothing' || 's.shop = i.valid AND i.valid < (SELECT max(1 / sho
 CREATE SEQUENCE tickets;
 SELECT compare(:'nothing' || $$s.shop = i.valid AND i.valid < (SELECT nextval('tickets'))$$, 'Hash_Join');
 SELECT is_called FROM tickets;
+SELECT compare($$SELECT id FROM sales s JOIN (SELECT day, row_number() OVER (ORDER BY day) AS n FROM calendar) c USING (day)
+                 WHERE s.amount + 1 < 0 AND n <= current_setting('regress.unset')::int8$$, 'Hash_Join');
+
+-- With an empty build it reads one probe row.  A shared CTE is not made to look for another.
+CREATE FUNCTION pg_temp.never(int) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN false; END';
+SELECT compare($$WITH s AS (SELECT * FROM sales WHERE 1 / (id - 19520) < 5)
+                 SELECT id FROM s JOIN calendar USING (day) WHERE pg_temp.never(month) AND month = 9 UNION ALL
+                 SELECT id FROM s JOIN calendar USING (day) WHERE pg_temp.never(month) AND month = 10$$, 'Hash_Join');
 
 -- The filter of such a build comes after the first probe row, and spares the other partitions.
 SELECT compare($$SELECT id FROM sales s JOIN imports i ON s.day = i.day::date WHERE valid = 1$$, 'scanned producers');
@@ -64,8 +72,33 @@ SET enable_hashjoin = off;
 SET enable_sort = off;
 SELECT compare($$SELECT m.k FROM meter m JOIN wanted w ON w.k = m.k AND (is_wanted OR is_wanted IS NULL)
                  WHERE 1 / divisor = 1$$, 'Merge_Join');
-RESET enable_sort;
+
+-- Under a LIMIT the same goes for nodes that read ahead: a Merge Append, a sorted grouping and a window.
+CREATE TABLE spread (LIKE meter INCLUDING ALL) PARTITION BY HASH (k);
+CALL hash_partitions('spread', 3);
+INSERT INTO spread SELECT i, (i <> 250)::int FROM generate_series(0, 299) i;
+ANALYZE spread;
+SET enable_mergejoin = off;
+RESET enable_nestloop;
+SELECT compare($$SELECT s.k FROM spread s JOIN wanted w ON w.k + 0 = s.k WHERE 1 / divisor = 1 ORDER BY s.k LIMIT 1$$, 'Merge_Append');
+SET enable_nestloop = off;
 RESET enable_hashjoin;
+SET enable_hashagg = off;
+SELECT compare($$SELECT * FROM (SELECT k, count(*) FROM meter WHERE 1 / divisor > 0 OR k >= 0 GROUP BY k) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
+SELECT compare($$SELECT * FROM (SELECT k, count(*) OVER (PARTITION BY k) FROM meter WHERE 1 / divisor > 0 OR k >= 0) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
+RESET enable_sort;
+RESET enable_mergejoin;
+
+-- WITH TIES and a grouping look at the row after the last one wanted, and a threshold would put another there.
+CREATE TABLE ranked (k int, divisor int) PARTITION BY RANGE (k);
+CALL range_partitions('ranked', ARRAY[0, 10000, 20000]);
+INSERT INTO ranked VALUES (1, 1) UNION ALL SELECT 9000 - i, 0 FROM generate_series(1, 8000) i UNION ALL VALUES (2, 1), (15000, 0);
+ANALYZE ranked;
+CREATE FUNCTION pg_temp.inverse(int) RETURNS int LANGUAGE plpgsql STABLE COST 1000 AS 'BEGIN RETURN 1 / $1; END';
+SELECT compare($$SELECT k, pg_temp.inverse(divisor) FROM ranked ORDER BY k FETCH FIRST ROW WITH TIES$$, 'producers');
+SELECT compare($$SELECT k, max(x) FROM (SELECT k, divisor, sum(1 / divisor) AS x FROM ranked GROUP BY 1, 2) v
+                 GROUP BY k ORDER BY k LIMIT 1$$, 'producers');
+RESET enable_hashagg;
 
 -- Without force: a costly build waits for a probe row, and a second run for a cursor to be read on.
 RESET pg_dpp.force;
@@ -88,6 +121,6 @@ SET join_collapse_limit = 1;
 SELECT compare($$SELECT id FROM wide_sales s JOIN shops h ON h.shop = s.shop JOIN long_calendar USING (day)
                  WHERE holiday AND id::int8 + 0 > 28000$$, 'partitions');
 
-DROP TABLE imports, meter, wanted, drained, orders_by_id, wide_sales, long_calendar;
+DROP TABLE imports, meter, wanted, spread, ranked, drained, orders_by_id, wide_sales, long_calendar;
 DROP FUNCTION counted;
 DROP SEQUENCE tickets, key_calls;

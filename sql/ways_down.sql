@@ -59,12 +59,27 @@ SELECT compare($$SELECT * FROM (SELECT seen, rank() OVER (PARTITION BY date_trun
 -- Rows without a value come first here, and count.
 SELECT compare($$SELECT * FROM (SELECT seen, sum(level) OVER (ORDER BY seen NULLS FIRST) FROM gauge) w
                  WHERE seen < '2024-01-02'$$, 'scanned');
+-- Adding months keeps neither the order of times nor, with days taken off, the direction.
+SELECT compare($$SELECT * FROM (SELECT seen, count(*) OVER (ORDER BY seen RANGE BETWEEN CURRENT ROW AND '1 month' FOLLOWING) FROM gauge) w
+                 WHERE seen >= '2024-05-31' AND seen < '2024-06-01'$$, 'scanned');
+SELECT pg_temp.period($$count(*) OVER (ORDER BY day RANGE BETWEEN '1 month -30 days' FOLLOWING AND UNBOUNDED FOLLOWING)$$,
+                      $$day >= '2024-02-01'$$);
 DROP TABLE gauge;
 
 -- The merged key of a full join.
 SELECT compare($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 AND amount < 500 GROUP BY 1) a
                  FULL JOIN (SELECT day, max(amount) FROM sales WHERE shop = 2 AND amount < 500 GROUP BY 1) b USING (day)
                  JOIN calendar USING (day) WHERE month = 5$$, 'Full_Join scanned');
+-- Not together with another column, which is NULL where a partner has been removed.
+SELECT compare($$SELECT count(*) FILTER (WHERE day = '2024-03-03' OR s.day IS NULL) FROM sales s FULL JOIN calendar USING (day)$$,
+               'Full_Join scanned');
+
+-- A key is not computed from a parameter that its subquery sets.
+SELECT compare($$SELECT id FROM sales s WHERE id % 80 = 0 AND EXISTS (
+                   SELECT FROM shops h, LATERAL (SELECT FROM calendar c WHERE c.day = s.day + h.shop AND holiday OFFSET 0) c
+                   WHERE region = 9 OFFSET 0)$$, 'scanned');
+SELECT compare($$SELECT id FROM sales s WHERE id % 80 = 0 AND EXISTS (
+                   SELECT FROM calendar c WHERE c.day = s.day + (SELECT s.id / 800) AND holiday OFFSET 0)$$, 'scanned');
 
 -- Aggregates that each take only some rows.
 SELECT compare($$SELECT count(*) FILTER (WHERE day >= '2024-12-01'), sum(CASE WHEN day < '2024-02-01' THEN amount END) FROM sales$$, 'scanned');

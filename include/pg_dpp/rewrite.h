@@ -77,6 +77,7 @@ extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 extern bool dpp_reads_row(Node *node);
 extern List *dpp_find_nodes(Node *node, NodeTag tag);
 extern Bitmapset *dpp_columns_read(Node *node);
+extern bool dpp_reads_whole_row(Node *node);
 extern Bitmapset *dpp_exec_params(Node *node);
 extern Oid dpp_called_function(Expr *expr, List **args);
 extern Expr *dpp_strip_relabel(Expr *expr);

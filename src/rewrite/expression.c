@@ -78,6 +78,16 @@ dpp_columns_read(Node *node)
 	return columns;
 }
 
+/* Does the expression read a row as a whole, as "s IS NULL" does?  Only its own scan can. */
+bool
+dpp_reads_whole_row(Node *node)
+{
+	foreach_node(Var, var, dpp_find_nodes(node, T_Var))
+		if (var->varattno == InvalidAttrNumber)
+			return true;
+	return false;
+}
+
 /* The executor parameters that an expression reads. */
 Bitmapset *
 dpp_exec_params(Node *node)

@@ -81,13 +81,23 @@ reads_source(Expr *expr)
 }
 
 /*
+ * Does the term read nothing but the target's row?  A parameter may be one that the
+ * source sets itself, as a loop over "h" does for "d.day = s.day + h.delay".
+ */
+static bool
+is_on_target(Expr *term)
+{
+	return !reads_source(term) && dpp_exec_params((Node *) term) == NULL;
+}
+
+/*
  * Can a producer evaluate the atom's value for each source row?  It may run when
  * a parameter is not set, or keep its filter when one has changed.
  */
 static bool
 can_collect(const DppAtom *atom, void *unused)
 {
-	return dpp_exec_params((Node *) atom->value) == NULL && !reads_source(atom->term) &&
+	return dpp_exec_params((Node *) atom->value) == NULL && is_on_target(atom->term) &&
 		   dpp_expression_risk((Node *) atom->value) < DPP_RISK_USER;
 }
 
@@ -115,7 +125,7 @@ parse_equality(const Source *source, Expr *clause, DppAtom *atom)
 	clause = widened != NULL ? widened : commuted != NULL ? commuted : clause;
 	return dpp_atom_parse(clause, atom) && atom->kind == DPP_ATOM_COMPARE &&
 		   atom->strategy == BTEqualStrategyNumber && reads_source(atom->value) &&
-		   !reads_source(atom->term) &&
+		   is_on_target(atom->term) &&
 		   bms_is_subset(dpp_exec_params((Node *) atom->value), params_of_build(source));
 }
 

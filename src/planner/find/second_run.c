@@ -73,6 +73,9 @@ row_risk(Expr *qual)
 	DppRisk risk = dpp_expression_risk((Node *) qual);
 	List *values = NIL;
 
+	/* A partition's row is not of its root's type. */
+	if (dpp_reads_whole_row((Node *) qual))
+		return DPP_RISK_NEVER;
 	if (risk == DPP_RISK_NONE || risk == DPP_RISK_NEVER)
 		return risk;
 	return dpp_expression_risk(take_out_values((Node *) qual, (void *) &values));

@@ -61,7 +61,7 @@ static bool
 are_plain_values(List *columns)
 {
 	return columns != NIL && dpp_expression_risk((Node *) columns) < DPP_RISK_NEVER &&
-		   dpp_exec_params((Node *) columns) == NULL &&
+		   dpp_exec_params((Node *) columns) == NULL && !dpp_reads_whole_row((Node *) columns) &&
 		   dpp_find_nodes((Node *) columns, T_Aggref) == NIL &&
 		   dpp_find_nodes((Node *) columns, T_WindowFunc) == NIL &&
 		   dpp_find_nodes((Node *) columns, T_GroupingFunc) == NIL;

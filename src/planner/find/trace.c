@@ -201,6 +201,21 @@ merged_key_on_side(Expr *node, void *arg)
 	return NULL;
 }
 
+/*
+ * Restates an expression that reads nothing but merged keys, or returns NULL.  By
+ * "k = 3 OR a.x IS NULL" no row of "a" may go: its partner would pass without it.
+ */
+static Expr *
+with_merged_keys_on_side(Crossing *crossing)
+{
+	Expr *restated =
+		dpp_replace_nodes(crossing->expr, T_CoalesceExpr, merged_key_on_side, crossing);
+	int before = list_length(dpp_find_nodes((Node *) crossing->expr, T_Var));
+
+	/* Each merged key has turned from two columns into one. */
+	return before == 2 * list_length(dpp_find_nodes((Node *) restated, T_Var)) ? restated : NULL;
+}
+
 /* Tries both sides of a join.  "expr" is on the join's input. */
 static void
 trace_join(Trace *trace, const DppHop *route, DppNode *join, Expr *expr)
@@ -221,7 +236,7 @@ trace_join(Trace *trace, const DppHop *route, DppNode *join, Expr *expr)
 		else if (!dpp_reads_only((Node *) expr, side))
 		{
 			inference = DPP_MERGED_KEY;
-			restated = dpp_replace_nodes(expr, T_CoalesceExpr, merged_key_on_side, &crossing);
+			restated = with_merged_keys_on_side(&crossing);
 		}
 		if (restated != NULL && dpp_reads_only((Node *) restated, side))
 			hop(trace, route, join, dpp_child(join, side),

@@ -164,9 +164,10 @@ partition_width(const DppNode *node, const Var *column)
 	const WindowAgg *window = (const WindowAgg *) node->plan;
 	int64 width = UNLIMITED;
 
-	/* The branches of a UNION ALL could each compute another bucket. */
+	/* The branches of a UNION ALL could each compute another bucket, and ROLLUP blanks one. */
 	for (const DppNode *below = node; below->children != NIL; below = linitial(below->children))
-		if (dpp_is_append(below->plan) && dpp_whole_site(below) == NULL)
+		if ((dpp_is_append(below->plan) && dpp_whole_site(below) == NULL) ||
+			(IsA(below->plan, Agg) && ((Agg *) below->plan)->groupingSets != NIL))
 			return UNLIMITED;
 
 	for (int i = 0; i < window->partNumCols; i++)
@@ -236,21 +237,27 @@ find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *
 	return false;
 }
 
-/* How far a frame goes back (as "down") and ahead (as "up").  Rows may be any distance apart. */
+/*
+ * How far a frame goes back (as "down") and ahead (as "up").  Rows may be any distance apart.
+ *
+ * An offset of a RANGE counts whichever way it points: "'1 month -30 days' FOLLOWING"
+ * goes back in February.  And a frame's end never retreats, so it also depends on
+ * earlier rows: a month after 30 January 23:00 is later than one after the next hour.
+ */
 static Reach
 frame_reach(const WindowAgg *window)
 {
 	int options = window->frameOptions;
 	Reach reach = {0, 0};
 
-	if (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING)
-		reach.down = UNLIMITED;
-	else if (options & FRAMEOPTION_START_OFFSET_PRECEDING)
-		reach.down = (options & FRAMEOPTION_RANGE) ? distance(window->startOffset) : UNLIMITED;
-	if (options & FRAMEOPTION_END_UNBOUNDED_FOLLOWING)
+	if ((options & FRAMEOPTION_RANGE) && (options & FRAMEOPTION_END_OFFSET))
+		reach.down = reach.up = distance(window->endOffset);
+	else if (options & (FRAMEOPTION_END_UNBOUNDED_FOLLOWING | FRAMEOPTION_END_OFFSET_FOLLOWING))
 		reach.up = UNLIMITED;
-	else if (options & FRAMEOPTION_END_OFFSET_FOLLOWING)
-		reach.up = (options & FRAMEOPTION_RANGE) ? distance(window->endOffset) : UNLIMITED;
+	if ((options & FRAMEOPTION_RANGE) && (options & FRAMEOPTION_START_OFFSET))
+		reach.down = Max(reach.down, distance(window->startOffset));
+	else if (options & (FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_START_OFFSET_PRECEDING))
+		reach.down = UNLIMITED;
 	return reach;
 }
 

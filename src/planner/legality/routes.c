@@ -239,6 +239,9 @@ dpp_rule_route(const DppInquiry *inquiry)
 	foreach_ptr(DppNode, node, inquiry->candidate->partial_groups)
 		if (may_fail_on_partial_group(inquiry->planner, node))
 			return DPP_MAY_FAIL_ABOVE;
+	foreach_ptr(DppNode, node, inquiry->candidate->running_ahead)
+		if (dpp_own_traits(inquiry->planner, node)->may_fail)
+			return DPP_MAY_FAIL_FURTHER_ON;
 
 	foreach_ptr(DppHop, hop, dpp_route_hops(inquiry->target->route))
 	{

@@ -146,11 +146,29 @@ owner_may_stop(const DppInquiry *inquiry)
 	if (start == owner)
 		return false;
 
-	/* Keys that are fetched while a hash join peeks may come with a build that turns out empty. */
+	/*
+	 * Keys that are fetched while a hash join peeks may come with a build that turns
+	 * out empty.  A shared CTE always fetches its own.
+	 */
+	if (may_only_peek(owner, start) && inquiry->target->reader != NULL)
+		return true;
 	foreach_ptr(DppWay, way, may_only_peek(owner, start) ? inquiry->ways : NIL)
 		if (way->timing == DPP_WHEN_DUE || way->run != NULL)
 			return true;
 	return IsA(owner->plan, MergeJoin);
+}
+
+/* May the node fetch rows from a child that come after the one which it then returns? */
+static bool
+reads_ahead(const DppNode *node)
+{
+	const Plan *plan = node->plan;
+
+	/* There are workers only if the client takes all rows. */
+	if (dpp_is_gather(plan))
+		return node->may_stop_early;
+	return IsA(plan, Agg) || IsA(plan, WindowAgg) || IsA(plan, SetOp) ||
+		   IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) || IsA(plan, MergeJoin);
 }
 
 /*
@@ -159,6 +177,12 @@ owner_may_stop(const DppInquiry *inquiry)
  * evaluates its conditions on rows that the server never reaches.  The same goes
  * for any node that may stop reading a child.  A hash join only does when it has
  * peeked at its probe side, so it can be made to build first instead.
+ *
+ * It also goes for a node that reads ahead, when the query itself stops early.  In
+ *
+ *	SELECT ... FROM (SELECT k, count(*) FROM t WHERE 1 / d = 1 GROUP BY k) g JOIN w USING (k) LIMIT 1
+ *
+ * a sorted grouping ends its group at the next row, which is far off under a filter.
  */
 DppReason
 dpp_rule_unread_rows(const DppInquiry *inquiry)
@@ -166,11 +190,16 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 	DppPlanner *planner = inquiry->planner;
 	const DppTarget *target = inquiry->target;
 
-	if (target->route == NULL && !owner_may_stop(inquiry))
+	/* A scan's own conditions discard the same rows before any node above it sees them. */
+	bool site_reads_ahead =
+		target->site != NULL && inquiry->candidate->site == NULL && reads_ahead(target->site->top);
+
+	if (target->route == NULL && !site_reads_ahead && !owner_may_stop(inquiry))
 		return DPP_NO_OBSTACLE;
 
 	bool may_fail =
 		dpp_traits(planner, target->site != NULL ? target->site->top : target->reader)->may_fail;
+	bool may_fail_ahead = may_fail && site_reads_ahead;
 
 	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
 	{
@@ -184,8 +213,12 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 			if (only_peeks)
 				inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
 		}
+		may_fail_ahead = !dpp_reads_all_input_first(hop->node->plan) &&
+						 (may_fail_ahead || (may_fail && reads_ahead(hop->node)));
 		may_fail = may_fail_further_on(planner, hop, may_fail);
 	}
+	if (may_fail_ahead && !is_read_whole(inquiry->candidate->owner))
+		return DPP_MAY_FAIL_FURTHER_ON;
 	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
 }
 

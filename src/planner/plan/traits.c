@@ -87,7 +87,7 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 	return traits;
 }
 
-/* A user's operator may do anything, and one on rows or arrays looks up others. */
+/* A user's operator may do anything, and one on rows, arrays or ranges looks up others. */
 static bool
 operators_may_fail(int count, const Oid *operators)
 {
@@ -97,7 +97,8 @@ operators_may_fail(int count, const Oid *operators)
 		Oid right;
 
 		op_input_types(operators[i], &left, &right);
-		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID)
+		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
+			left == ANYRANGEOID || left == ANYMULTIRANGEOID)
 			return true;
 	}
 	return false;
@@ -206,8 +207,9 @@ inspect_node(const DppNode *node, List **exprs)
 			return may_be_negative(((Limit *) plan)->limitCount) ||
 				   may_be_negative(((Limit *) plan)->limitOffset);
 		case T_WindowAgg:
-			*exprs = lappend(*exprs, list_make2(((WindowAgg *) plan)->startOffset,
-												((WindowAgg *) plan)->endOffset));
+			*exprs = lappend(*exprs, list_make3(((WindowAgg *) plan)->startOffset,
+												((WindowAgg *) plan)->endOffset,
+												((WindowAgg *) plan)->runCondition));
 			if (may_be_negative(((WindowAgg *) plan)->startOffset) ||
 				may_be_negative(((WindowAgg *) plan)->endOffset))
 				return true;

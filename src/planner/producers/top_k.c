@@ -29,9 +29,10 @@
 /* The way from a Limit down to where the threshold is collected. */
 typedef struct Descent
 {
-	DppNode *input; /* the node reached */
-	Expr *key;		/* on its output */
-	List *passed;	/* the nodes from the Sort down to it */
+	DppNode *input;		 /* the node reached */
+	Expr *key;			 /* on its output */
+	List *passed;		 /* the nodes from the Sort down to it */
+	List *running_ahead; /* see check_above_sort() */
 	DppCollectSpec collect;
 	bool may_reorder;
 } Descent;
@@ -117,23 +118,31 @@ same_column_above(const DppNode *node, const Expr *key)
 	return NULL;
 }
 
-/* Checks the nodes between the Sort and the Limit.  They get whole groups only, in order. */
+/*
+ * Checks the nodes between the Sort and the Limit.  They get whole groups, in order, as
+ * far as the Limit wants them.  Beyond that come whichever rows the threshold let
+ * through, and some nodes get there: a worker, and one whose reader looks at the next
+ * row to find the end of a group or of the ties.
+ */
 static bool
 check_above_sort(const DppNode *limit, const DppNode *sort, Descent *descent)
 {
 	const Expr *key = descent->key;
+	List *below = NIL;
 
 	for (DppNode *node = sort->parent; node != limit; node = node->parent)
 	{
 		if (is_grouping(node->plan) && !groups_by(node->plan, key, (Sort *) sort->plan, descent))
 			return false;
 
-		/* A worker runs ahead of the Limit. */
-		if (node->is_parallel && !limit->is_parallel)
-			descent->passed = lappend(descent->passed, node);
+		if (IsA(node->plan, Agg) || dpp_is_gather(node->plan))
+			descent->running_ahead = list_copy(below);
+		below = lappend(below, node);
 		descent->collect.is_partial |= dpp_is_gather(node->plan);
 		key = same_column_above(node, key);
 	}
+	if (((const Limit *) limit->plan)->limitOption == LIMIT_OPTION_WITH_TIES)
+		descent->running_ahead = below;
 	return true;
 }
 
@@ -237,6 +246,7 @@ find_candidates(DppPlanner *planner, DppNode *node)
 	/* Without groups, the rows that are left are real ones, and only volatility matters. */
 	candidate->paced = sort_node;
 	candidate->partial_groups = descent->collect.counts_keys ? descent->passed : NIL;
+	candidate->running_ahead = descent->running_ahead;
 	return list_make1(candidate);
 }
 
