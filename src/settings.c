@@ -11,7 +11,7 @@
  * so a plan that is made under such a "passing" setting gets a mark, and only the
  * marked plans are dropped when it ends.  An older plan is made again if EXECUTE
  * asks for it meanwhile.  The server has no hook where a driver or PL/pgSQL takes
- * one, but with pg_dpp.enabled off its conjuncts pass all rows; see formula.c.
+ * one, but with pg_dpp.enabled off its conjuncts pass all rows; see skipping/formula.c.
  */
 #include "postgres.h"
 

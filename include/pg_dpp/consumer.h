@@ -8,8 +8,8 @@
  * piece is skipped if its facts do not meet the conjuncts' region.  So a consumer
  * never learns which producer a filter came from.
  *
- * Each consumer is one file in src/consumers, and one row of dpp_consumers.  A
- * field that it leaves zero grants nothing.
+ * Each consumer is one file in src/consumers, and one row of CONSUMERS in
+ * consumers.c.  A field that it leaves zero grants nothing.
  */
 #ifndef DPP_CONSUMER_H
 #define DPP_CONSUMER_H
@@ -120,7 +120,11 @@ typedef struct DppConsumer
 	/* Those of them for which the server's planner has done it all for "column op constant". */
 	Bitmapset *(*server_columns)(const DppTable *table, Relation member);
 
-	/* With DPP_SKIPS_PARTITIONS: a list of DppFacts, and how much a scan must cost to repay it. */
+	/*
+	 * With DPP_SKIPS_PARTITIONS: a list of DppFacts, and how much a scan must cost to
+	 * repay it.  NIL if nothing is known.  A declared consumer may also be asked about
+	 * the root, which may have no storage; see consumers/premises.c.
+	 */
 	List *(*member_facts)(DppHierarchy *hierarchy, Relation member);
 	Cost worth_cost;
 	bool repeats_ranges; /* a DppScan finds out the same for less, and is left to do so */

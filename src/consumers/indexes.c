@@ -291,7 +291,11 @@ may_see_entries(const DppOrder *order)
 		   dpp_function_is_compiled(type->cmp_proc);
 }
 
-/* The order of a B-tree's entries, or the one that a BRIN index's first operator stands for. */
+/*
+ * The order of a B-tree's entries, or the one that a BRIN index's first operator stands
+ * for.  Strategy 1 is "<" in the minmax classes and "=" in the bloom classes.  In an
+ * inclusion class it is "left of", which gives no order, so the result is NULL.
+ */
 static DppOrder *
 look_up_order(Oid method, const KnownOrder *column)
 {

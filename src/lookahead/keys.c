@@ -42,7 +42,13 @@ typedef struct Search
 
 /*
  * Describes the first column of a locked level's key.  Returns false if sets
- * cannot stand for it, as with an operator class that is not its type's default.
+ * cannot stand for it:
+ *
+ * - Its operator class is not its type's default, so the bounds are in another order.
+ * - Its bounds are compared or hashed by a function that is not built in.
+ * - It has a zone such as 'IST', which may mean another one in this session than in
+ *	 the one that stored a row.
+ * - It is hashed together with other columns, so it does not tell the partition.
  */
 bool
 dpp_key_describe(Relation root, Relation level, DppKey *key)

@@ -9,13 +9,14 @@
 
 #include "pg_dpp/executor/spec.h"
 
+/* How a conjunct is treated.  Only those from a join or a hint have values sent to a shard. */
 typedef enum DppOrigin
 {
-	DPP_FROM_JOIN,
-	DPP_FROM_THRESHOLD,
-	DPP_FROM_REWRITER,
-	DPP_FROM_HINT,
-	DPP_REQUIRED, /* a condition of the scan, which its qual tests in any case */
+	DPP_FROM_JOIN,		/* or from any other node above the scan, such as an Aggregate */
+	DPP_FROM_THRESHOLD, /* its filter tightens, so the sieve keeps looking for a newer one */
+	DPP_FROM_REWRITER,	/* it follows from the scan's own conditions */
+	DPP_FROM_HINT,		/* dpp.optional() */
+	DPP_REQUIRED,		/* a condition of the scan, which its qual tests in any case */
 } DppOrigin;
 
 /* Which pieces a threshold wants to see first. */

@@ -8,7 +8,8 @@
  * weighed and applied by steps.c, the same way for all.
  *
  * Each producer is one file in src/planner/producers, and one row of
- * dpp_producers.  A field that it leaves zero grants nothing.
+ * PRODUCERS in producers.c.  A field that it leaves zero grants nothing, except that
+ * a zero "origin" is DPP_FROM_JOIN.
  */
 #ifndef DPP_PLANNER_PRODUCER_H
 #define DPP_PLANNER_PRODUCER_H
@@ -17,8 +18,8 @@
 
 typedef struct DppProducer
 {
-	const char *name;
-	DppOrigin origin;
+	const char *name; /* for pg_dpp.disabled_techniques */
+	DppOrigin origin; /* DPP_FROM_THRESHOLD if its filters tighten; see executor/conjunct.h */
 
 	/* One of these returns a list of DppCandidates. */
 	List *(*find_at_node)(DppPlanner *planner, DppNode *node);
@@ -33,6 +34,7 @@ typedef struct DppProducer
 	/*
 	 * Its filters never change once they are there.  One that tightens may pass
 	 * only nodes that hand on each row at once, and is never sent to a shard.
+	 * A producer without filters says true.
 	 */
 	bool is_final;
 

@@ -193,6 +193,7 @@ deliver(const DppPlanner *planner, const DppVerdict *verdict, const Accepted *fi
 {
 	DppWay *way = &filter->collector->way;
 
+	/* A Gather may lie below the candidate's start, or between that and the filter's host. */
 	for (const DppHop *hop = verdict->target->route; hop != NULL; hop = hop->above)
 		ship_through(planner, hop->node, filter);
 	for (const DppNode *node = verdict->target->candidate->start;
@@ -201,10 +202,20 @@ deliver(const DppPlanner *planner, const DppVerdict *verdict, const Accepted *fi
 
 	if (way->run != NULL && verdict->permit.needs_first)
 		way->collect.delay = DPP_AT_ONCE;
+
+	/* Kept rows have passed these keys, so no later filter may thin out their source. */
 	if (way->run == NULL && verdict->permit.is_replayed)
 		changes_to(way->stop->node)->must_repeat = true;
 
-	/* A DppRunFirst starts a spool, lets a build fall due, and withdraws a late filter at a rescan. */
+	/*
+	 * The join alone would get to the keys' side too late in three cases, and then a
+	 * DppRunFirst above it minds that side:
+	 *
+	 * - The keys may fall due while the target is being read.
+	 * - A spool must be filled before the join asks the target for a row.
+	 * - The filter is late and the join can run again.  The server rescans a side only
+	 *	 when it needs it, so February's first rows would meet January's filter.
+	 */
 	if (way->run == NULL && dpp_is_join(way->host->plan) &&
 		way->collect.mode != DPP_COLLECT_THRESHOLD &&
 		(way->timing == DPP_WHEN_DUE ||

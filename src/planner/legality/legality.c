@@ -88,7 +88,11 @@ rule_user_code(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
-/* The server takes a match's parameter for one that only the leader has. */
+/*
+ * The server takes a match's parameter for one that only the leader has, so a NULL
+ * stands in for it.  The same goes for a PARAM_EXEC.  That hides nothing, as an
+ * expression with one is never traced through a Gather; see find/trace.c.
+ */
 static Expr *
 without_filter(Expr *node, void *unused)
 {
@@ -99,6 +103,7 @@ without_filter(Expr *node, void *unused)
 			   (Expr *) makeNullConst(param->paramtype, -1, param->paramcollid);
 }
 
+/* The server exports this check only for a whole Query, so the expression is put into one. */
 static bool
 is_safe_in_workers(Node *expr)
 {
