@@ -84,6 +84,7 @@ SELECT compare($$SELECT s.k FROM spread s JOIN wanted w ON w.k + 0 = s.k WHERE 1
 SET enable_nestloop = off;
 RESET enable_hashjoin;
 SET enable_hashagg = off;
+UPDATE meter SET divisor = 0 WHERE k = 250;
 SELECT compare($$SELECT * FROM (SELECT k, count(*) FROM meter WHERE 1 / divisor > 0 OR k >= 0 GROUP BY k) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
 SELECT compare($$SELECT * FROM (SELECT k, count(*) OVER (PARTITION BY k) FROM meter WHERE 1 / divisor > 0 OR k >= 0) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
 RESET enable_sort;
