@@ -126,11 +126,19 @@ depends_on_rows(Node *node, void *unused)
 	return expression_tree_walker(node, depends_on_rows, NULL);
 }
 
-/* A stand-in for a part of an expression that has been dealt with. */
+/*
+ * A stand-in for a part of an expression that has been dealt with.  It must stand for
+ * any value: with a NULL, "level + $1" would be found unable to overflow.
+ */
 static Node *
 harmless(Node *node)
 {
-	return (Node *) makeNullConst(exprType(node), exprTypmod(node), exprCollation(node));
+	Param *any = makeNode(Param);
+
+	any->paramtype = exprType(node);
+	any->paramtypmod = exprTypmod(node);
+	any->paramcollid = exprCollation(node);
+	return (Node *) any;
 }
 
 /*
@@ -140,15 +148,15 @@ harmless(Node *node)
 static Node *
 accept_value(Inspection *inspection, Node *value, DppRisk allowed)
 {
-	if (!contain_mutable_functions(value) && dpp_find_nodes(value, T_Param) == NIL)
-		return harmless(value);
-
 	DppRisk risk = dpp_expression_risk(value);
 
+	if (risk == DPP_RISK_NONE)
+		return value;
+	if (!contain_mutable_functions(value) && dpp_find_nodes(value, T_Param) == NIL)
+		return harmless(value);
 	inspection->is_refused |= risk > allowed;
 	inspection->premises->calls_users_code |= risk == DPP_RISK_USER;
-	if (risk != DPP_RISK_NONE)
-		inspection->premises->values = lappend(inspection->premises->values, value);
+	inspection->premises->values = lappend(inspection->premises->values, value);
 	return harmless(value);
 }
 
@@ -300,6 +308,10 @@ without_premises(Node *node, void *arg)
 		return rest;
 	if (accept_key_term(inspection, node))
 		return harmless(node);
+
+	/* A node of an unknown kind, such as JSON_OBJECT(), may have parts that are no expressions. */
+	if (dpp_node_risk(node) == DPP_RISK_NEVER)
+		return node;
 	return expression_tree_mutator(node, without_premises, inspection);
 }
 

@@ -18,6 +18,7 @@
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/look.h"
@@ -35,6 +36,11 @@ dpp_can_evaluate(Node *expr)
 		return false;
 	foreach_node(Var, var, dpp_find_nodes(expr, T_Var))
 		if (var->varattno <= 0 || var->varlevelsup != 0)
+			return false;
+
+	/* Until the planner has added its defaults, make_interval(1) would read stray memory. */
+	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
+		if (list_length(call->args) < get_func_nargs(call->funcid))
 			return false;
 	return true;
 }

@@ -1,0 +1,40 @@
+-- Pruning while planning judges a query as the parser left it, with forms that no plan has.
+LOAD 'pg_dpp';
+SET pg_dpp.disabled_techniques = '';
+SET pg_dpp.force = on;
+\pset format unaligned
+\pset tuples_only on
+
+-- Compares the rows with stock's, and says whether the plan rests on a guess.
+CREATE FUNCTION pg_temp.guessed(statement text) RETURNS text LANGUAGE sql AS $$
+    SELECT compare(statement, '') || CASE WHEN count(*) > 0 THEN ', guess' ELSE ', no guess' END
+    FROM having_key(plan_of(statement, 'COSTS OFF'), 'While Planning')
+$$;
+
+CREATE TABLE readings (at timestamp, level smallint) PARTITION BY RANGE (at);
+CALL range_partitions('readings', months()::timestamp[]);
+INSERT INTO readings SELECT day, 0 FROM calendar;
+CREATE TABLE resets (at timestamp);
+ANALYZE readings, resets;
+
+-- A value that reads no row may be large enough to make a row's sum overflow.
+SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level + 7 > 0$$);
+SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level * 1.5 + 7 > 0$$);
+SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level + (2147483646 + 1) > 0$$);
+SET app.shift = 2147483647;
+SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level + current_setting('app.shift')::int > 0$$);
+
+-- A call that leaves arguments to their defaults cannot run before the planner has added them.
+SELECT pg_temp.guessed(format($$SELECT * FROM readings
+    JOIN (SELECT coalesce(max(at), timestamp '2024-12-01' + make_interval(%s)) AS since FROM resets) r ON at >= since$$, arguments))
+FROM unnest(ARRAY['0, 0, 0, 3, 0, 0, 0', '0, 0, 0, 3', '0', '']) arguments;
+SELECT pg_temp.guessed(format($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND at + make_interval(%s) > '2024-01-01'$$, arguments))
+FROM unnest(ARRAY['0, 0, 0, 3, 0, 0, 0', '0, 0, 0, 3', '0', '']) arguments;
+
+-- The constructors of SQL/JSON have parts that are no expressions.  PostgreSQL 15 lacks them.
+SELECT pg_temp.guessed(format('SELECT %s::text FROM readings WHERE at::date = ''2024-02-02'' LIMIT 1',
+                              CASE WHEN current_setting('server_version_num')::int >= 160000 THEN standard ELSE older END))
+FROM (VALUES ($$JSON_OBJECT('level': level)$$, $$json_build_object('level', level)$$),
+             ('JSON_ARRAYAGG(level)', 'json_agg(level)')) forms (standard, older);
+
+DROP TABLE readings, resets;
