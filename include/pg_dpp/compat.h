@@ -151,6 +151,7 @@ dpp_find_setting(const char *name)
 #define DPP_SETOP_COLLATIONS dupCollations
 #define dpp_collation_is_c(collation) lc_collate_is_c(collation)
 #define dpp_core_prunes(append) ((append)->part_prune_info != NULL)
+#define dpp_core_pruning_of(stmt, append) ((append)->part_prune_info)
 #define dpp_init_core_pruning(state, nplans, append, left) \
 	ExecInitPartitionPruning(state, nplans, (append)->part_prune_info, left)
 #define dpp_forget_core_pruning(append) ((append)->part_prune_info = NULL)
@@ -163,6 +164,8 @@ dpp_find_setting(const char *name)
 #define DPP_SETOP_COLLATIONS cmpCollations
 #define dpp_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
 #define dpp_core_prunes(append) ((append)->part_prune_index >= 0)
+#define dpp_core_pruning_of(stmt, append) \
+	list_nth_node(PartitionPruneInfo, (stmt)->partPruneInfos, (append)->part_prune_index)
 #define dpp_init_core_pruning(state, nplans, append, left) \
 	ExecInitPartitionExecPruning(state, nplans, (append)->part_prune_index, (append)->apprelids, \
 								 left)

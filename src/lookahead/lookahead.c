@@ -321,6 +321,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	foreach_ptr(DppSubject, subject, planning->subjects)
 		if (!subject->has_root_guess && !dpp_terms_are_defined(planning, subject, NULL))
 			return false;
+	dpp_complete_prune_maps(stmt);
 	dpp_guesses_attach(stmt, statement, omissions);
 	dpp_make_plan_replaceable(stmt, statement->hash);
 

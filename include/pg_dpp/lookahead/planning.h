@@ -45,6 +45,9 @@ extern Expr *dpp_guess_level(DppPlanning *planning, DppSubject *subject, RelOptI
 							 Relation level);
 extern bool dpp_terms_are_defined(DppPlanning *planning, DppSubject *subject, DppSet *keys);
 
+/* prune_maps.c */
+extern void dpp_complete_prune_maps(PlannedStmt *stmt);
+
 /* estimates.c */
 extern void dpp_correct_estimates(const DppPlanning *planning, const DppSubject *subject);
 

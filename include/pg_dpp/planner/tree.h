@@ -86,6 +86,7 @@ typedef struct DppPlanner
 
 /* tree.c */
 extern void dpp_tree_build(DppPlanner *planner);
+extern List *dpp_child_links(Plan *plan);
 extern bool dpp_could_cost(Plan *plan, Cost cost);
 extern bool dpp_spend_effort(DppPlanner *planner, int steps);
 extern bool dpp_reads_all_input_first(const Plan *plan);

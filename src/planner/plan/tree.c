@@ -23,8 +23,8 @@
 #define EFFORT_PER_NODE 2
 
 /* Where the plan tree points to a node's children: the outer one first. */
-static List *
-child_links(Plan *plan)
+List *
+dpp_child_links(Plan *plan)
 {
 	List *plans = NIL;
 	List *links = NIL;
@@ -59,7 +59,7 @@ dpp_could_cost(Plan *plan, Cost cost)
 	check_stack_depth();
 	if (plan == NULL || plan->total_cost >= cost)
 		return plan != NULL;
-	foreach_ptr(void, link, child_links(plan))
+	foreach_ptr(void, link, dpp_child_links(plan))
 		if (dpp_could_cost(*(Plan **) link, cost))
 			return true;
 	return false;
@@ -227,7 +227,7 @@ static void
 add_children(DppPlanner *planner, DppNode *node)
 {
 	check_stack_depth();
-	foreach_ptr(void, link, child_links(node->plan))
+	foreach_ptr(void, link, dpp_child_links(node->plan))
 	{
 		DppNode *child = new_node(planner, (Plan **) link);
 
