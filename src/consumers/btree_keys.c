@@ -24,6 +24,9 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/preimage.h"
 
+/* In nanoseconds, roughly, to find an index's two ends.  The server goes through both leaf pages. */
+#define ENDS_COST 20000
+
 /* Where the column's extent is not known, we guess as the planner does without statistics. */
 static double
 guess_share(const DppSet *set)
@@ -43,6 +46,7 @@ guess_share(const DppSet *set)
  * The values of a leading integer-like column are sought between the index's two
  * ends.  That leaves out other partitions' keys, shortens the way back through a
  * function, and tells how much of the index is wanted before any of it is read.
+ * If the ends would take over half of the allowance, all values of the type stand in.
  */
 DppKeyValues
 dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int number)
@@ -64,10 +68,9 @@ dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int n
 	DppPreimage task = {.term = term, .allowance = &search->allowance};
 	DppSet *domain = dpp_set_all(order, true);
 
-	if (number == 0 && order->is_integer)
+	if (number == 0 && order->is_integer && search->allowance.left >= 2 * ENDS_COST)
 	{
-		if (!dpp_afford(&search->allowance, 2 * DPP_DESCENT_COST))
-			return unknown;
+		search->allowance.left -= ENDS_COST;
 		domain = dpp_btree_ends(search->member, index, order,
 								hierarchy->scope->parent->state->es_snapshot, false);
 	}

@@ -45,9 +45,10 @@ typedef struct DppRemoteSpec
 
 typedef struct DppSieveSpec
 {
-	Index root;		 /* of the hierarchy, in the range table */
-	int first_param; /* see dpp_filter_param() */
-	int consumers;	 /* a DppConsumerSet */
+	Index root;		   /* of the hierarchy, in the range table */
+	int first_param;   /* see dpp_filter_param() */
+	int consumers;	   /* a DppConsumerSet */
+	bool may_end_soon; /* a run is likely to be left at one of its first rows */
 	List *conjuncts;
 	List *links;		  /* see DppHierarchy */
 	List *remote_columns; /* DppRemoteSpecs */

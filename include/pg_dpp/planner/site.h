@@ -64,6 +64,8 @@ extern bool dpp_is_worth_replacing(const DppSite *site, const Plan *scan);
 /* site_table.c */
 extern void dpp_site_describe(DppPlanner *planner, DppSite *site);
 extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
+extern bool dpp_site_may_end_soon(const DppSite *site);
+extern bool dpp_site_has_brief_runs(const DppSite *site);
 extern DppConsumerSet dpp_site_consumers(const DppSite *site, const Bitmapset *columns);
 
 /* hierarchy.c */

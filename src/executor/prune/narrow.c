@@ -36,6 +36,9 @@
 /* In nanoseconds, roughly, to begin a scan of an index.  No keys are made with less. */
 #define RESTART_COST 2000
 
+/* In nanoseconds, the advance of a scan that may end soon: enough for rough keys. */
+#define SMALL_ADVANCE 30000
+
 /* A cheaper scan is over in less time than it takes to make keys for it. */
 #define MIN_NARROWED_COST 40
 
@@ -151,7 +154,8 @@ dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 		.nown = *fields.nkeys,
 		.places = palloc(sizeof(int) * *fields.nkeys),
 		.context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp keys", ALLOCSET_SMALL_SIZES),
-		.credit = Min(cost * DPP_SEARCH_SHARE, DPP_SEARCH_ADVANCE),
+		.credit = Min(cost * DPP_SEARCH_SHARE,
+					  sieve->spec->may_end_soon ? SMALL_ADVANCE : DPP_SEARCH_ADVANCE),
 		.whole_cost = cost,
 		.trusted_runs = TRUSTED_RUNS,
 		.least_budget = RESTART_COST};

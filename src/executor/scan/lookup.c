@@ -16,7 +16,8 @@
  *
  * the server may stop at its first row, so we must not begin by reading a tenth of
  * the index.  A scan starts with a small advance, and a search that runs out of
- * credit is tried again when there is several times as much.
+ * credit is tried again when there is several times as much.  Where the planner expects
+ * such an early end, even the advance waits until the first blocks have not brought it.
  */
 #include "postgres.h"
 
@@ -41,6 +42,9 @@
 /* A search is tried again with this many times the credit, so that all tries cost little more. */
 #define RETRY_FACTOR 3
 
+/* A scan that may end soon gets its advance after this many blocks.  It asks two ahead. */
+#define BLOCKS_BEFORE_ADVANCE 4
+
 struct DppLookup
 {
 	Relation relation;
@@ -48,7 +52,7 @@ struct DppLookup
 	MemoryContext context; /* holds "blocks" */
 	double earning;		   /* of one block */
 	double credit;
-	bool has_run;
+	int blocks_before_advance; /* negative once that has been given */
 
 	/* For one run. */
 	BlockNumber nblocks;
@@ -80,6 +84,7 @@ dpp_lookup_create(Relation relation, DppSieve *sieve)
 	lookup->context =
 		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp lookup", ALLOCSET_SMALL_SIZES);
 	lookup->earning = (PAGE_COST + rows * ROW_COST) * DPP_SEARCH_SHARE;
+	lookup->blocks_before_advance = sieve->spec->may_end_soon ? BLOCKS_BEFORE_ADVANCE : 0;
 	return lookup;
 }
 
@@ -87,9 +92,6 @@ dpp_lookup_create(Relation relation, DppSieve *sieve)
 void
 dpp_lookup_start(DppLookup *lookup, BlockNumber nblocks)
 {
-	if (!lookup->has_run)
-		lookup->credit = DPP_SEARCH_ADVANCE;
-	lookup->has_run = true;
 	lookup->credit = Min(lookup->credit, nblocks * lookup->earning);
 	lookup->nblocks = nblocks;
 	lookup->blocks_ahead = nblocks;
@@ -197,6 +199,8 @@ dpp_lookup_skip(DppLookup *lookup, BlockNumber block, BlockNumber limit)
 	BlockNumber skipped = 0;
 
 	Assert(limit > 0 && (uint64) block + limit <= lookup->nblocks);
+	if (lookup->blocks_before_advance >= 0 && lookup->blocks_before_advance-- == 0)
+		lookup->credit = Min(DPP_SEARCH_ADVANCE, lookup->nblocks * lookup->earning);
 	if (lookup->settled_at != lookup->sieve->version)
 	{
 		double budget = dpp_force ? Max(lookup->credit, DPP_FORCED_SEARCH) :

@@ -52,6 +52,8 @@ consumers_for(const DppSite *site, const DppConjunctSpec *conjunct)
 	if (conjunct->origin == DPP_FROM_REWRITER && !dpp_force && !site->table->is_hashed &&
 		bms_is_subset(columns, site->table->key_columns))
 		consumers &= dpp_declared_consumers() | ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
+	if (conjunct->origin == DPP_FROM_REWRITER && dpp_site_has_brief_runs(site))
+		consumers &= ~dpp_consumers_that_skip(DPP_FINDS_BLOCKS);
 	return consumers;
 }
 
@@ -63,6 +65,7 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 
 	*spec = (DppSieveSpec){.root = site->root,
 						   .first_param = planner->first_param,
+						   .may_end_soon = dpp_site_may_end_soon(site),
 						   .conjuncts = site->conjuncts,
 						   .links = site->links,
 						   .remote_columns = dpp_send_to_remotes(planner, site)};
@@ -74,7 +77,8 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 
 		/* A DppScan notices in mid-partition that a subquery's result has become known. */
 		*needs_scans |=
-			(conjunct->uses & DPP_USE_ROWS) || dpp_exec_params((Node *) conjunct->expr) != NULL;
+			(conjunct->uses & DPP_USE_ROWS) ||
+			(dpp_exec_params((Node *) conjunct->expr) != NULL && !dpp_site_has_brief_runs(site));
 	}
 	*needs_scans |= spec->consumers & (dpp_consumers_that_skip(DPP_SKIPS_BLOCKS) |
 									   dpp_consumers_that_skip(DPP_FINDS_BLOCKS));

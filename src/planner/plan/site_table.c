@@ -20,6 +20,9 @@
 /* Planning and starting a scan that learns takes some 50 microseconds, a few percent of this. */
 #define MIN_LEARNING_COST 500
 
+/* A scan is likely to find a row on its first page if more than this share of them pass. */
+#define COMMON_SHARE 0.05
+
 /* Adds the columns of a member's index that its own conditions are on, and the next. */
 static void
 add_range_columns(const DppPlanner *planner, DppSite *site, const DppNode *member)
@@ -113,6 +116,24 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 							  dpp_table_oid(planner, dpp_member_scan(member)->scanrelid));
 	}
 	limit_learning(planner, site);
+}
+
+/* Is a described site likely to be left at one of its first rows, as under a small LIMIT? */
+bool
+dpp_site_may_end_soon(const DppSite *site)
+{
+	return !dpp_force && site->top->may_stop_early &&
+		   site->rows > COMMON_SHARE * site->table->tuples;
+}
+
+/*
+ * Is it so again and again?  In "EXISTS (SELECT FROM t WHERE at::date <= outer.day)"
+ * each run takes less time than a DppScan needs to start.
+ */
+bool
+dpp_site_has_brief_runs(const DppSite *site)
+{
+	return site->top->is_rescanned && dpp_site_may_end_soon(site);
 }
 
 /* The consumers that can skip something at a described site by these columns. */

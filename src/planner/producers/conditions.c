@@ -24,9 +24,6 @@
 /* An index scan finds nothing as fast as its ends can be read, unless it runs this often. */
 #define MIN_INDEX_LOOPS 10
 
-/* A scan is likely to find a row on its first page if more than this share of them pass. */
-#define COMMON_SHARE 0.05
-
 static bool
 is_key(const DppSite *site, Node *expr)
 {
@@ -106,12 +103,7 @@ redundant_consumers(const DppSite *site, Expr *qual, Expr *conjunct)
 	if (is_plain && dpp_find_nodes((Node *) atom->value, T_Param) == NIL)
 		redundant |= dpp_consumers_that_skip(DPP_FINDS_BLOCKS);
 
-	/*
-	 * In "EXISTS (SELECT FROM t WHERE at::date <= outer.day)" each run is over at one of
-	 * its first rows, and takes less time than a DppScan needs to start.
-	 */
-	if (site->top->is_rescanned && site->top->may_stop_early &&
-		site->rows > COMMON_SHARE * site->table->tuples)
+	if (dpp_site_has_brief_runs(site))
 		redundant |= dpp_consumers_that_skip(DPP_FINDS_BLOCKS);
 
 	/* What the rows of a partition hold says little more about its key than the bounds do. */

@@ -22,6 +22,8 @@ find_candidates(DppPlanner *planner, DppSite *site)
 	if (planner->last_id == 0 || site->sequential_rows == 0 ||
 		(site->cost < MIN_SITE_COST && site->conjuncts == NIL))
 		return NIL;
+	if (site->conjuncts != NIL && dpp_site_has_brief_runs(site))
+		return NIL;
 	foreach_ptr(Expr, conjunct, dpp_page_tests(dpp_site_quals(planner, site)))
 	{
 		DppCandidate *candidate = dpp_site_candidate(site, conjunct, NIL);

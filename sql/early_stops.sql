@@ -1,0 +1,40 @@
+-- Work that a short statement is spared: searches and DppScans where a run ends at its first rows.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+
+CREATE TABLE parcels (id int, sent timestamp, note text DEFAULT repeat('.', 60)) PARTITION BY RANGE (sent);
+CALL range_partitions('parcels', '{2024-01-01, 2024-07-01, 2025-01-01}'::timestamp[]);
+INSERT INTO parcels SELECT i, timestamp '2024-01-01' + i * interval '10 minutes' FROM generate_series(0, 49999) i;
+CREATE INDEX ON parcels (sent);
+VACUUM ANALYZE parcels;
+
+-- The first block has the rows, so no index is asked.  If it has not, one is.
+SELECT compare($$SELECT id FROM parcels_1 WHERE sent::date <= '2024-01-05' LIMIT 5$$, 'index');
+SELECT compare($$SELECT id FROM parcels_1 WHERE sent::date >= '2024-06-28' LIMIT 5$$, 'blocks index');
+
+-- An index scan is narrowed all the same.
+SELECT compare($$SELECT id FROM parcels_1 WHERE sent::date <= '2024-01-05' ORDER BY sent DESC LIMIT 5$$, 'index');
+
+-- Runs that end at once are pruned, but keep the server's scans.
+\set brief 'SELECT (SELECT id FROM parcels WHERE sent::date >= day AND id >= month LIMIT 1) FROM calendar WHERE day BETWEEN ''2024-07-01'' AND ''2024-07-09'''
+SELECT compare(:'brief', 'partitions');
+SELECT DISTINCT n ->> 'Node Type' FROM scans(plan_of(:'brief')) n WHERE n ->> 'Relation Name' ~ '^parcels';
+
+-- The server still prunes by a parameter among the partitions that a guess has left.
+SET pg_dpp.disabled_techniques = '';
+SET plan_cache_mode = force_generic_plan;
+CREATE TABLE meters (tenant int, units int) PARTITION BY LIST (tenant);
+SELECT ARRAY(SELECT generate_series(1, 60)) AS tenants \gset
+CALL list_partitions('meters', :'tenants'::int[]);
+INSERT INTO meters SELECT i, 10 * i FROM generate_series(1, 60) i;
+CREATE TABLE trials AS SELECT i AS tenant FROM generate_series(10, 60, 10) i;
+ANALYZE meters, trials;
+PREPARE used(int, int) AS SELECT sum(units) FROM meters JOIN trials USING (tenant) WHERE meters.tenant BETWEEN $1 AND $2;
+SELECT n -> 'Partitions Pruned' FROM having_key(plan_of('EXECUTE used(15, 35)'), 'While Planning') n;
+SELECT fact(plan_of('EXECUTE used(15, 35)'), 'scanned');
+EXECUTE used(15, 35);
+EXECUTE used(1, 9);
+EXECUTE used(1, 60);
+
+DROP TABLE parcels, meters, trials;
