@@ -37,4 +37,35 @@ SELECT pg_temp.guessed(format('SELECT %s::text FROM readings WHERE at::date = ''
 FROM (VALUES ($$JSON_OBJECT('level': level)$$, $$json_build_object('level', level)$$),
              ('JSON_ARRAYAGG(level)', 'json_agg(level)')) forms (standard, older);
 
-DROP TABLE readings, resets;
+-- A caller that takes only the first row must not meet an output that fails on another.
+-- The server's plan starts with the earliest day, and one for February alone with the bad day.
+UPDATE readings SET level = (at <> '2024-02-20')::int;
+CREATE TABLE alarms AS SELECT timestamp '2024-02-20' - i * interval '4 hours' AS at FROM generate_series(0, 99) i;
+ANALYZE readings, alarms;
+SET enable_mergejoin = off;
+CREATE FUNCTION pg_temp.by_sql() RETURNS int LANGUAGE sql AS 'SELECT 1 / level FROM readings JOIN alarms USING (at)';
+CREATE FUNCTION pg_temp.by_into() RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    result int;
+BEGIN
+    SELECT 1 / level INTO result FROM readings JOIN alarms USING (at);
+    RETURN result;
+END $$;
+CREATE FUNCTION pg_temp.by_loop() RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    result int;
+BEGIN
+    FOR result IN SELECT 1 / level FROM readings JOIN alarms USING (at) LOOP
+        RETURN result;
+    END LOOP;
+END $$;
+SELECT pg_temp.by_sql();
+SELECT pg_temp.by_into();
+SELECT pg_temp.by_loop();
+SET pg_dpp.enabled = off;
+DISCARD PLANS;
+SELECT pg_temp.by_sql(), pg_temp.by_into(), pg_temp.by_loop();
+RESET pg_dpp.enabled;
+SELECT pg_temp.guessed('SELECT 1 / (level + 1) FROM readings JOIN alarms USING (at)');
+
+DROP TABLE readings, resets, alarms;

@@ -74,6 +74,27 @@ guess_holds(const QueryDesc *query, const DppGuess *guess, const DppPremises *pr
 	return holds;
 }
 
+/* Is the plan being started for a portal that has a name?  That of an EXECUTE is not visible. */
+static bool
+starts_named_portal(const QueryDesc *query)
+{
+	Portal portal = ActivePortal;
+
+	return portal != NULL && portal->status == PORTAL_DEFINED && portal->name[0] != '\0' &&
+		   portal->visible && list_member_ptr(portal->stmts, query->plannedstmt);
+}
+
+/*
+ * Might the caller take only the first rows?  Then "SELECT 1 / x INTO v FROM ..." would
+ * fail under a plan that comes to a zero sooner than the server's own.
+ */
+static bool
+may_stop_early(const QueryDesc *query)
+{
+	return query->dest->mydest == DestSPI || query->dest->mydest == DestSQLFunction ||
+		   starts_named_portal(query);
+}
+
 /*
  * Is the plan that of a cursor, though the planner was not told?  A client can name a
  * portal, and SPI can let one scroll.  legality.c says why a cursor gets no guess.  But
@@ -82,13 +103,10 @@ guess_holds(const QueryDesc *query, const DppGuess *guess, const DppPremises *pr
 static bool
 is_cursor(const QueryDesc *query, const DppStatement *statement, int eflags)
 {
-	Portal portal = ActivePortal;
-
 	if ((eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0)
 		return true;
-	return portal != NULL && portal->status == PORTAL_DEFINED && portal->name[0] != '\0' &&
-		   strncmp(portal->name, "<unnamed", strlen("<unnamed")) != 0 &&
-		   !statement->query->hasAggs && list_member_ptr(portal->stmts, query->plannedstmt);
+	return starts_named_portal(query) && !statement->query->hasAggs &&
+		   strncmp(ActivePortal->name, "<unnamed", strlen("<unnamed")) != 0;
 }
 
 static bool
@@ -118,7 +136,8 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 static void
 ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 {
-	bool may_guess = !is_cursor(query, statement, eflags);
+	bool may_guess = !is_cursor(query, statement, eflags) &&
+					 !(statement->premises->needs_all_rows && may_stop_early(query));
 	bool holds = may_guess && guesses_hold(query, statement);
 
 	dpp_note_check(statement->hash, holds);

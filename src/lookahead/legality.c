@@ -465,5 +465,10 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query))
 		return false;
 	inspect_query(&inspection, query, true);
+
+	/* Only the check can tell who asks for the rows.  Under a LIMIT no output can fail. */
+	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
+							   !has_one_row_at_most(query) &&
+							   dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query);
 }

@@ -87,6 +87,7 @@ typedef struct DppPremises
 	List *single_rows; /* sources that must not have two rows */
 	bool calls_users_code;
 	bool hides_rows;
+	bool needs_all_rows; /* to be fetched, as its outputs can fail */
 
 	/* Functions of a table's partition key that must not fail within its planned bounds. */
 	List *terms;
