@@ -71,6 +71,24 @@ DECLARE later CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15;
 TRUNCATE visits_16;
 ROLLBACK;
 
+-- So are its indexes, for each kind of scan.
+CREATE INDEX visits_16_n ON visits_16 (n);
+CREATE FUNCTION pg_temp.drop_under(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    rows refcursor;
+BEGIN
+    OPEN rows FOR EXECUTE query;
+    DROP INDEX visits_16_n;
+    MOVE ALL FROM rows;
+    RAISE 'it was dropped';
+EXCEPTION WHEN object_in_use THEN
+    RETURN 'in use, ' || compare(query);
+END $$;
+SET enable_seqscan = off;
+SELECT pg_temp.drop_under('SELECT day FROM visits WHERE day / 10 = 15 AND n = 3007');
+SELECT pg_temp.drop_under('SELECT day FROM visits WHERE day / 10 = 15 AND (n = 3007 OR guest = 9)');
+RESET enable_seqscan;
+
 -- A scan that is initialized in a subtransaction outlives it.
 BEGIN;
 SET LOCAL enable_seqscan = off;

@@ -45,6 +45,7 @@ typedef struct DppPruneState
 	/* What a child that is initialized late must find as it was at the start. */
 	int eflags;
 	Oid user;
+	List *held_indexes; /* open, so that they cannot be dropped */
 
 	/* For each executor parameter, the first run that saw its present value. */
 	Bitmapset *changed_params;

@@ -9,10 +9,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/parallel.h"
+#include "access/xlog.h"
 #include "common/int.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "tcop/pquery.h"
 
 #include "pg_dpp/executor/children.h"
 
@@ -124,6 +127,44 @@ init_first_children(DppPruneState *state)
 		dpp_child_init(state, dpp_async_append(state, asynchronous));
 }
 
+/*
+ * Could an index be dropped before a child that waits has opened it?  The lock on
+ * the table keeps other sessions from doing so.  But it does not stop our own while
+ * a cursor is open, nor the replay of a REINDEX CONCURRENTLY on a standby.
+ */
+static bool
+indexes_may_vanish(void)
+{
+	return RecoveryInProgress() ||
+		   (ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0');
+}
+
+/* Opens the indexes that a member will scan, as its initialization would. */
+static void
+hold_indexes(DppPruneState *state, Plan *plan)
+{
+	Oid index = InvalidOid;
+
+	if (IsA(plan, IndexScan))
+		index = ((IndexScan *) plan)->indexid;
+	else if (IsA(plan, IndexOnlyScan))
+		index = ((IndexOnlyScan *) plan)->indexid;
+	else if (IsA(plan, BitmapIndexScan))
+		index = ((BitmapIndexScan *) plan)->indexid;
+	else if (IsA(plan, BitmapAnd) || IsA(plan, BitmapOr))
+	{
+		foreach_ptr(Plan, arm,
+					IsA(plan, BitmapAnd) ? ((BitmapAnd *) plan)->bitmapplans :
+										   ((BitmapOr *) plan)->bitmapplans)
+			hold_indexes(state, arm);
+	}
+	else if (outerPlan(plan) != NULL)
+		hold_indexes(state, outerPlan(plan));
+
+	if (OidIsValid(index))
+		state->held_indexes = lappend(state->held_indexes, index_open(index, AccessShareLock));
+}
+
 /* The children's part of the node's initialization. */
 void
 dpp_children_begin(DppPruneState *state)
@@ -149,6 +190,11 @@ dpp_children_begin(DppPruneState *state)
 				describe_piece(estate, child->plan, list_nth_oid(state->spec.child_parent, number));
 	}
 	init_first_children(state);
+	if (!children_may_wait(state) || !indexes_may_vanish())
+		return;
+	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
+		if (child->state == NULL)
+			hold_indexes(state, child->plan);
 }
 
 /*
@@ -382,4 +428,6 @@ dpp_children_end(DppPruneState *state)
 		ExecEndNode(state->children[i].state);
 	foreach_ptr(DppChild, append, state->async_appends)
 		ExecEndNode(append->state);
+	foreach_ptr(RelationData, index, state->held_indexes)
+		index_close(index, NoLock);
 }
