@@ -46,6 +46,16 @@ SELECT test.same('asynchronous rescans that are abandoned',
                  'SELECT stores, EXISTS (SELECT FROM by_store WHERE store + 0 = ANY (stores) OFFSET 0) FROM subsets');
 SELECT test.is('asynchronous rescans over many sets: half of the scans are sent',
                logged('SELECT (SELECT count(*) FROM by_store WHERE store + 0 = ANY (stores)) FROM subsets', 'FROM public.store_'), '{448,0,0}');
+
+-- A run ends while a fetch is open, and the next sends other keys over the same connection.
+CREATE TABLE store_7 PARTITION OF by_store FOR VALUES IN (7);
+INSERT INTO store_7 (store, customer) SELECT 7, -n FROM generate_series(1, 5) n;
+CREATE TEMP TABLE callers AS SELECT n, CASE WHEN n % 2 = 0 THEN -1 ELSE n END AS customer FROM generate_series(1, 40) n;
+ANALYZE store_7, callers;
+SELECT $$SELECT g, (SELECT customer FROM by_store JOIN callers USING (customer) WHERE n = g LIMIT 1)
+         FROM generate_series(1, 40) g$$ AS abandoned \gset
+SELECT test.same('asynchronous rescans with new keys that are abandoned', :'abandoned');
+SELECT test.is('asynchronous rescans with new keys: the keys are sent', (logged(:'abandoned', 'FROM public.store_.*= ANY'))[1] > 0, true);
 DROP TABLE by_store;
 
 SET enable_async_append = off;

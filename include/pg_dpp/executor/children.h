@@ -103,6 +103,7 @@ extern void dpp_claims_finish(DppPruneState *state, const DppChild *child);
 extern bool dpp_async_takes(const DppPruneState *state, const DppChild *child);
 extern DppChild *dpp_async_append(DppPruneState *state, Bitmapset *positions);
 extern DppChild *dpp_async_next(DppPruneState *state);
+extern void dpp_async_settle(AppendState *append);
 
 /* show.c */
 extern void dpp_explain_prune(CustomScanState *node, List *ancestors, ExplainState *es);

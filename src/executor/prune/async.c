@@ -112,3 +112,25 @@ dpp_async_next(DppPruneState *state)
 	bms_free(positions);
 	return append;
 }
+
+/*
+ * Prepares an Append that has run for its rescan.  ExecReScanAppend() forgets the
+ * requests that are under way, and leaves a child with a changed parameter to be
+ * rescanned later.  But a LIMIT may have left a fetch open, and postgres_fdw finishes
+ * that when another child uses the same connection.  The answer to the old request
+ * would then count as one of the new run, and a shard's rows could be lost.  So such
+ * children are rescanned now, while the Append still knows of their requests.
+ */
+void
+dpp_async_settle(AppendState *append)
+{
+	for (int i = -1; (i = bms_next_member(append->as_asyncplans, i)) >= 0;)
+	{
+		PlanState *shard = append->appendplans[i];
+
+		if (append->ps.chgParam != NULL)
+			UpdateChangedParamSet(shard, append->ps.chgParam);
+		if (shard->chgParam != NULL)
+			ExecReScan(shard);
+	}
+}

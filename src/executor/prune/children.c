@@ -376,6 +376,8 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 	if (child->last_run != 0 && child->keys_version != version)
 		announce_new_keys(child->state, state->spec.param);
 	announce_changed_params(state, child);
+	if (child->last_run != 0 && child->position < 0)
+		dpp_async_settle(castNode(AppendState, child->state));
 	if (child->narrowing != NULL)
 		dpp_narrowing_end_run(child->narrowing);
 	if (child->last_run != 0 || child->state->chgParam != NULL)
