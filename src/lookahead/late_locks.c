@@ -40,12 +40,15 @@ is_private(const QueryDesc *query)
 		   (ActivePortal == NULL || ActivePortal->portalSnapshot != snapshot);
 }
 
-/* Is it the plan of the statement that the client has sent, whose snapshot was just taken? */
+/*
+ * Is it the only plan of the statement that the client has sent, whose snapshot was just taken?
+ * The action of a view's rule runs before an UPDATE, which must not see more than it did.
+ */
 static bool
 is_clients_plan(const PlannedStmt *plan)
 {
 	return ActivePortal != NULL && ActivePortal->name[0] == '\0' &&
-		   list_member_ptr(ActivePortal->stmts, plan);
+		   list_length(ActivePortal->stmts) == 1 && linitial(ActivePortal->stmts) == plan;
 }
 
 /* How many partitions a snapshot sees a table to have. */

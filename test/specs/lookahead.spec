@@ -13,6 +13,8 @@ setup
 	CREATE TABLE trips_rest PARTITION OF trips DEFAULT;
 	INSERT INTO trips SELECT generate_series(1, 5), 'old';
 	CREATE TABLE wanted AS SELECT 1 AS day;
+	CREATE TABLE log (day int);
+	CREATE FUNCTION gate() RETURNS int LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN 0; END';
 	CREATE FUNCTION wanted_trips() RETURNS SETOF trips LANGUAGE plpgsql AS $$
 	BEGIN
 		RETURN QUERY SELECT trips.* FROM trips JOIN wanted USING (day) ORDER BY day;
@@ -22,8 +24,10 @@ setup
 
 teardown
 {
+	SET client_min_messages = warning;
 	DROP FUNCTION wanted_trips;
-	DROP TABLE trips, wanted;
+	DROP TABLE trips, wanted, log CASCADE;
+	DROP FUNCTION gate;
 	DROP EXTENSION pg_dpp;
 }
 
@@ -39,12 +43,19 @@ step r_function	{ SELECT * FROM wanted_trips(); }
 step r_latest	{ SELECT * FROM trips WHERE day < 4 AND day > 0 ORDER BY day DESC LIMIT 1; }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step r_commit	{ COMMIT; }
+step r_view		{ UPDATE logged SET rider = 'seen' FROM wanted WHERE logged.day = wanted.day; }
+step r_log		{ SELECT day, day IN (TABLE log) AS is_logged FROM trips WHERE rider = 'seen' ORDER BY day; }
 step r_skipped	{ SELECT partitions_skipped FROM dpp.stats; }
 
 session writer
 step w_add		{ BEGIN; LOCK trips_1; INSERT INTO wanted VALUES (3); }
 step w_commit	{ COMMIT; }
 step w_want_5	{ INSERT INTO wanted VALUES (5); }
+step w_view
+{
+	CREATE VIEW logged AS TABLE trips;
+	CREATE RULE log AS ON UPDATE TO logged DO ALSO INSERT INTO log VALUES (old.day + gate());
+}
 step w_split
 {
 	DELETE FROM trips_rest;
@@ -54,6 +65,7 @@ step w_split
 session loader
 step l_reload	{ BEGIN; TRUNCATE trips_3; INSERT INTO trips_3 VALUES (3, 'new'); }
 step l_empty	{ BEGIN; TRUNCATE trips_3; }
+step l_gate		{ BEGIN; DO 'BEGIN PERFORM gate(); END'; INSERT INTO wanted VALUES (2); }
 step l_commit	{ COMMIT; }
 
 # A partition that is not needed is not waited for.
@@ -72,3 +84,6 @@ permutation l_empty r_latest l_commit
 
 # Bounds that are newer than the snapshot say nothing about its rows.
 permutation w_want_5 r_begin w_split r_query r_commit
+
+# A view's rule runs first, and the update must see no more than it did.
+permutation w_view l_gate w_add r_view w_commit l_commit r_log
