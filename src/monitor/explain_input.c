@@ -21,6 +21,9 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/monitor.h"
 
+/* A driver can prepare any statement, even an EXECUTE of itself. */
+#define MAX_NESTING 100
+
 /* Parameters of the given types, all NULL. */
 static ParamListInfo
 null_parameters(const Oid *types, int count)
@@ -166,8 +169,14 @@ dpp_explained_statement(const char *sql, const Datum *values, const bool *nulls,
 		read_parameter(&explained.params->params[i],
 					   nulls[i] ? NULL : text_to_cstring(DatumGetTextPP(values[i])));
 
-	while (list_length(explained.queries) == 1 &&
-		   linitial_node(Query, explained.queries)->commandType == CMD_UTILITY)
+	for (int depth = 0; list_length(explained.queries) == 1 &&
+						linitial_node(Query, explained.queries)->commandType == CMD_UTILITY;
+		 depth++)
+	{
+		if (depth == MAX_NESTING)
+			ereport(ERROR, (errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+							errmsg("prepared statements are nested too deeply")));
 		enter_utility(&explained, linitial_node(Query, explained.queries)->utilityStmt);
+	}
 	return explained;
 }

@@ -108,23 +108,47 @@ initialize_segment(void *memory)
 	attach(segment_header, memory, true);
 }
 
+/*
+ * Leaves the message of a failure in *arg.  dpp_try() would pass on a lack of room
+ * in /dev/shm, and fail a query that needs none, so we raise another error in its
+ * place.  With interrupts held, what we catch is neither a cancel nor a worker's.
+ */
 static void
 attach_segment(void *arg)
 {
-	segment_header = dpp_named_segment(MEMORY_NAME " header", sizeof(Header), initialize_header);
-	attach(segment_header, dpp_named_segment(MEMORY_NAME, segment_header->size, initialize_segment),
-		   false);
+	MemoryContext context = CurrentMemoryContext;
+
+	HOLD_INTERRUPTS();
+	PG_TRY();
+	{
+		segment_header =
+			dpp_named_segment(MEMORY_NAME " header", sizeof(Header), initialize_header);
+		attach(segment_header,
+			   dpp_named_segment(MEMORY_NAME, segment_header->size, initialize_segment), false);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		*(char **) arg = CopyErrorData()->message;
+		FlushErrorState();
+		elog(ERROR, "could not attach to " MEMORY_NAME);
+	}
+	PG_END_TRY();
+	RESUME_INTERRUPTS();
 }
 
 /* Is there a store?  A process that fails to attach to a dynamic one does without. */
 bool
 dpp_store_is_ready(void)
 {
-	if (may_try_segment && wanted_size() > 0)
-	{
-		may_try_segment = false;
-		(void) dpp_try(DPP_RISK_BUILTIN, attach_segment, NULL);
-	}
+	char *failure = NULL;
+
+	if (!may_try_segment || wanted_size() == 0)
+		return is_ready;
+	may_try_segment = false;
+	is_ready = dpp_try(DPP_RISK_BUILTIN, attach_segment, (void *) &failure);
+	if (failure != NULL)
+		ereport(LOG, (errmsg("pg_dpp learns no summaries in this process: %s", failure)));
 	return is_ready;
 }
 
