@@ -9,7 +9,7 @@
 #ifndef DPP_REMOTE_H
 #define DPP_REMOTE_H
 
-#include "nodes/plannodes.h"
+#include "nodes/execnodes.h"
 #include "utils/array.h"
 
 #include "pg_dpp/consumer.h"
@@ -24,6 +24,12 @@ typedef struct DppRemoteMethods
 	 * the scan can take one.  Every row must pass it while the parameters are NULL.
 	 */
 	void (*add_condition)(Scan *scan, Oid relid, const Var *column, int first_param);
+
+	/*
+	 * Called before a scan's first run, whether or not it was given that condition.
+	 * Takes the condition out again if the other server might reject it.
+	 */
+	void (*confirm_condition)(ForeignScanState *scan, AttrNumber column, int first_param);
 
 	/* Sets some of the parameters, which start as NULL, so that all values of the set pass. */
 	void (*encode)(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);

@@ -39,7 +39,7 @@ printable_range(const DppOrder *order, int64 *first, int64 *last)
 	*last = is_time ? LAST_DAY * unit : order->largest;
 }
 
-/* A date as 20250325, which a shard can read even if its column is an integer. */
+/* A date as 20250325, which reads the same under every DateStyle. */
 static char *
 print_date(DateADT date)
 {

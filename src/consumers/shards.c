@@ -11,20 +11,24 @@
  *
  * The remote column need not have the type that the foreign table declares:
  * postgres_fdw only reads its text.  A shard may hold '25/03/2025' as text where
- * we see a date, and would read that by its own DateStyle, or fail to.  So the
- * condition first asks for the column's type, and passes every row unless that
- * type compares as the declared one does.
+ * we see a date, and would read that by its own DateStyle, or fail to.  With an
+ * enum or json it could not even parse the condition, and no form that an index can
+ * serve is valid for every type.  So before its first run a scan asks the shard for
+ * the column's type, and drops the condition unless that type compares as the
+ * declared one does.  Only the condition on a string can find that out by itself.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "executor/executor.h"
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/shards.h"
@@ -33,22 +37,20 @@
 typedef struct PortableType
 {
 	Oid type;
-	const char *alike; /* the remote types that convert to it as they print */
-	const char
-		*sample; /* text that is valid in each type that has a cast to it; NULL for strings */
-	bool needs_no_cast; /* its keys are valid in all those types, and in some without a cast */
+	const char *alike; /* the remote types that convert to it as they print, and cannot fail to */
 } PortableType;
 
+/* A wider integer is not alike: its cast could fail on a row that the query never fetches. */
 static const PortableType portable_types[] = {
-	{INT2OID, "int2,int4,int8", "0"},
-	{INT4OID, "int2,int4,int8", "0"},
-	{INT8OID, "int2,int4,int8", "0"},
-	{NUMERICOID, "int2,int4,int8,numeric", "0"},
-	{DATEOID, "date", "20000101", .needs_no_cast = true},
-	{TIMESTAMPOID, "timestamp", "20000101"},
-	{TIMESTAMPTZOID, "timestamptz", "20000101"},
-	{UUIDOID, "uuid", "00000000000000000000000000000000"},
-	{BYTEAOID, "bytea", "0"},
+	{INT2OID, "int2"},
+	{INT4OID, "int2,int4"},
+	{INT8OID, "int2,int4,int8"},
+	{NUMERICOID, "int2,int4,int8,numeric"},
+	{DATEOID, "date"},
+	{TIMESTAMPOID, "timestamp"},
+	{TIMESTAMPTZOID, "timestamptz"},
+	{UUIDOID, "uuid"},
+	{BYTEAOID, "bytea"},
 	{TEXTOID, "text,varchar"},
 	{VARCHAROID, "text,varchar"},
 	{BPCHAROID, "bpchar"},
@@ -110,10 +112,34 @@ remote_column_name(Oid relid, AttrNumber column)
 	return quote_identifier(get_attname(relid, column, false));
 }
 
+/* The qualified and quoted name that a table has on the other server. */
+static const char *
+remote_table_name(Oid relid)
+{
+	const char *schema = get_namespace_name(get_rel_namespace(relid));
+	const char *name = get_rel_name(relid);
+
+	foreach_node(DefElem, option, GetForeignTable(relid)->options)
+	{
+		if (strcmp(option->defname, "schema_name") == 0)
+			schema = defGetString(option);
+		else if (strcmp(option->defname, "table_name") == 0)
+			name = defGetString(option);
+	}
+	return quote_qualified_identifier(schema, name);
+}
+
+/* SQL that is true if a value's type, or that under its domain, is none of those that are alike. */
+static const char *
+type_differs(const char *value, const PortableType *portable)
+{
+	return psprintf("pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[])", value,
+					portable->alike);
+}
+
 /* The pieces of SQL from which a column's condition is made. */
 typedef struct RemoteColumn
 {
-	const char *name;
 	const char *value;	 /* as the declared type; the cast does nothing if it has that already */
 	const char *differs; /* true if its type is none of those that are alike */
 	int first_param;	 /* the number of its first parameter in the remote query */
@@ -128,30 +154,29 @@ static void
 append_string_arms(StringInfo sql, const RemoteColumn *column)
 {
 	int bytes = column->first_param + DPP_SHARD_BYTES;
+	const char *encoding = GetDatabaseEncodingName();
 
 	appendStringInfo(sql, "%s >= CASE WHEN %s THEN '' END", column->value, column->differs);
 	appendStringInfo(sql, " OR %s = ANY ($%d)", column->value,
 					 column->first_param + DPP_SHARD_KEYS);
-	appendStringInfo(sql, " OR $%d::bytea[] IS NOT NULL AND convert_to(%s, '%s') = ANY ($%d)",
-					 bytes, column->value, GetDatabaseEncodingName(), bytes);
+
+	/* A conversion must not fail, even on a row that the query would never fetch. */
+	appendStringInfo(sql,
+					 " OR $%d::bytea[] IS NOT NULL AND CASE WHEN getdatabaseencoding() IN ('%s'%s)"
+					 " THEN convert_to(%s, '%s') = ANY ($%d) ELSE true END",
+					 bytes, encoding, GetDatabaseEncoding() == PG_UTF8 ? ", 'LATIN1'" : "",
+					 column->value, encoding, bytes);
 }
 
-/*
- * The alternatives for another type, whose cast could fail.  The first two pass
- * every row of a column that differs, before any cast is reached: each value lies
- * on one side of the sample.  They too are fit for an index.
- */
+/* The alternatives for another type, which confirm_condition() will have found to be alike. */
 static void
-append_ordered_arms(StringInfo sql, const RemoteColumn *column, const char *sample)
+append_ordered_arms(StringInfo sql, const RemoteColumn *column)
 {
 	const char *value = column->value;
-	const char *pivot = psprintf("CASE WHEN false THEN %s WHEN %s THEN '%s' END", column->name,
-								 column->differs, sample);
 	int lows = column->first_param + DPP_SHARD_LOWS;
 	int highs = column->first_param + DPP_SHARD_HIGHS;
 
-	appendStringInfo(sql, "%s >= %s OR %s < %s", column->name, pivot, column->name, pivot);
-	appendStringInfo(sql, " OR %s = ANY ($%d)", value, column->first_param + DPP_SHARD_KEYS);
+	appendStringInfo(sql, "%s = ANY ($%d)", value, column->first_param + DPP_SHARD_KEYS);
 
 	/* A parameter gets its type from its first use. */
 	appendStringInfo(sql, " OR false AND %s = ANY ($%d) AND %s = ANY ($%d)", value, lows, value,
@@ -162,29 +187,38 @@ append_ordered_arms(StringInfo sql, const RemoteColumn *column, const char *samp
 					 DPP_SHARD_INTERVALS + 1, value, highs, DPP_SHARD_INTERVALS + 1);
 }
 
+/*
+ * The type that a remote value is cast to, so that it is rounded or padded as it will
+ * be here.  A numeric keeps only its scale, as too low a precision would be an error.
+ */
+static const char *
+cast_target(const Var *var)
+{
+	int32 typmod = var->vartypmod;
+	Oid base = getBaseTypeAndTypmod(var->vartype, &typmod);
+
+	if (base == NUMERICOID && typmod >= VARHDRSZ)
+		typmod = ((NUMERIC_MAX_PRECISION << 16) | ((typmod - VARHDRSZ) & 0xFFFF)) + VARHDRSZ;
+	return format_type_with_typemod(base, typmod);
+}
+
 /* Appends the whole condition on one column.  Returns how many parameters it reads. */
 static int
 append_condition(StringInfo sql, const char *name, const Var *var, int first_param)
 {
 	const PortableType *portable = portable_type(var->vartype, var->varcollid);
-	int32 typmod = var->vartypmod;
-	Oid base = getBaseTypeAndTypmod(var->vartype, &typmod);
-	RemoteColumn column = {
-		.name = name,
-		.value = portable->needs_no_cast ?
-					 name :
-					 psprintf("%s::%s", name, format_type_with_typemod(base, typmod)),
-		.differs = psprintf("pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[])",
-							name, portable->alike),
-		.first_param = first_param};
+	bool is_string = type_is_collatable(portable->type);
+	RemoteColumn column = {.value = psprintf("%s::%s", name, cast_target(var)),
+						   .differs = type_differs(name, portable),
+						   .first_param = first_param};
 
 	appendStringInfoChar(sql, '(');
-	if (portable->sample == NULL)
+	if (is_string)
 		append_string_arms(sql, &column);
 	else
-		append_ordered_arms(sql, &column, portable->sample);
+		append_ordered_arms(sql, &column);
 	appendStringInfo(sql, " OR $%d IS NULL AND $%d IS NULL)", first_param, first_param + 1);
-	return 1 + (portable->sample == NULL ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
+	return 1 + (is_string ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
 }
 
 /* The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before any filter. */
@@ -202,6 +236,13 @@ remote_query(const Scan *scan, Oid relid)
 		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL)
 		return NULL;
 	return query;
+}
+
+/* Gives a scan another query.  The rest of postgres_fdw's list stays as it is. */
+static void
+set_query(ForeignScan *scan, char *query)
+{
+	scan->fdw_private = lcons(makeString(query), list_copy_tail(scan->fdw_private, 1));
 }
 
 /* The consumer's add_condition().  postgres_fdw sends the values of fdw_exprs as $1, $2, ... */
@@ -229,7 +270,7 @@ add_condition(Scan *scan, Oid relid, const Var *column, int first_param)
 								   list_length(foreign->fdw_exprs) + 1);
 
 	appendStringInfoString(&sql, tail);
-	foreign->fdw_private = lcons(makeString(sql.data), list_copy_tail(foreign->fdw_private, 1));
+	set_query(foreign, sql.data);
 	foreign->fdw_exprs = list_copy(foreign->fdw_exprs);
 	for (int i = 0; i < nparams; i++)
 	{
@@ -241,6 +282,94 @@ add_condition(Scan *scan, Oid relid, const Var *column, int first_param)
 		param->paramtypmod = param->location = -1;
 		foreign->fdw_exprs = lappend(foreign->fdw_exprs, param);
 	}
+}
+
+/* Runs a query with no parameters on a scan's connection, and returns whether it has a row. */
+static bool
+shard_has_row(const ForeignScanState *scan, char *query)
+{
+	const ForeignScan *model = castNode(ForeignScan, scan->ss.ps.plan);
+	ForeignScan *plan = makeNode(ForeignScan);
+
+	*plan = *model;
+	plan->scan.plan = (Plan){.type = T_ForeignScan};
+	plan->fdw_exprs = plan->fdw_recheck_quals = NIL;
+
+	/* These are the query, the columns to retrieve, and the fetch size. */
+	plan->fdw_private = list_make3(makeString(query), NIL, lthird(model->fdw_private));
+
+	ForeignScanState *state =
+		(ForeignScanState *) ExecInitNode(&plan->scan.plan, scan->ss.ps.state, 0);
+	TupleTableSlot *row = state->fdwroutine->IterateForeignScan(state);
+	bool has_row = !TupIsNull(row);
+
+	ExecEndNode(&state->ss.ps);
+	return has_row;
+}
+
+/* The number that an executor parameter has in a scan's remote query, or zero if it is not there. */
+static int
+remote_param_number(const ForeignScan *scan, int paramid)
+{
+	foreach_ptr(Param, param, scan->fdw_exprs)
+		if (IsA(param, Param) && param->paramkind == PARAM_EXEC && param->paramid == paramid)
+			return foreach_current_index(param) + 1;
+	return 0;
+}
+
+/* Starts a scan over with a condition taken out.  Its parameters must still occur in the query. */
+static void
+withdraw_condition(ForeignScanState *scan, const char *condition, int first_param)
+{
+	ForeignScan *plan = makeNode(ForeignScan);
+
+	/* The plan may be cached, and is not ours to change. */
+	*plan = *castNode(ForeignScan, scan->ss.ps.plan);
+
+	const char *query = strVal(linitial(plan->fdw_private));
+	const char *start = find_keyword(query, condition);
+
+	if (start == NULL)
+		elog(ERROR, "remote query lacks its condition");
+	set_query(plan, psprintf("%.*s (true OR num_nulls($%d::text, $%d::text, $%d::text) > 0)%s",
+							 (int) (start - query), query, first_param + DPP_SHARD_KEYS,
+							 first_param + DPP_SHARD_LOWS, first_param + DPP_SHARD_HIGHS,
+							 start + strlen(condition)));
+	scan->fdwroutine->EndForeignScan(scan);
+	scan->ss.ps.plan = &plan->scan.plan;
+	scan->fdwroutine->BeginForeignScan(scan, 0);
+}
+
+/*
+ * The consumer's confirm_condition().  The question is valid wherever the scan's own
+ * query is, and reads no row.  It locks the remote table, so the type stays as it
+ * is.  The condition on a string is valid for every type, and needs no question.
+ */
+static void
+confirm_condition(ForeignScanState *scan, AttrNumber column, int first_param)
+{
+	int number = remote_param_number(castNode(ForeignScan, scan->ss.ps.plan), first_param);
+	Relation relation = scan->ss.ss_currentRelation;
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), column - 1);
+	const PortableType *portable = portable_type(attribute->atttypid, attribute->attcollation);
+
+	if (number == 0 || portable == NULL || type_is_collatable(portable->type))
+		return;
+
+	const char *name = remote_column_name(RelationGetRelid(relation), column);
+	const char *value =
+		psprintf("(SELECT %s FROM ONLY %s)", name, remote_table_name(RelationGetRelid(relation)));
+	StringInfoData condition;
+
+	if (!shard_has_row(scan, psprintf("SELECT NULL WHERE %s", type_differs(value, portable))))
+		return;
+	initStringInfo(&condition);
+	appendStringInfoChar(&condition, ' ');
+	append_condition(
+		&condition, name,
+		makeVar(0, column, attribute->atttypid, attribute->atttypmod, attribute->attcollation, 0),
+		number);
+	withdraw_condition(scan, condition.data, number);
 }
 
 /* The consumer's columns(): those of a portable type, if the member is a shard. */
@@ -263,6 +392,7 @@ portable_columns(const DppTable *table, Relation member)
 
 static const DppRemoteMethods remote_methods = {
 	.add_condition = add_condition,
+	.confirm_condition = confirm_condition,
 	.encode = dpp_shard_encode,
 };
 

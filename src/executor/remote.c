@@ -7,6 +7,10 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/remote.h"
 #include "pg_dpp/remote.h"
 
@@ -17,6 +21,74 @@ dpp_remote_clear(PlanState *node, const DppSieveSpec *spec)
 	foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
 		for (int i = 0; i < DPP_REMOTE_PARAMS; i++)
 			dpp_param_set(node, remote->first_param + i, NULL);
+}
+
+/* Has each of a sieve's remote columns confirmed in one foreign scan of a table. */
+static void
+confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec)
+{
+	Oid root = exec_rt_fetch(spec->root, scan->ss.ps.state)->relid;
+
+	foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
+	{
+		AttrNumber column = get_attnum(RelationGetRelid(scan->ss.ss_currentRelation),
+									   get_attname(root, (AttrNumber) remote->column, false));
+
+		if (column > 0)
+			dpp_consumers[remote->consumer]->remote->confirm_condition(scan, column,
+																	   remote->first_param);
+	}
+}
+
+/* Finds the foreign scans of members at or below a node. */
+static void
+confirm_scans(PlanState *node, const DppSieveSpec *spec)
+{
+	PlanState **children = NULL;
+	int count = 0;
+
+	if (IsA(node, AppendState))
+	{
+		children = ((AppendState *) node)->appendplans;
+		count = ((AppendState *) node)->as_nplans;
+	}
+	else if (IsA(node, MergeAppendState))
+	{
+		children = ((MergeAppendState *) node)->mergeplans;
+		count = ((MergeAppendState *) node)->ms_nplans;
+	}
+	else if (dpp_is_part_of_member(node->plan))
+		confirm_scans(outerPlanState(node), spec);
+	else if (IsA(node, ForeignScanState) && ((ScanState *) node)->ss_currentRelation != NULL)
+		confirm_columns((ForeignScanState *) node, spec);
+	for (int i = 0; i < count; i++)
+		confirm_scans(children[i], spec);
+}
+
+/*
+ * Before a node's first run, has its foreign scans drop the conditions that their
+ * servers might reject.  "sieves" are specs.  The role that initialized the node
+ * chose its connections, and another may be fetching from its cursor now.  After an
+ * error the abort restores the role.
+ */
+void
+dpp_remote_confirm(PlanState *node, const List *sieves, Oid user)
+{
+	foreach_ptr(DppSieveSpec, spec, sieves)
+	{
+		if (spec->remote_columns == NIL)
+			continue;
+
+		MemoryContext old = MemoryContextSwitchTo(node->state->es_query_cxt);
+		Oid current;
+		int security;
+
+		GetUserIdAndSecContext(&current, &security);
+		SetUserIdAndSecContext(user, security | SECURITY_LOCAL_USERID_CHANGE);
+		confirm_scans(node, spec);
+		SetUserIdAndSecContext(current, security);
+		MemoryContextSwitchTo(old);
+	}
 }
 
 /* Sets the parameters from the sieve's regions.  They live in the current memory context. */

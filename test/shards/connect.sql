@@ -15,4 +15,6 @@ SELECT :shard = 1 AS is_first \gset
 CREATE FOREIGN TABLE remote_stores (store int, region text) SERVER shard1 OPTIONS (table_name 'stores');
 CREATE SERVER latin FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'host', port '5432', dbname 'latin');
 CREATE USER MAPPING FOR postgres SERVER latin;
+CREATE SERVER ascii FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'host', port '5432', dbname 'ascii');
+CREATE USER MAPPING FOR postgres SERVER ascii;
 \endif

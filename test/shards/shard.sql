@@ -22,6 +22,19 @@ SELECT n AS id, day, day + timetz '12:00:00.5+00' AS seen, to_char(day, 'DD/MM/Y
 FROM generate_series(0, 19999) n, LATERAL (SELECT date '2025-01-01' + n) d (day)
 UNION ALL VALUES (-1, date 'infinity', timestamptz '0044-03-15 12:00+00 BC', '01/01/2000', 20000101);
 CREATE INDEX ON visits (day);
+
+-- Types that print as numbers, but have no cast to one.
+CREATE TYPE digit AS ENUM ('1', '2', '3');
+CREATE TABLE oddities AS
+SELECT n AS id, (n % 3 + 1)::text::digit AS label, n::text::json AS document, n::text::xid AS transaction,
+       (n % 3 + 1)::text::digit AS word, n::text::json AS written, NULL::point AS day
+FROM generate_series(1, 300) n;
+
+-- The view leaves out a large value, but only after a condition on the view has seen it.
+CREATE TABLE all_amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price FROM generate_series(1, 300) n;
+INSERT INTO all_amounts VALUES (0, 1e10, 1e10);
+CREATE VIEW amounts AS SELECT * FROM all_amounts WHERE id IN (SELECT id FROM oddities);
+
 CREATE INDEX ON items (id);
 CREATE INDEX ON items (name);
 CREATE TABLE split_items (LIKE items) PARTITION BY RANGE (id);

@@ -23,6 +23,29 @@ SELECT test.same('another remote type in ' || key, format('SELECT m.* FROM misty
 FROM unnest('{code, made, price, address, weight, is_even, padded}'::text[]) key;
 SELECT fetches_little('another width of integer', 'SELECT m.* FROM mistyped m JOIN two_mistyped USING (id)', 2);
 
+-- Remote types that have no cast to the declared one, or no comparisons.
+CREATE TABLE oddities (id int, label int, document bigint, transaction numeric, word text, written varchar(3), day date)
+    PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE oddities_1 PARTITION OF oddities FOR VALUES FROM (1) TO (1000)
+    SERVER shard1 OPTIONS (table_name 'oddities');
+CREATE TABLE oddities_2 PARTITION OF oddities DEFAULT;
+CREATE TEMP TABLE two_oddities AS SELECT * FROM oddities WHERE id IN (4, 7);
+UPDATE two_oddities SET day = '2025-01-01';
+ANALYZE oddities, two_oddities;
+SELECT test.same(format('a remote type with no cast, in %s of %s', key, name),
+                 format('SELECT o.* FROM %I o JOIN two_oddities USING (%s)', name, key))
+FROM unnest('{label, document, transaction, word, written, day, "label, document"}'::text[]) key,
+     unnest('{oddities, oddities_1}'::text[]) name;
+SELECT fetches_little('keys beside a column with no cast', 'SELECT o.* FROM oddities o JOIN two_oddities USING (label, id)', 2);
+SELECT test.same('a remote type with no cast, in a rescan',
+                 'SELECT (SELECT count(*) FROM oddities o JOIN two_oddities t USING (label) WHERE t.id = n) FROM generate_series(3, 7) n');
+
+CREATE FOREIGN TABLE amounts (id int, wide int, price numeric(5, 1)) SERVER shard1;
+CREATE TEMP TABLE two_amounts AS SELECT * FROM amounts WHERE id IN (4, 7);
+ANALYZE amounts, two_amounts;
+SELECT test.same('a wider integer on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (wide)');
+SELECT fetches_little('a wider numeric on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (price)', 2);
+
 -- Keys mean the same on the shard, whatever the settings here.  An offset of +100 would read as one hour.
 SET timezone = 'ODD-100';
 SET datestyle = 'SQL, DMY';
@@ -47,6 +70,9 @@ SELECT test.is('a key outside the shard''s encoding: one row is fetched', sum(sc
 FROM jsonb_path_query(test.plan('SELECT * FROM latin_words JOIN words USING (word)'),
                       'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
 SELECT test.same('a key outside the shard''s encoding', 'SELECT * FROM latin_words JOIN words USING (word)');
+CREATE FOREIGN TABLE ascii_words (word text) SERVER ascii OPTIONS (table_name 'words');
+ANALYZE ascii_words;
+SELECT test.same('a view leaves out a row that is invalid in our encoding', 'SELECT * FROM ascii_words JOIN words USING (word)');
 
 -- The shard's own plans, as its counters of scans show them.
 CREATE FOREIGN TABLE shard_scans (relname name, seq_scan bigint, idx_scan bigint)

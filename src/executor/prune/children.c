@@ -18,6 +18,7 @@
 #include "tcop/pquery.h"
 
 #include "pg_dpp/executor/children.h"
+#include "pg_dpp/executor/remote.h"
 
 /* The planner charges a look-up for a page of the index and one of the table, mostly cached. */
 #define CACHED_PAGES 2
@@ -368,6 +369,8 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		return;
 	if (child->state == NULL)
 		dpp_child_init(state, child);
+	if (child->last_run == 0)
+		dpp_remote_confirm(child->state, state->spec.sieves, state->user);
 	if (state->row_limit >= 0 && child->last_run == 0)
 		ExecSetTupleBound(state->row_limit, child->state);
 

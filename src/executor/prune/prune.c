@@ -101,6 +101,7 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	if (dpp_is_rechecking(node))
 	{
 		dpp_begin_child(node, eflags);
+		dpp_remote_confirm(outerPlanState(node), state->spec.sieves, GetUserId());
 		ps->ExecProcNode = exec_recheck;
 		return;
 	}
