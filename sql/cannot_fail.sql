@@ -36,7 +36,7 @@ SELECT expression, pg_temp.verdict(expression) FROM unnest(ARRAY[
     'round(price * whole / 100.0, 2)', 'free + free', 'price::int8', 'price / price / small', 'approximate / 10',
     'x.day < at', 'at < instant', 'instant::date', 'x.day::timestamp', 'x.day + 1', $$x.day - date '2000-01-01'$$,
     $$at > now() - interval '7 days'$$, $$x.day > date_trunc('month', current_date - 30)$$, $$at + interval '1 day'$$,
-    $$date_trunc('day', at)$$, $$date_trunc('month', at)$$,
+    $$date_trunc('day', at)$$, $$date_trunc('month', at)$$, $$interval '0' * date_part('year', at)$$,
     'extract(month FROM instant)::int', 'extract(year FROM at) * 100', 'extract(year FROM at)::int', 'extract(hour FROM x.day)',
     $$word LIKE 'a%'$$, $$word LIKE 'a\'$$, $$'ab' LIKE word$$, 'substr(word, whole, 2)', 'substr(word, 1, whole)',
     $$split_part(lower(word) || whole::text, ',', 2)$$, $$split_part(word, ',', small)$$, 'word::int'

@@ -90,6 +90,12 @@ SELECT compare($$SELECT * FROM (SELECT k, count(*) OVER (PARTITION BY k) FROM me
 RESET enable_sort;
 RESET enable_mergejoin;
 
+-- A merge join of a timestamp with a timestamptz may find its input out of order, and so gets all of it.
+SET enable_hashjoin = off;
+SELECT compare($$SELECT id FROM sales s JOIN calendar c ON s.day::timestamp = c.day::timestamptz WHERE holiday$$,
+               'Merge_Join producers');
+RESET enable_hashjoin;
+
 -- WITH TIES and a grouping look at the row after the last one wanted, and a threshold would put another there.
 CREATE TABLE ranked (k int, divisor int) PARTITION BY RANGE (k);
 CALL range_partitions('ranked', ARRAY[0, 10000, 20000]);

@@ -159,6 +159,7 @@ typedef int DppConsumerSet;
 /* Ends with NULL. */
 extern const DppConsumer *const dpp_consumers[];
 
+extern void dpp_table_add_example(DppTable *table, Oid member);
 extern DppConsumerSet dpp_consumers_of(const DppTable *table, const Bitmapset *columns);
 extern DppConsumerSet dpp_consumers_outdone(const DppTable *table, const Bitmapset *columns);
 extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);

@@ -57,7 +57,6 @@ typedef struct DppTable
 extern DppTable *dpp_table_describe(Oid relid, Index varno, bool hides_rows);
 extern void dpp_table_add_level(DppTable *table, Oid partitioned);
 extern void dpp_table_add_member(DppTable *table, Oid member);
-extern void dpp_table_add_example(DppTable *table, Oid member);
 extern AttrNumber dpp_table_column(const DppTable *table, Relation member, AttrNumber column);
 extern Bitmapset *dpp_columns_for_facts(Node *expr);
 extern Bitmapset *dpp_table_bounded_columns(const DppTable *table, Expr *conjunct);

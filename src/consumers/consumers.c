@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "utils/rel.h"
@@ -35,6 +36,30 @@ CONSUMERS(DECLARE)
 const DppConsumer *const dpp_consumers[] = {CONSUMERS(ADDRESS) NULL};
 
 StaticAssertDecl(lengthof(dpp_consumers) <= DPP_MAX_CONSUMERS, "too many consumers");
+
+/*
+ * Asks each consumer what it knows about a locked member, or about the root.
+ * Partitions mostly have the same indexes and constraints, so a few examples
+ * stand for all.  Call this after all levels have been added.
+ */
+void
+dpp_table_add_example(DppTable *table, Oid member)
+{
+	Relation relation = table_open(member, NoLock);
+
+	for (int i = 0; dpp_consumers[i] != NULL; i++)
+	{
+		const DppConsumer *consumer = dpp_consumers[i];
+
+		if (consumer->columns != NULL)
+			table->columns[i] = bms_del_member(
+				bms_join(table->columns[i], consumer->columns(table, relation)), InvalidAttrNumber);
+		if (consumer->server_columns != NULL)
+			table->server_columns[i] =
+				bms_join(table->server_columns[i], consumer->server_columns(table, relation));
+	}
+	table_close(relation, NoLock);
+}
 
 /* The consumers that know something about one of these columns, and may be used on the table. */
 DppConsumerSet

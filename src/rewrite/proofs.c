@@ -267,11 +267,11 @@ dpp_proof_sum(const DppCall *call)
 	return argument_size(call, 0) + argument_size(call, 1);
 }
 
-/* Products.  Zero times infinity gives NaN, which is within no limit. */
+/* Products.  A small factor does not help: a zero interval times infinity is an error. */
 double
 dpp_proof_product(const DppCall *call)
 {
-	return argument_size(call, 0) * argument_size(call, 1);
+	return fmax(argument_size(call, 0), 1) * fmax(argument_size(call, 1), 1);
 }
 
 /*

@@ -17,7 +17,8 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/consumer.h"
+#include "pg_dpp/rewrite.h"
+#include "pg_dpp/table.h"
 
 /* Describes the root, which the caller has locked. */
 DppTable *
@@ -78,30 +79,6 @@ dpp_table_add_member(DppTable *table, Oid member)
 		return;
 	table->largest = member;
 	table->largest_pages = pages;
-}
-
-/*
- * Asks each consumer what it knows about a locked member, or about the root.
- * Partitions mostly have the same indexes and constraints, so a few examples
- * stand for all.  Call this after all levels have been added.
- */
-void
-dpp_table_add_example(DppTable *table, Oid member)
-{
-	Relation relation = table_open(member, NoLock);
-
-	for (int i = 0; dpp_consumers[i] != NULL; i++)
-	{
-		const DppConsumer *consumer = dpp_consumers[i];
-
-		if (consumer->columns != NULL)
-			table->columns[i] = bms_del_member(
-				bms_join(table->columns[i], consumer->columns(table, relation)), InvalidAttrNumber);
-		if (consumer->server_columns != NULL)
-			table->server_columns[i] =
-				bms_join(table->server_columns[i], consumer->server_columns(table, relation));
-	}
-	table_close(relation, NoLock);
 }
 
 /* The root's number for a member's column, or InvalidAttrNumber if the root lacks it. */

@@ -13,6 +13,7 @@
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
+#include "utils/fmgroids.h"
 
 #include "pg_dpp/planner/legality.h"
 #include "pg_dpp/planner/second_run.h"
@@ -186,6 +187,37 @@ rule_hidden_rows(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
+/* Does a merge join compare a timestamp with a timestamptz? */
+static bool
+merges_local_times(const Plan *plan)
+{
+	foreach_node(OpExpr, clause,
+				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
+		if (clause->opfuncid == F_TIMESTAMP_EQ_TIMESTAMPTZ ||
+			clause->opfuncid == F_TIMESTAMPTZ_EQ_TIMESTAMP)
+			return true;
+	return false;
+}
+
+/*
+ * Where the clocks go forward, 02:30 as a timestamp comes after 03:00 as a
+ * timestamptz, though it sorts before 03:00 as a timestamp.  A merge join of the
+ * two types then finds its input out of order, or not, depending on which rows
+ * it gets.  So it gets all of them.
+ */
+static DppReason
+rule_merge_order(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+		if (merges_local_times(hop->node->plan))
+			return DPP_NODE_NEEDS_ALL_ROWS;
+	return candidate->start != candidate->owner && merges_local_times(candidate->owner->plan) ?
+			   DPP_NODE_NEEDS_ALL_ROWS :
+			   DPP_NO_OBSTACLE;
+}
+
 /* Does the node's parent need it to be just what it is? */
 static bool
 must_stay_bare(const DppNode *node)
@@ -237,8 +269,9 @@ rule_requests(const DppInquiry *inquiry)
 
 /* In this order, since a rule may add terms to the permit that a later one must see. */
 static DppReason (*const rules[])(const DppInquiry *inquiry) = {
-	rule_effects,	  rule_user_code, dpp_rule_route,		rule_requests,		rule_workers,
-	rule_hidden_rows, dpp_rule_order, dpp_rule_unread_rows, dpp_rule_kept_rows, rule_bare_scans,
+	rule_effects,		rule_user_code,	  dpp_rule_route,  rule_requests,
+	rule_workers,		rule_hidden_rows, dpp_rule_order,  dpp_rule_unread_rows,
+	dpp_rule_kept_rows, rule_merge_order, rule_bare_scans,
 };
 
 /*

@@ -280,11 +280,28 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 static bool
 is_like(const DppNode *member, const DppNode *other)
 {
-	return nodeTag(member->plan) == nodeTag(other->plan) &&
-		   nodeTag(dpp_member_scan(member)) == nodeTag(dpp_member_scan(other)) &&
-		   member->plan->parallel_aware == other->plan->parallel_aware &&
-		   list_length(dpp_member_scan(member)->plan.qual) ==
-			   list_length(dpp_member_scan(other)->plan.qual);
+	List *quals = dpp_member_scan(member)->plan.qual;
+	List *other_quals = dpp_member_scan(other)->plan.qual;
+	ListCell *one;
+	ListCell *another;
+
+	if (nodeTag(member->plan) != nodeTag(other->plan) ||
+		nodeTag(dpp_member_scan(member)) != nodeTag(dpp_member_scan(other)) ||
+		member->plan->parallel_aware != other->plan->parallel_aware ||
+		list_length(quals) != list_length(other_quals))
+		return false;
+
+	/* The copies of one condition differ in their Vars, but not in what they call. */
+	forboth(one, quals, another, other_quals)
+	{
+		List *unused;
+
+		if (exprLocation(lfirst(one)) != exprLocation(lfirst(another)) ||
+			dpp_called_function(lfirst(one), &unused) !=
+				dpp_called_function(lfirst(another), &unused))
+			return false;
+	}
+	return true;
 }
 
 /* The traits of a node with all below it. */
