@@ -74,12 +74,12 @@ example_members(const DppSite *site)
 
 /*
  * Only sequential scans learn.  Any column of any table might profit, so a short
- * statement would pay for that chance every time.
+ * statement would pay for that chance every time, and so would each brief run.
  */
 static void
 limit_learning(const DppPlanner *planner, DppSite *site)
 {
-	if (site->sequential_rows > 0 &&
+	if (site->sequential_rows > 0 && !dpp_site_has_brief_runs(site) &&
 		(dpp_force || (!planner->is_short && site->cost * site->top->loops >= MIN_LEARNING_COST)))
 		return;
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
