@@ -146,6 +146,7 @@ add_relation_info(DPP_RELATION_PARAMETERS)
 		borrower = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
 		take_back_conditions(borrower);
 		subject->planned += !rte->inh;
+		subject->has_foreign_partition |= rte->relkind == RELKIND_FOREIGN_TABLE;
 	}
 	if (!rte->inh || rel->part_scheme == NULL)
 		return;
@@ -196,7 +197,10 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 	if (subject->rel != rel || subject->levels == NIL || IS_DUMMY_REL(rel))
 		return;
 	dpp_correct_estimates(planning, subject);
-	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED)
+
+	/* A cached plan may have a partition that is no longer needed, and a foreign one can fail. */
+	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED &&
+		!subject->has_foreign_partition)
 		spare_startup_pruning(rel);
 }
 

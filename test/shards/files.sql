@@ -19,3 +19,15 @@ SELECT test.stock_result(:'south') AS stock \gset
 SELECT format($$COPY (SELECT 'not a number') TO %L$$, concat(:'directory', '/archive_', n))
 FROM unnest(ARRAY[0, 2]) n \gexec
 SELECT test.is('file_fdw: pruned files are not read', test.result(:'south'), :'stock');
+
+-- A cached plan that was made for two files leaves out the one that is no longer needed,
+-- also without the run-time filter that a short statement would not get.
+SET pg_dpp.disabled_techniques = 'bounds, constraints';
+SET app.store = 10;
+PREPARE lower_stores AS SELECT count(*) FROM archive WHERE store <= current_setting('app.store')::int;
+SELECT format('COPY (SELECT 0) TO %L', concat(:'directory', '/archive_0')) \gexec
+EXECUTE lower_stores \gset
+SET app.store = 5;
+SELECT format($$COPY (SELECT 'not a number') TO %L$$, concat(:'directory', '/archive_1')) \gexec
+EXECUTE lower_stores \gset
+SELECT test.is('file_fdw: a guess keeps pruning at start-up', :'count'::text, '1');

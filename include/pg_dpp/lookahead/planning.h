@@ -37,6 +37,7 @@ typedef struct DppSubject
 	double budget; /* all that the look was given */
 	int pruned;
 	int planned;
+	bool has_foreign_partition; /* among those */
 } DppSubject;
 
 /* levels.c */
