@@ -144,3 +144,7 @@ SELECT compare($$SELECT sum(z) FROM (SELECT shop, 100 / (39 - shop) AS z FROM (S
 
 DROP TABLE periods, tagged;
 DROP SEQUENCE calls;
+
+-- The undone UPDATE has doubled the calendar's pages, which would spend the budgets of later tests.
+VACUUM FULL calendar;
+VACUUM ANALYZE calendar;
