@@ -37,4 +37,17 @@ EXECUTE used(15, 35);
 EXECUTE used(1, 9);
 EXECUTE used(1, 60);
 
+-- A guess may take all conditions off a table, those of its policy included.
+CREATE ROLE regress_dpp_meters;
+GRANT SELECT ON meters TO regress_dpp_meters;
+ALTER TABLE meters ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON meters USING (tenant <= current_setting('app.last')::int);
+SET app.last = 9;
+SET pg_dpp.force = on;
+SET ROLE regress_dpp_meters;
+SELECT sum(units) FROM meters WHERE tenant + 1 > current_setting('app.last')::int - 2;
+SELECT sum(units) FROM meters WHERE tenant >= current_setting('app.last')::int - 2;
+RESET ROLE;
+
 DROP TABLE parcels, meters, trials;
+DROP ROLE regress_dpp_meters;

@@ -185,16 +185,15 @@ spare_startup_pruning(RelOptInfo *rel)
 static void
 add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
-	if (previous_pathlist != NULL)
-		previous_pathlist(root, rel, rti, rte);
-
 	DppPlanning *planning = rel->part_scheme != NULL ? planning_of(root) : NULL;
 	DppSubject *subject = planning != NULL ? subject_of(planning, root, rel) : NULL;
 
-	if (subject == NULL)
-		return;
-	take_back_conditions(rel);
-	if (subject->rel != rel || subject->levels == NIL || IS_DUMMY_REL(rel))
+	/* Other hooks are not to see a lent condition. */
+	if (subject != NULL)
+		take_back_conditions(rel);
+	if (previous_pathlist != NULL)
+		previous_pathlist(root, rel, rti, rte);
+	if (subject == NULL || subject->rel != rel || subject->levels == NIL || IS_DUMMY_REL(rel))
 		return;
 	dpp_correct_estimates(planning, subject);
 

@@ -23,8 +23,8 @@ typedef struct Scanned
 	PlannerInfo *root; /* of a view: that of its own query */
 	const Alias *eref; /* NULL for a view */
 	Index varno;
-	List *policies; /* a list of conditions for each security level */
-	List *restrictions;
+	List *policies;		/* a list of conditions for each security level */
+	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
 } Scanned;
 
 /* The entry of the table or UNION ALL of which a relation is a part, or NULL. */
@@ -63,7 +63,7 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .eref = rte->eref,
 						 .varno = rel->relid,
 						 .policies = rte->securityQuals,
-						 .restrictions = rel->baserestrictinfo};
+						 .restrictions = list_copy(rel->baserestrictinfo)};
 	else
 		return scanned;
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
