@@ -8,12 +8,14 @@
 
 static const DppField conjunct_fields[] = {
 	DPP_FIELD(DppConjunctSpec, id, DPP_INT),
-	DPP_FIELD(DppConjunctSpec, origin, DPP_INT),
 	DPP_FIELD(DppConjunctSpec, uses, DPP_INT),
 	DPP_FIELD(DppConjunctSpec, ranking, DPP_INT),
 	DPP_FIELD(DppConjunctSpec, expr, DPP_NODE),
 	DPP_FIELD(DppConjunctSpec, derived_from, DPP_NODE),
 	DPP_FIELD(DppConjunctSpec, source, DPP_STRING),
+	DPP_FIELD(DppConjunctSpec, is_final, DPP_BOOL),
+	DPP_FIELD(DppConjunctSpec, is_from_scan, DPP_BOOL),
+	DPP_FIELD(DppConjunctSpec, is_required, DPP_BOOL),
 	{NULL},
 };
 

@@ -103,7 +103,7 @@ dpp_explain_conjuncts(DppSieveNode *node, List *ancestors, ExplainState *es)
 	foreach_ptr(DppConjunctSpec, conjunct, tally->conjuncts)
 	{
 		const uint64 *row = dpp_tally_row(tally, conjunct->id);
-		bool is_optional = conjunct->origin != DPP_REQUIRED;
+		bool is_optional = !conjunct->is_required;
 		const char *condition = dpp_deparse(conjunct->expr, context, es->verbose);
 		const char *original = conjunct->derived_from == NULL ?
 								   "" :
@@ -117,7 +117,7 @@ dpp_explain_conjuncts(DppSieveNode *node, List *ancestors, ExplainState *es)
 			es->indent++;
 			if (original[0] != '\0')
 				ExplainPropertyText("Derived From", original, es);
-			if (is_optional && (original[0] == '\0' || conjunct->origin != DPP_FROM_REWRITER))
+			if (is_optional && (original[0] == '\0' || !conjunct->is_from_scan))
 				ExplainPropertyText("Source", conjunct->source, es);
 			if (es->analyze)
 				explain_counters_as_text(row, runs, es);

@@ -103,7 +103,7 @@ dpp_remote_publish(DppSieve *sieve)
 
 	/* A threshold would make a query that depends on when it is sent. */
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-		if (conjunct->spec->origin != DPP_FROM_THRESHOLD)
+		if (conjunct->spec->is_final)
 			regions = lappend(regions, conjunct->region);
 
 	DppRegion *region = dpp_region_and(regions);

@@ -177,7 +177,7 @@ read_input(DppSieve *sieve, Input *input)
 	input->serial = filter->serial;
 	input->conjunct->counters[DPP_COUNT_KIND] = filter->kind + 1;
 	input->conjunct->counters[DPP_COUNT_BYTES] = VARSIZE(filter);
-	return input->conjunct->spec->origin != DPP_FROM_THRESHOLD;
+	return input->conjunct->spec->is_final;
 }
 
 /*

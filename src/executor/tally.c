@@ -129,7 +129,7 @@ dpp_tally_report(const DppTally *tally)
 
 		dpp_stats_add(DPP_STAT_PARTITIONS_SKIPPED, row[DPP_COUNT_PARTITIONS]);
 		dpp_stats_add(DPP_STAT_BLOCKS_SKIPPED, row[DPP_COUNT_BLOCKS]);
-		if (((DppConjunctSpec *) list_nth(tally->conjuncts, i))->origin == DPP_REQUIRED)
+		if (((DppConjunctSpec *) list_nth(tally->conjuncts, i))->is_required)
 			continue;
 		dpp_stats_add(DPP_STAT_ROWS_REMOVED, row[DPP_COUNT_REMOVED]);
 		dpp_stats_add(DPP_STAT_PAUSES, row[DPP_COUNT_PAUSES]);

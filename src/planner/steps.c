@@ -140,7 +140,7 @@ take(DppPlanner *planner, const DppChoice *choice)
 	List *conjuncts = dpp_accept(planner, choice, source);
 
 	for (int i = 0; i < list_length(conjuncts) && planner->is_explaining &&
-					choice->candidate->producer->origin != DPP_REQUIRED;
+					!choice->candidate->producer->is_required;
 		 i++)
 		dpp_report(planner, choice, list_nth(choice->verdicts, i), list_nth(conjuncts, i), source);
 }

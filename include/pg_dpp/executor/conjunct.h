@@ -9,16 +9,6 @@
 
 #include "pg_dpp/executor/spec.h"
 
-/* How a conjunct is treated.  Only those from a join or a hint have values sent to a shard. */
-typedef enum DppOrigin
-{
-	DPP_FROM_JOIN,		/* or from any other node above the scan, such as an Aggregate */
-	DPP_FROM_THRESHOLD, /* its filter tightens, so the sieve keeps looking for a newer one */
-	DPP_FROM_REWRITER,	/* it follows from the scan's own conditions */
-	DPP_FROM_HINT,		/* dpp.optional() */
-	DPP_REQUIRED,		/* a condition of the scan, which its qual tests in any case */
-} DppOrigin;
-
 /* Which pieces a threshold wants to see first. */
 #define DPP_LOWEST_FIRST (1 << 0)
 #define DPP_HIGHEST_FIRST (1 << 1)
@@ -27,12 +17,16 @@ typedef enum DppOrigin
 typedef struct DppConjunctSpec
 {
 	int id;
-	DppOrigin origin;
 	int uses; /* DppFilterUse */
 	int ranking;
 	Expr *expr;			/* in normal form */
 	Expr *derived_from; /* or NULL */
 	char *source;
+
+	/* As its DppProducer says. */
+	bool is_final;
+	bool is_from_scan;
+	bool is_required;
 } DppConjunctSpec;
 
 /* A column whose values a consumer sends to other servers. */

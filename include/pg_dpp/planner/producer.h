@@ -8,8 +8,7 @@
  * weighed and applied by steps.c, the same way for all.
  *
  * Each producer is one file in src/planner/producers, and one row of
- * PRODUCERS in producers.c.  A field that it leaves zero grants nothing, except that
- * a zero "origin" is DPP_FROM_JOIN.
+ * PRODUCERS in producers.c.  A field that it leaves zero grants nothing.
  */
 #ifndef DPP_PLANNER_PRODUCER_H
 #define DPP_PLANNER_PRODUCER_H
@@ -19,7 +18,6 @@
 typedef struct DppProducer
 {
 	const char *name; /* for pg_dpp.disabled_techniques */
-	DppOrigin origin; /* DPP_FROM_THRESHOLD if its filters tighten; see executor/conjunct.h */
 
 	/* One of these returns a list of DppCandidates. */
 	List *(*find_at_node)(DppPlanner *planner, DppNode *node);
@@ -33,10 +31,19 @@ typedef struct DppProducer
 
 	/*
 	 * Its filters never change once they are there.  One that tightens may pass
-	 * only nodes that hand on each row at once, and is never sent to a shard.
-	 * A producer without filters says true.
+	 * only nodes that hand on each row at once, is never sent to a shard, and is
+	 * looked at again and again during a scan.  A producer without filters says true.
 	 */
 	bool is_final;
+
+	/*
+	 * Its conjuncts follow from the scan's own conditions.  A shard has those already,
+	 * and the scan's plan was chosen for them.
+	 */
+	bool is_from_scan;
+
+	/* They even are such conditions, so a row that fails one counts as removed by the qual. */
+	bool is_required;
 
 	/* It costs so little that it is tried even if a LIMIT makes the statement look cheap. */
 	bool is_for_short_statements;

@@ -96,7 +96,7 @@ dpp_row_tester_create(PlanState *scan, DppSieve *sieve)
 
 	/* A row that the scan returns has passed the required conjuncts. */
 	foreach_ptr(DppConjunct, conjunct, sieve->for_rows)
-		has_optional |= conjunct->spec->origin != DPP_REQUIRED;
+		has_optional |= !conjunct->spec->is_required;
 
 	/* Up to PostgreSQL 17, a bitmap scan that needs no column returns rows of NULLs. */
 	if (!has_optional || !dpp_has_testable_rows(scan->plan) || scan->plan->targetlist == NIL)

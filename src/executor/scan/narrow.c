@@ -241,7 +241,7 @@ apply_conjunct(DppNarrower *narrower, DppConjunct *conjunct)
 	narrower->last_applied = conjunct;
 
 	/* A threshold may have tightened by the time that the page is read. */
-	if (conjunct->spec->origin != DPP_FROM_THRESHOLD)
+	if (conjunct->spec->is_final)
 		narrower->applied |= DPP_CONJUNCT_BIT(conjunct);
 
 	if (is_first && narrower->narrowed == narrower->layout->stamp.visible && suits_kernel(region))
@@ -274,7 +274,7 @@ apply_conjuncts(DppNarrower *narrower, List *conjuncts)
 
 		has_new_yields |= dpp_conjunct_record(conjunct, tested, narrower->count);
 		conjunct->counters[DPP_COUNT_IN_VECTORS] += tested;
-		if (conjunct->spec->origin == DPP_REQUIRED)
+		if (conjunct->spec->is_required)
 			InstrCountFiltered1(narrower->node, tested - narrower->count);
 		if (narrower->count == 0)
 			break;

@@ -197,7 +197,7 @@ close_window(DppConjunct *conjunct)
 	}
 	conjunct->pause_left = Max(conjunct->next_pause, FIRST_PAUSE_ROWS);
 	conjunct->next_pause = Min(2 * conjunct->pause_left, LONGEST_PAUSE_ROWS);
-	conjunct->counters[DPP_COUNT_PAUSES] += conjunct->spec->origin != DPP_REQUIRED;
+	conjunct->counters[DPP_COUNT_PAUSES] += !conjunct->spec->is_required;
 }
 
 /* Counts a test.  Returns whether the conjunct has a new yield, which calls for sorting. */
@@ -253,7 +253,7 @@ dpp_batch_filter(DppBatch *batch, DppSieve *sieve, DppConjunctSet applied)
 			continue;
 		dpp_conjunct_apply(conjunct, batch);
 		has_new_yields |= dpp_conjunct_record(conjunct, tested, batch->count);
-		rejected += conjunct->spec->origin == DPP_REQUIRED ? tested - batch->count : 0;
+		rejected += conjunct->spec->is_required ? tested - batch->count : 0;
 	}
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(sieve->scratch);

@@ -253,10 +253,12 @@ add_conjunct(const DppVerdict *verdict, List *filters, int id, char *source)
 	Expr *conjunct = target->conjunct;
 
 	*spec = (DppConjunctSpec){.id = id,
-							  .origin = candidate->producer->origin,
 							  .uses = benefit->uses,
 							  .expr = with_final_ids(conjunct, filters),
-							  .source = source};
+							  .source = source,
+							  .is_final = candidate->producer->is_final,
+							  .is_from_scan = candidate->producer->is_from_scan,
+							  .is_required = candidate->producer->is_required};
 	if (list_length(filters) <= 1 && conjunct != target->original &&
 		!(IsA(conjunct, BooleanTest) && equal(((BooleanTest *) conjunct)->arg, target->original)))
 		spec->derived_from = with_final_ids(target->original, filters);

@@ -49,10 +49,10 @@ consumers_for(const DppSite *site, const DppConjunctSpec *conjunct)
 	Bitmapset *columns = dpp_columns_for_facts((Node *) conjunct->expr);
 	DppConsumerSet consumers = dpp_site_consumers(site, columns);
 
-	if (conjunct->origin == DPP_FROM_REWRITER && !dpp_force && !site->table->is_hashed &&
+	if (conjunct->is_from_scan && !dpp_force && !site->table->is_hashed &&
 		bms_is_subset(columns, site->table->key_columns))
 		consumers &= dpp_declared_consumers() | ~dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS);
-	if (conjunct->origin == DPP_FROM_REWRITER && dpp_site_has_brief_runs(site))
+	if (conjunct->is_from_scan && dpp_site_has_brief_runs(site))
 		consumers &= ~dpp_consumers_that_skip(DPP_FINDS_BLOCKS);
 	return consumers;
 }

@@ -23,8 +23,7 @@ tested_columns(const DppSite *site)
 
 	foreach_ptr(DppConjunctSpec, conjunct, site->conjuncts)
 	{
-		if ((conjunct->origin != DPP_FROM_JOIN && conjunct->origin != DPP_FROM_HINT) ||
-			!(conjunct->uses & DPP_USE_PIECES))
+		if (!conjunct->is_final || conjunct->is_from_scan || !(conjunct->uses & DPP_USE_PIECES))
 			continue;
 		foreach_ptr(DppAtom, atom, dpp_atoms(conjunct->expr))
 		{

@@ -68,10 +68,12 @@ make_sequential(Builder *builder, const DppRun *run, Scan *scan)
 		DppConjunctSpec *conjunct = palloc(sizeof(DppConjunctSpec));
 
 		*conjunct = (DppConjunctSpec){.id = ++planner->last_id,
-									  .origin = DPP_REQUIRED,
 									  .uses = DPP_USE_ROWS,
 									  .expr = expr,
-									  .source = "scan condition"};
+									  .source = "scan condition",
+									  .is_final = true,
+									  .is_from_scan = true,
+									  .is_required = true};
 		sieve.conjuncts = lappend(sieve.conjuncts, conjunct);
 	}
 

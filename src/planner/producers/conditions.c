@@ -178,9 +178,9 @@ find_candidates(DppPlanner *planner, DppSite *site)
 
 const DppProducer dpp_conditions_producer = {
 	.name = "conditions",
-	.origin = DPP_FROM_REWRITER,
 	.find_at_site = find_candidates,
 	.uses = DPP_USE_PIECES,
 	.is_final = true,
+	.is_from_scan = true,
 	.is_for_short_statements = true,
 };

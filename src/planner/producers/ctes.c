@@ -149,7 +149,6 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 
 const DppProducer dpp_ctes_producer = {
 	.name = "ctes",
-	.origin = DPP_FROM_JOIN,
 	.find_at_node = find_candidates,
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,

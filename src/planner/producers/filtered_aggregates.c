@@ -75,7 +75,6 @@ find_candidates(DppPlanner *planner, DppNode *node)
 
 const DppProducer dpp_filtered_aggregates_producer = {
 	.name = "filtered_aggregates",
-	.origin = DPP_FROM_JOIN,
 	.find_at_node = find_candidates,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,
 	.is_final = true,

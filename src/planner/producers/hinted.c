@@ -30,7 +30,6 @@ find_candidates(DppPlanner *planner, DppSite *site)
 
 const DppProducer dpp_hints_producer = {
 	.name = "hints",
-	.origin = DPP_FROM_HINT,
 	.find_at_site = find_candidates,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,
 	.is_final = true,

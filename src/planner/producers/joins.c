@@ -336,7 +336,6 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 
 const DppProducer dpp_joins_producer = {
 	.name = "joins",
-	.origin = DPP_FROM_JOIN,
 	.find_at_node = find_candidates,
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS | DPP_USE_TUPLES,

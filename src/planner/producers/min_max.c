@@ -149,7 +149,6 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 
 const DppProducer dpp_min_max_producer = {
 	.name = "min_max",
-	.origin = DPP_FROM_THRESHOLD,
 	.find_at_node = find_candidates,
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,

@@ -39,7 +39,6 @@ find_candidates(DppPlanner *planner, DppNode *node)
 
 const DppProducer dpp_outer_conditions_producer = {
 	.name = "outer_conditions",
-	.origin = DPP_FROM_JOIN,
 	.find_at_node = find_candidates,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,
 	.is_final = true,

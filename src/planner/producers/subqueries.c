@@ -157,7 +157,6 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 
 const DppProducer dpp_subqueries_producer = {
 	.name = "subqueries",
-	.origin = DPP_FROM_JOIN,
 	.find_at_site = find_candidates,
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,

@@ -259,7 +259,6 @@ find_options(DppPlanner *planner, const DppCandidate *candidate, List *targets)
 
 const DppProducer dpp_top_k_producer = {
 	.name = "top_k",
-	.origin = DPP_FROM_THRESHOLD,
 	.find_at_node = find_candidates,
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS,

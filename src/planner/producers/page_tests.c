@@ -1,5 +1,5 @@
 /*
- * required.c
+ * page_tests.c
  *	  The producer of required conjuncts: a scan's simple conditions, tested in the page.
  *
  * In "WHERE quantity < 25" no row is removed that the scan would have returned, so
@@ -37,8 +37,10 @@ find_candidates(DppPlanner *planner, DppSite *site)
 
 const DppProducer dpp_page_tests_producer = {
 	.name = "page_tests",
-	.origin = DPP_REQUIRED,
 	.find_at_site = find_candidates,
 	.uses = DPP_USE_ROWS,
+	.is_final = true,
+	.is_from_scan = true,
+	.is_required = true,
 	.is_for_short_statements = true,
 };
