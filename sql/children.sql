@@ -65,6 +65,16 @@ SET LOCAL ROLE regress_dpp_guest;
 FETCH odd;
 ROLLBACK;
 
+-- It keeps a right that is revoked while the cursor is open.
+BEGIN;
+GRANT EXECUTE ON FUNCTION is_odd TO regress_dpp_guest;
+SET LOCAL ROLE regress_dpp_guest;
+DECLARE odd CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15 AND is_odd(n);
+RESET ROLE;
+REVOKE EXECUTE ON FUNCTION is_odd FROM regress_dpp_guest;
+FETCH odd;
+ROLLBACK;
+
 -- A partition whose scan has not been initialized is in use all the same.
 BEGIN;
 DECLARE later CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15;

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "tcop/pquery.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/executor/children.h"
 #include "pg_dpp/executor/remote.h"
@@ -86,9 +87,26 @@ prune_at_start(DppPruneState *state, int nplanned)
 	return left;
 }
 
+/* Can other commands of this session run before the query has ended? */
+static bool
+is_in_cursor(void)
+{
+	return ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0';
+}
+
+static bool
+calls_users_function(const PlannedStmt *stmt)
+{
+	foreach_node(PlanInvalItem, item, stmt->invalItems)
+		if (item->cacheId == PROCOID)
+			return true;
+	return false;
+}
+
 /*
- * May children be initialized late?  A plain EXPLAIN shows them all.  And workers
- * report their instrumentation for a list of nodes that is fixed before they start.
+ * May children be initialized late?  A plain EXPLAIN shows them all.  Workers report
+ * their instrumentation for a list of nodes that is fixed before they start.  And a
+ * cursor keeps the right to call a function, though that is revoked between two fetches.
  */
 static bool
 children_may_wait(const DppPruneState *state)
@@ -97,7 +115,8 @@ children_may_wait(const DppPruneState *state)
 
 	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		   !(estate->es_instrument &&
-			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded));
+			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded)) &&
+		   !(is_in_cursor() && calls_users_function(estate->es_plannedstmt));
 }
 
 /*
@@ -136,8 +155,7 @@ init_first_children(DppPruneState *state)
 static bool
 indexes_may_vanish(void)
 {
-	return RecoveryInProgress() ||
-		   (ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0');
+	return RecoveryInProgress() || is_in_cursor();
 }
 
 /* Opens the indexes that a member will scan, as its initialization would. */
