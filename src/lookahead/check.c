@@ -74,14 +74,17 @@ guess_holds(const QueryDesc *query, const DppGuess *guess, const DppPremises *pr
 	return holds;
 }
 
-/* Is the plan being started for a portal that has a name?  That of an EXECUTE is not visible. */
+/*
+ * Is the plan being started for a portal whose owner says how many rows to fetch?  The
+ * portals of the simple protocol and of EXECUTE run to their end, and are not visible.
+ */
 static bool
-starts_named_portal(const QueryDesc *query)
+starts_fetched_portal(const QueryDesc *query)
 {
 	Portal portal = ActivePortal;
 
-	return portal != NULL && portal->status == PORTAL_DEFINED && portal->name[0] != '\0' &&
-		   portal->visible && list_member_ptr(portal->stmts, query->plannedstmt);
+	return portal != NULL && portal->status == PORTAL_DEFINED && portal->visible &&
+		   list_member_ptr(portal->stmts, query->plannedstmt);
 }
 
 /*
@@ -92,7 +95,7 @@ static bool
 may_stop_early(const QueryDesc *query)
 {
 	return query->dest->mydest == DestSPI || query->dest->mydest == DestSQLFunction ||
-		   starts_named_portal(query);
+		   starts_fetched_portal(query);
 }
 
 /*
@@ -105,7 +108,8 @@ is_cursor(const QueryDesc *query, const DppStatement *statement, int eflags)
 {
 	if ((eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0)
 		return true;
-	return starts_named_portal(query) && !statement->query->hasAggs &&
+	return starts_fetched_portal(query) && !statement->query->hasAggs &&
+		   ActivePortal->name[0] != '\0' &&
 		   strncmp(ActivePortal->name, "<unnamed", strlen("<unnamed")) != 0;
 }
 

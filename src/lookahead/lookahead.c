@@ -141,12 +141,13 @@ add_relation_info(DPP_RELATION_PARAMETERS)
 	DppSubject *subject = subject_of(planning, root, rel);
 	RelOptInfo *borrower = rel;
 
+	planning->has_foreign_table |= rte->relkind == RELKIND_FOREIGN_TABLE;
+
 	if (subject != NULL)
 	{
 		borrower = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
 		take_back_conditions(borrower);
 		subject->planned += !rte->inh;
-		subject->has_foreign_partition |= rte->relkind == RELKIND_FOREIGN_TABLE;
 	}
 	if (!rte->inh || rel->part_scheme == NULL)
 		return;
@@ -185,8 +186,13 @@ spare_startup_pruning(RelOptInfo *rel)
 static void
 add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
-	DppPlanning *planning = rel->part_scheme != NULL ? planning_of(root) : NULL;
-	DppSubject *subject = planning != NULL ? subject_of(planning, root, rel) : NULL;
+	DppPlanning *planning = planning_of(root);
+	DppSubject *subject =
+		planning != NULL && rel->part_scheme != NULL ? subject_of(planning, root, rel) : NULL;
+
+	if (planning != NULL)
+		planning->has_join |=
+			root->query_level > 1 || bms_membership(root->all_baserels) == BMS_MULTIPLE;
 
 	/* Other hooks are not to see a lent condition. */
 	if (subject != NULL)
@@ -199,7 +205,7 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	/* A cached plan may have a partition that is no longer needed, and a foreign one can fail. */
 	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED &&
-		!subject->has_foreign_partition)
+		!planning->has_foreign_table)
 		spare_startup_pruning(rel);
 }
 
@@ -321,6 +327,9 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	if (statement->guesses == NIL)
 		return true;
 
+	/* Reading a foreign partition can fail, and the server's join order might never reach it. */
+	if (planning->has_foreign_table && planning->has_join)
+		return false;
 	foreach_ptr(DppSubject, subject, planning->subjects)
 		if (!subject->has_root_guess && !dpp_terms_are_defined(planning, subject, NULL))
 			return false;

@@ -16,6 +16,8 @@ typedef struct DppPlanning
 	bool is_judged;
 	bool is_legal;
 	List *subjects;
+	bool has_foreign_table; /* among the planned ones */
+	bool has_join;			/* or a subquery */
 } DppPlanning;
 
 /* A partitioned table that the query names. */
@@ -37,7 +39,6 @@ typedef struct DppSubject
 	double budget; /* all that the look was given */
 	int pruned;
 	int planned;
-	bool has_foreign_partition; /* among those */
 } DppSubject;
 
 /* levels.c */
