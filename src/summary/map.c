@@ -15,7 +15,8 @@
  * the bit of that row's page is clear, and the page is read again.  After a
  * VACUUM the bit is set, but the LSN has moved, and nothing that was learned
  * under this map page (some 256 MB of the heap) is believed any more.  Writers
- * do nothing for us, and nothing is ever invalidated.
+ * do nothing for us, and nothing is ever invalidated.  Some servers, such as
+ * 18.6, move the LSN when they clear a bit too.  That only makes us learn sooner.
  *
  * Why the rule holds
  * ------------------

@@ -28,8 +28,15 @@ SET enable_mergejoin = off;
 SELECT test.ok(:'name' || ': the plan is the intended one', plan @? format('$.** ? (%s)', :'shape')::jsonpath, plan::text)
 FROM test.plan(:'query') plan;
 
-SELECT format('SET LOCAL test.how = %L; SET LOCAL statement_timeout = %L; %s',
-              :'how', CASE :'how' WHEN 'timeout' THEN '50ms' ELSE '60s' END, :'query') AS interrupted \gset
+SELECT format('SET LOCAL test.how = %L; SET LOCAL lock_timeout = %L; SET LOCAL statement_timeout = %L; %s',
+              :'how', CASE :'how' WHEN 'error' THEN '50ms' ELSE '60s' END,
+              CASE :'how' WHEN 'timeout' THEN '50ms' ELSE '60s' END, :'query') AS interrupted \gset
+
+\if :{?second_run}
+    BEGIN;
+    CALL lock_long_keys();
+    PREPARE TRANSACTION 'long keys';
+\endif
 
 -- The first rounds fill the caches, and make the segments that a session keeps.
 \set ON_ERROR_STOP off
@@ -40,6 +47,10 @@ SELECT backend_memory() AS before \gset
 SELECT :'interrupted' FROM generate_series(1, 6) \gexec
 SELECT backend_memory() AS after \gset
 \set ON_ERROR_STOP on
+
+\if :{?second_run}
+    ROLLBACK PREPARED 'long keys';
+\endif
 
 SELECT test.is(:'name' || ': the error is the usual one each time',
                regexp_count(pg_read_file(:'log', :log_size, 1000000),

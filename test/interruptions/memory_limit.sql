@@ -41,7 +41,7 @@ CREATE TABLE words (key text) PARTITION BY RANGE (key);
 CREATE TABLE words_wanted PARTITION OF words FOR VALUES FROM (MINVALUE) TO ('l');
 CREATE TABLE words_other PARTITION OF words FOR VALUES FROM ('l') TO (MAXVALUE);
 INSERT INTO words SELECT letter || n FROM generate_series(1, 3000) n, unnest('{k,z}'::text[]) letter;
-INSERT INTO words SELECT rpad('k' || n, 400000, 'x') FROM generate_series(1, 40, 10) n;
+INSERT INTO words SELECT 'k' || n || repeat('x', 400000) FROM generate_series(1, 40, 10) n;
 ANALYZE numbers, words;
 
 SELECT stays_small(name, format('SELECT md5(f.key::text), n %% 100 > 1 OR sample(n)
@@ -49,7 +49,7 @@ SELECT stays_small(name, format('SELECT md5(f.key::text), n %% 100 > 1 OR sample
                                  WHERE n %% %s <> 0 OR sample(n)', facts, count, key, count / 40), pruned)
 FROM (VALUES ('two million scattered keys', 'numbers', 2000000, 'n * 1009', 1),
              ('200,000 text keys', 'words', 200000, $$'k' || n$$, 1),
-             ('keys of 400 kB', 'words', 40, $$rpad('k' || n, 400000, 'x')$$, 0)) v (name, facts, count, key, pruned);
+             ('keys of 400 kB', 'words', 40, $$'k' || n || repeat('x', 400000)$$, 0)) v (name, facts, count, key, pruned);
 
 -- Each rescan makes a new filter, and must free the last.
 -- The sample at run 10 only fills the caches.

@@ -33,36 +33,21 @@ INSERT INTO facts SELECT n % 8000, n FROM generate_series(1, 24000) n;
 CREATE TABLE keys AS SELECT generate_series(0, 1999) AS key;
 ANALYZE;
 
--- A second run leaves out a user's conditions.  The only code of ours that it
--- calls is the order of its keys, so they get a type with an order that trips.
-CREATE TYPE code;
-SET client_min_messages = warning;
-CREATE FUNCTION code_in(cstring) RETURNS code IMMUTABLE STRICT LANGUAGE internal AS 'int4in';
-CREATE FUNCTION code_out(code) RETURNS cstring IMMUTABLE STRICT LANGUAGE internal AS 'int4out';
-CREATE TYPE code (INPUT = code_in, OUTPUT = code_out, LIKE = int);
-CREATE CAST (int AS code) WITHOUT FUNCTION;
-CREATE CAST (code AS int) WITHOUT FUNCTION;
-
-SELECT format('CREATE FUNCTION code_%s(code, code) RETURNS boolean IMMUTABLE STRICT LANGUAGE internal AS %L', name, 'int4' || name),
-       format('CREATE OPERATOR %s (LEFTARG = code, RIGHTARG = code, FUNCTION = code_%s %s)', operator, name, options)
-FROM (VALUES ('lt', '<', ''), ('le', '<=', ''), ('ge', '>=', ''), ('gt', '>', ''),
-             ('eq', '=', ', COMMUTATOR = =, MERGES, RESTRICT = eqsel, JOIN = eqjoinsel')) v (name, operator, options) \gexec
-
-CREATE FUNCTION code_cmp(a code, b code) RETURNS int IMMUTABLE STRICT LANGUAGE plpgsql AS $$
-BEGIN
-    IF 15 IN (a::int, b::int) THEN
-        PERFORM public.trip();
-    END IF;
-    RETURN btint4cmp(a::int, b::int);
-END $$;
-CREATE OPERATOR CLASS code_ops DEFAULT FOR TYPE code USING btree
-AS OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 code_cmp;
-
-SET test.how = '';
-CREATE TABLE coded_facts (key code, amount int) PARTITION BY RANGE (key);
-SELECT format('CREATE TABLE coded_facts_%s PARTITION OF coded_facts FOR VALUES FROM (%L) TO (%L)', n, n * 20, n * 20 + 20)
+-- A second run calls no function of a user.  It is held up by a key that lies in a TOAST
+-- table, whose index a prepared transaction has locked.  No fact has that key, so the
+-- first run never fetches it.
+CREATE TABLE coded_facts (key text, amount int) PARTITION BY RANGE (key);
+SELECT format('CREATE TABLE coded_facts_%s PARTITION OF coded_facts FOR VALUES FROM (%L) TO (%L)', n, n * 2, n * 2 + 2)
 FROM generate_series(0, 3) n \gexec
-INSERT INTO coded_facts SELECT (n % 80)::code, n FROM generate_series(1, 160) n;
-CREATE TABLE coded_keys AS SELECT n::code AS key FROM generate_series(0, 19) n;
-CREATE UNIQUE INDEX ON coded_keys (key);
+INSERT INTO coded_facts SELECT to_char(n % 80, 'FM00'), n FROM generate_series(1, 160) n;
+CREATE TABLE coded_keys (key text, number int);
+ALTER TABLE coded_keys ALTER key SET STORAGE EXTERNAL;
+INSERT INTO coded_keys SELECT to_char(n, 'FM00'), n FROM generate_series(0, 19) n;
+INSERT INTO coded_keys VALUES (rpad('19', 2200, 'x'), 20);
+CREATE UNIQUE INDEX ON coded_keys (key) INCLUDE (number);
 ANALYZE coded_facts, coded_keys;
+
+CREATE PROCEDURE lock_long_keys() LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('REINDEX TABLE %s', reltoastrelid::regclass) FROM pg_class WHERE relname = 'coded_keys';
+END $$;

@@ -24,13 +24,17 @@ SELECT test.prunes('a second run that fails for a row', :'unreached', 1);
 \set ON_ERROR_STOP on
 SELECT test.is('an error that the first run meets is raised', :'LAST_ERROR_SQLSTATE'::text, '22012');
 
--- Keys from 10 on, which no fact has, take the second run many minutes.
-\set slow :join 'length(md5(repeat(''x'', k.key / 10 * 1000000))) > 0'
+-- This condition is trapped as well, and waits for the long key.
+\set slow 'SELECT * FROM coded_facts JOIN coded_keys k USING (key) WHERE 1 / (k.number + length(k.key)) = 0'
 SELECT test.ok('a slow second run: the plan has one', test.plan(:'slow', 'COSTS OFF') @? '$.** ? (@.Mode == "second run")');
+BEGIN;
+CALL lock_long_keys();
+PREPARE TRANSACTION 'long keys';
 SET statement_timeout = '100ms';
 \set ON_ERROR_STOP off
 :slow;
 RESET statement_timeout;
 \set ON_ERROR_STOP on
 SELECT test.is('a slow second run obeys statement_timeout', :'LAST_ERROR_SQLSTATE'::text, '57014');
+ROLLBACK PREPARED 'long keys';
 SELECT test.prunes('after the timeout', :'unreached', 1);

@@ -8,9 +8,15 @@ VACUUM ANALYZE moving;
 
 \set step unchanged
 :both
+
+-- Some servers log the clearing of a bit with the map's page.  The neighbours are then learned again.
+CREATE EXTENSION pageinspect;
+\set map_lsn '(SELECT lsn FROM page_header(get_raw_page(''moving'', ''vm'', 0)))'
+SELECT :map_lsn AS lsn, count(DISTINCT (ctid::text::point)[0]) - 1 AS others FROM moving \gset
 UPDATE moving SET a = -1, b = 77 WHERE id = 7000;
-SELECT test.is('only the changed page is read', test.total(test.plan(:'by_a'), 'Blocks Skipped'), count(DISTINCT (ctid::text::point)[0]) - 1)
-FROM moving;
+SELECT test.is('the other pages are skipped unless the LSN has moved', test.total(test.plan(:'by_a'), 'Blocks Skipped'),
+               CASE WHEN :map_lsn = :'lsn' THEN :others ELSE 0 END);
+SELECT test.is('from then on only the changed page is read', test.total(test.plan(:'by_a'), 'Blocks Skipped'), :others);
 \set step 'after UPDATE'
 :both
 UPDATE moving SET a = -1, b = 77 WHERE id = 12000;
