@@ -15,9 +15,10 @@ SELECT test.ok('so the first query gains', test.buffers('SELECT FROM parcels WHE
 SELECT test.ok('the view shows it', blocks = test.pages('parcels') AND uses > 0 AND NOT is_useless AND summary_bytes > 0)
 FROM dpp.summaries WHERE table_name = 'parcels'::regclass AND column_name = 'id';
 
+-- Of the 19 ranges eight decide it, one more is under way by then, and one may be sampled.
 SET pg_dpp.disabled_techniques = vectors;
 SELECT count(*) AS n FROM parcels WHERE shuffled = 5 \gset
-SELECT test.ok('a column whose ranges overlap is given up', is_useless AND blocks < test.pages('parcels') / 2)
+SELECT test.ok('a column whose ranges overlap is given up', is_useless AND blocks <= 10 * 32)
 FROM dpp.summaries WHERE table_name = 'parcels'::regclass AND column_name = 'shuffled';
 RESET pg_dpp.disabled_techniques;
 
