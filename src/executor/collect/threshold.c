@@ -33,11 +33,10 @@ struct DppThreshold
 	DppChannel channel;
 	MemoryContext context;
 	PlanState *node;
-	int param;
 	DppOrder *order;
+	int param;
 	int ranking;
 	int64 count;
-	bool counts_keys;
 	int64 nulls;
 	binaryheap *best; /* the worst of them on top; NULL once they take too much memory */
 	Size bytes;
@@ -45,8 +44,9 @@ struct DppThreshold
 	int64 searched; /* comparisons in is_kept() that later rows have yet to pay for */
 	int64 gap;
 	int64 waited;
-	bool has_improved;
 	DppFilter *filter;
+	bool counts_keys;
+	bool has_improved;
 	bool has_value;
 	Datum value; /* of the filter, if passed by value */
 	DppSharedThreshold *shared;

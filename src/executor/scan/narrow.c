@@ -238,6 +238,7 @@ apply_conjunct(DppNarrower *narrower, DppConjunct *conjunct)
 	const DppRegion *region = conjunct->region;
 	bool is_first = narrower->last_applied == NULL;
 
+	Assert(narrower->layout != NULL);
 	narrower->last_applied = conjunct;
 
 	/* A threshold may have tightened by the time that the page is read. */
