@@ -132,8 +132,16 @@ dpp_threshold_create(PlanState *node, int param, DppOrder *order, int ranking, i
 {
 	DppThreshold *threshold = palloc(sizeof(DppThreshold));
 
-	*threshold = (DppThreshold){{poll_shared}, CurrentMemoryContext, node, param, order, ranking,
-								count,		   counts_keys};
+	*threshold = (DppThreshold){
+		.channel = {poll_shared},
+		.context = CurrentMemoryContext,
+		.node = node,
+		.order = order,
+		.param = param,
+		.ranking = ranking,
+		.count = count,
+		.counts_keys = counts_keys,
+	};
 	if (count > 0 && count <= (int64) dpp_filter_memory_limit * 1024 / (int64) (2 * sizeof(Datum)))
 		threshold->best = binaryheap_allocate((int) count, compare_keys, threshold);
 	if (shared != NULL && order->typbyval)
