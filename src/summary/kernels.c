@@ -11,7 +11,7 @@
 #include "postgres.h"
 
 #if defined(__x86_64__) && defined(__GNUC__)
-#define HAS_AVX2_KERNEL
+#define HAS_X86_KERNELS
 #include <immintrin.h>
 #endif
 
@@ -89,16 +89,25 @@ always(void)
 	return true;
 }
 
-#ifdef HAS_AVX2_KERNEL
+#ifdef HAS_X86_KERNELS
 
 /* A code must lie within four bytes, whichever bit of the first it starts at. */
-#define MAX_AVX2_WIDTH 25
+#define MAX_LANE_WIDTH 25
 #define LANES 8
 
 static bool
 has_avx2(void)
 {
 	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt");
+}
+
+/* The last lanes may have looked at padding.  Returns how many of the positions are real. */
+static inline int
+without_padding(const uint16 *positions, int found, int count)
+{
+	while (found > 0 && positions[found - 1] >= count)
+		found--;
+	return found;
 }
 
 /* For each mask of eight lanes, the numbers of those that are set. */
@@ -126,7 +135,7 @@ select_with_avx2(const DppVector *vector, const DppCodeSet *set, uint16 *restric
 	uint32 sources[LANES];
 	uint32 shifts[LANES];
 
-	if (width > MAX_AVX2_WIDTH)
+	if (width > MAX_LANE_WIDTH)
 		return select_portably(vector, set, positions);
 	if (set_lanes[2][0] == 0)
 		fill_set_lanes();
@@ -176,17 +185,72 @@ select_with_avx2(const DppVector *vector, const DppCodeSet *set, uint16 *restric
 									   _mm_set1_epi16((short) i)));
 		found += __builtin_popcount(mask);
 	}
-
-	/* The last lanes may have looked at padding. */
-	while (found > 0 && positions[found - 1] >= count)
-		found--;
-	return found;
+	return without_padding(positions, found, count);
 }
 
-#endif /* HAS_AVX2_KERNEL */
+#define WIDE_LANES 16
+
+static bool
+has_avx512(void)
+{
+	return __builtin_cpu_supports("avx512vbmi") && has_avx2();
+}
+
+/* The same for sixteen codes.  Here a shuffle crosses the halves, and lanes can be compressed. */
+__attribute__((target("avx512f,avx512bw,avx512vbmi,popcnt"))) static int
+select_with_avx512(const DppVector *vector, const DppCodeSet *set, uint16 *restrict positions)
+{
+	int width = vector->width;
+	int count = vector->count;
+
+	if (width > MAX_LANE_WIDTH)
+		return select_portably(vector, set, positions);
+
+	const __m512i lanes = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+	const __m512i starts = _mm512_mullo_epi32(lanes, _mm512_set1_epi32(width));
+	const __m512i source = _mm512_add_epi32(
+		_mm512_mullo_epi32(_mm512_srli_epi32(starts, 3), _mm512_set1_epi32(0x01010101)),
+		_mm512_set1_epi32(0x03020100));
+	const __m512i shift = _mm512_and_si512(starts, _mm512_set1_epi32(7));
+	const __m512i code_mask = _mm512_set1_epi32((1 << width) - 1);
+	const __m512i low = _mm512_set1_epi32((int) set->low);
+	const __m512i span = _mm512_set1_epi32((int) (set->high - set->low));
+	const __m512i first_bit = _mm512_set1_epi32((int) set->first_bit);
+	const uint64 *bitmap = set->bitmap;
+	const uint8 *bytes = vector->codes;
+	int found = 0;
+
+	for (int i = 0; i < count; i += WIDE_LANES, bytes += (Size) width * WIDE_LANES / 8)
+	{
+		__m512i codes =
+			_mm512_srlv_epi32(_mm512_permutexvar_epi8(source, _mm512_loadu_si512(bytes)), shift);
+		__m512i distance = _mm512_sub_epi32(_mm512_and_si512(codes, code_mask), low);
+		__mmask16 passes = _mm512_cmple_epu32_mask(distance, span);
+
+		/* A rotation counts modulo 32, so it brings each lane's bit to the lowest place. */
+		if (bitmap != NULL)
+		{
+			__m512i bit = _mm512_add_epi32(distance, first_bit);
+			__m512i words = _mm512_mask_i32gather_epi32(_mm512_setzero_si512(), passes,
+														_mm512_srli_epi32(bit, 5), bitmap, 4);
+
+			passes = _mm512_test_epi32_mask(_mm512_rorv_epi32(words, bit), _mm512_set1_epi32(1));
+		}
+
+		__m512i kept =
+			_mm512_maskz_compress_epi32(passes, _mm512_add_epi32(lanes, _mm512_set1_epi32(i)));
+
+		_mm256_storeu_si256((__m256i *) (positions + found), _mm512_cvtepi32_epi16(kept));
+		found += __builtin_popcount(passes);
+	}
+	return without_padding(positions, found, count);
+}
+
+#endif /* HAS_X86_KERNELS */
 
 const DppKernel dpp_kernels[] = {
-#ifdef HAS_AVX2_KERNEL
+#ifdef HAS_X86_KERNELS
+	{"avx512", has_avx512, select_with_avx512},
 	{"avx2", has_avx2, select_with_avx2},
 #endif
 	{"portable", always, select_portably},
