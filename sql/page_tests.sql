@@ -13,11 +13,17 @@ ANALYZE samples;
 
 -- For each column: the conditions tried, those with another result than stock's, and those that removed rows in the page.
 SELECT name, count(*), count(*) FILTER (WHERE compare(query, '') ~ 'WRONG'),
-       bool_or(plan_of(query) @? '$.** ? (@."Optional" == false && @."Rows Removed" > 0)')
+       bool_or(plan_of(query) @?
+               '$.** ? (@."Relation Name" == "samples").** ? (@."Optional" == false && @."Rows Removed" > 0)')
 FROM unnest('{n,f,r,t}'::text[]) name, unnest('{NaN,-Infinity,0,5,1e14}'::text[]) value,
      unnest(ARRAY['= %L', '< %L', '> %L', 'IN (%L, ''-5'')']) form,
      format('SELECT samples.* FROM samples JOIN shops USING (shop) WHERE region = 0 AND %I ' || form, name, value) query
 GROUP BY name ORDER BY name;
+
+-- Values of another type than the column's.
+SELECT condition, compare('SELECT samples.* FROM samples JOIN shops USING (shop) WHERE region = 0 AND ' || condition, '')
+FROM unnest(ARRAY['r < 5.00001::float8', 'r >= 4.99999::float8', 'r <= 1e300::float8', 'r > 1e-300::float8',
+                  'f > 4.99999::float4', 'f = 5::float4', 'n < 5', 'n > 0.00001::float8']) condition;
 
 -- A compressed value is left to the qual.
 SELECT compare($$SELECT shop FROM samples JOIN shops USING (shop) WHERE region = 0 AND t = repeat('5', 100000)$$, '');

@@ -262,6 +262,18 @@ dpp_ordinal_order(const DppOrdinalType *type)
 	return *order;
 }
 
+/* The ordinals of the order's values, if they are precise enough to test rows by, or NULL. */
+const DppOrdinalType *
+dpp_precise_ordinals(const DppOrder *order)
+{
+	if (order->type != NUMERICOID && order->type != FLOAT4OID && order->type != FLOAT8OID)
+		return NULL;
+
+	const DppOrdinalType *type = dpp_ordinal_type(order->type);
+
+	return dpp_order_same(order, dpp_ordinal_order(type)) ? type : NULL;
+}
+
 /* A bound at or beyond all values with this ordinal.  There must be such a value. */
 DppBound
 dpp_ordinal_bound(const DppOrdinalType *type, int64 ordinal, bool is_high)

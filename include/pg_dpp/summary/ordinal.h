@@ -23,6 +23,7 @@ typedef struct DppOrdinalType
 
 extern const DppOrdinalType *dpp_ordinal_type(Oid type);
 extern DppOrder *dpp_ordinal_order(const DppOrdinalType *type);
+extern const DppOrdinalType *dpp_precise_ordinals(const DppOrder *order);
 extern DppBound dpp_ordinal_bound(const DppOrdinalType *type, int64 ordinal, bool is_high);
 
 #endif /* DPP_SUMMARY_ORDINAL_H */

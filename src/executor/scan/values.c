@@ -14,7 +14,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
-#include "catalog/pg_type.h"
 
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/summary/ordinal.h"
@@ -67,18 +66,6 @@ test_integers(const DppSet *set, Values in, bool *passes)
 		dpp_interval_integers(&set->intervals[i], &low, &high);
 		pass_between(low, high, in, passes);
 	}
-}
-
-/* The ordinals of the order's values, if they are precise enough to stand for them, or NULL. */
-static const DppOrdinalType *
-precise_ordinals(const DppOrder *order)
-{
-	if (order->type != NUMERICOID && order->type != FLOAT4OID && order->type != FLOAT8OID)
-		return NULL;
-
-	const DppOrdinalType *type = dpp_ordinal_type(order->type);
-
-	return dpp_order_same(order, dpp_ordinal_order(type)) ? type : NULL;
 }
 
 /*
@@ -157,7 +144,7 @@ dpp_values_test(const DppRegion *region, Datum *values, const uint8 *states, int
 	const DppSet *set = region->set;
 	DppOrder *order = set->order;
 	bool is_short = set->count <= MAX_LISTED_INTERVALS;
-	const DppOrdinalType *ordinals = is_short ? precise_ordinals(order) : NULL;
+	const DppOrdinalType *ordinals = is_short ? dpp_precise_ordinals(order) : NULL;
 	Values in = {values, states, count};
 
 	Assert(region->kind == DPP_REGION_IN);

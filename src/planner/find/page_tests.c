@@ -12,6 +12,7 @@
 #include "nodes/makefuncs.h"
 
 #include "pg_dpp/planner/second_run.h"
+#include "pg_dpp/summary/ordinal.h"
 
 /* A condition of more comparisons than this is left to the qual. */
 #define MAX_ATOMS 64
@@ -25,7 +26,8 @@ is_quick_in_page(const DppAtom *atom, void *unused)
 	return atom->kind == DPP_ATOM_GUARD ||
 		   (IsA(dpp_strip_relabel(atom->term), Var) &&
 			atom->order->equality < FirstGenbkiObjectId &&
-			(atom->order->is_integer || atom->order->collation == C_COLLATION_OID));
+			(atom->order->is_integer || atom->order->collation == C_COLLATION_OID ||
+			 dpp_precise_ordinals(atom->order) != NULL));
 }
 
 /* Under a deterministic collation strings are equal if their bytes are. */
