@@ -169,6 +169,9 @@ CREATE TABLE codes_2 PARTITION OF codes FOR VALUES IN (2);
 SELECT ahead($$SELECT code FROM codes JOIN wishes ON code = id WHERE id = 1 AND code + 1 > 0$$);
 -- But the outputs of a statement that is run to its end may fail.
 SELECT ahead($$SELECT ref::int FROM visits WHERE at::date = '2024-02-02'$$);
+-- An aggregate is no mere output on a server that can compute it before a join.
+SELECT ahead($$SELECT name, sum(ref::int) FROM visits JOIN marks ON at = since GROUP BY name$$) ~
+       CASE WHEN current_setting('enable_eager_aggregate', true) IS NULL THEN '^same.* 58 of 60' ELSE '^same.*no guess' END;
 
 -- Rows that the user may not select are not looked at.
 CREATE ROLE regress_dpp_ahead;
@@ -213,6 +216,26 @@ SELECT planned('EXECUTE since_mark');
 SELECT format($$UPDATE marks SET since = since - interval '1 day' WHERE name = 'new'$$),
        'EXECUTE since_mark', $$SELECT planned('EXECUTE since_mark')$$
 FROM generate_series(1, 3) \gexec
+
+-- So do many that fail in turn, here as they fetch only the first row of outputs that can fail.
+SET compute_query_id = on;
+CREATE FUNCTION replans() RETURNS numeric LANGUAGE sql
+RETURN (SELECT coalesce(sum(replans), 0) FROM dpp.statements WHERE NOT toplevel);
+SELECT dpp.stats_reset();
+DO $$ BEGIN
+    FOR i IN 0 .. 199 LOOP
+        EXECUTE format('SELECT ref::int + %s FROM visits WHERE at::date = %L', i % 40, '2024-02-02');
+    END LOOP;
+END $$;
+SELECT replans();
+
+-- Nor is an SQL function planned again for each call.
+CREATE FUNCTION first_ref(int) RETURNS int LANGUAGE sql STABLE
+AS $$ SELECT ref::int FROM visits WHERE at::date = '2024-02-02' AND site = $1 $$;
+SELECT dpp.stats_reset();
+SELECT count(first_ref(i % 5)) FROM generate_series(1, 30) i;
+SELECT replans() < 10;
+RESET compute_query_id;
 
 PREPARE last_day AS SELECT count(*) FROM visits WHERE at >= clock() AND at < clock() + interval '1 day';
 EXECUTE last_day;
@@ -274,5 +297,5 @@ SELECT compare($$SELECT id FROM visits WHERE at::date < '2024-01-20'$$, 'partiti
 DEALLOCATE ALL;
 DROP VIEW visit_days, recent, guarded;
 DROP TABLE visits, marks, seasons, long_list, stock, stock_null, wishes, codes;
-DROP FUNCTION last_shop, ahead, planned, clock;
+DROP FUNCTION last_shop, first_ref, replans, ahead, planned, clock;
 DROP ROLE regress_dpp_ahead;

@@ -245,6 +245,19 @@ dpp_page_prune(Relation relation, Buffer buffer)
 /* Can a plain read set bits in the visibility map?  What summaries rely on is not proved there. */
 #define DPP_READS_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
 
+/* Can an aggregate be computed below a join, and so for rows that the join then drops? */
+#define DPP_AGGREGATES_BEFORE_JOINS (PG_VERSION_NUM >= 190000)
+
+/*
+ * Is the statement that is about to be planned one of an SQL function that keeps its
+ * plans outside the plan cache?  Only the memory that it plans in gives that away.
+ */
+static inline bool
+dpp_plans_for_uncached_function(void)
+{
+	return PG_VERSION_NUM < 180000 && strcmp(CurrentMemoryContext->name, "SQL function") == 0;
+}
+
 /* What a planner hook takes after "params", and must pass on */
 #if PG_VERSION_NUM >= 190000
 #define DPP_PLANNER_PARAMETERS , ExplainState *explain

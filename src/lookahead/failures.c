@@ -15,7 +15,7 @@
 
 #include "pg_dpp/lookahead/guess.h"
 
-/* Statements that fall into the same place displace each other, which only loses a score. */
+/* Only statements that have failed get a score.  One more takes the place of the oldest. */
 #define SCORES 256
 
 /* A failure weighs as much as this many checks that hold, or plans made without a guess. */
@@ -29,6 +29,7 @@ typedef struct Score
 } Score;
 
 static Score scores[SCORES];
+static uint64 scores_made;
 
 /* Identifies a statement by its own part of the text. */
 int
@@ -44,10 +45,14 @@ dpp_statement_hash(const Query *query, const char *text)
 	return length > 0 ? (int) hash_bytes((const unsigned char *) text + start, length) : 0;
 }
 
+/* NULL if the statement has none. */
 static Score *
 score_of(int hash)
 {
-	return &scores[(uint32) hash % SCORES];
+	for (uint64 i = 0; i < Min(scores_made, SCORES); i++)
+		if (scores[i].hash == hash)
+			return &scores[i];
+	return NULL;
 }
 
 /* May the statement guess?  Each refusal lowers its score, so that in time it tries again. */
@@ -56,7 +61,7 @@ dpp_guessing_pays(int hash)
 {
 	Score *score = score_of(hash);
 
-	if (score->hash != hash || score->points < SCORE_TO_GIVE_UP)
+	if (score == NULL || score->points < SCORE_TO_GIVE_UP)
 		return true;
 	score->points--;
 	return false;
@@ -84,12 +89,15 @@ dpp_note_check(int hash, bool held)
 
 	if (held)
 	{
-		if (score->hash == hash && score->points > 0)
+		if (score != NULL && score->points > 0)
 			score->points--;
 		return;
 	}
-	if (score->hash != hash)
+	if (score == NULL)
+	{
+		score = &scores[scores_made++ % SCORES];
 		*score = (Score){.hash = hash};
+	}
 	score->points += FAILURE_WEIGHT;
 
 	/* Once it gives up, it does so for a while. */

@@ -325,6 +325,19 @@ inspect_expression(Inspection *inspection, Node *expr)
 		inspection->is_refused = true;
 }
 
+/* Might one plan compute an aggregate of the query for rows that another plan joins away first? */
+static bool
+may_aggregate_early(const Query *query)
+{
+	List *from = query->jointree->fromlist;
+
+	if (!DPP_AGGREGATES_BEFORE_JOINS || query->groupClause == NIL || from == NIL)
+		return false;
+	return query->hasSubLinks || list_length(from) > 1 || !IsA(linitial(from), RangeTblRef) ||
+		   rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)->rtekind !=
+			   RTE_RELATION;
+}
+
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
  * And a key to sort or group by is no mere output: a plan may sort before it joins.
@@ -338,6 +351,8 @@ inspect_outputs(Node *node, void *arg)
 		inspect_query(arg, (Query *) node, false);
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
 			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
+		inspect_expression(arg, node);
+	else if (IsA(node, Aggref) && may_aggregate_early(((Inspection *) arg)->query))
 		inspect_expression(arg, node);
 	else
 		expression_tree_walker(node, inspect_outputs, arg);

@@ -379,13 +379,17 @@ plan_with_guesses(Query *query, const char *text, int options,
 	return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 }
 
-/* A look needs a snapshot, and a subtransaction, which parallel mode may not allow. */
+/*
+ * A look needs a snapshot, and a subtransaction, which parallel mode may not allow.
+ * And a plan whose guess fails must be one that can be dropped.  Otherwise
+ * "SELECT f(id) FROM ..." would plan the statement of f() again for each row.
+ */
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	if (dpp_enabled && !is_forbidden && enable_partition_pruning &&
 		names_large_table((Node *) query, NULL) && ActiveSnapshotSet() && !IsInParallelMode() &&
-		dpp_technique_is_on("lookahead"))
+		!dpp_plans_for_uncached_function() && dpp_technique_is_on("lookahead"))
 		return plan_with_guesses(query, text, options, params DPP_PLANNER_ARGUMENTS);
 	return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 }
