@@ -53,6 +53,14 @@ SELECT fact(plan_of('EXECUTE one'), 'scanned');
 ROLLBACK;
 SELECT fact(plan_of('EXECUTE one'), 'scanned'), fact(plan_of('EXECUTE other'), 'scanned');
 
+-- A function with a SET clause is planned once, and leaves the plans of the others.
+CREATE FUNCTION pg_temp.contained() RETURNS bigint LANGUAGE plpgsql SET pg_dpp.enabled = off AS $$
+BEGIN
+    RETURN count(*) FROM sales JOIN calendar USING (day) WHERE month = 3 AND pg_temp.planned('under a SET clause');
+END $$;
+SELECT pg_temp.contained() FROM generate_series(1, 3);
+SELECT fact(plan_of('EXECUTE one'), 'scanned');
+
 -- A user may ask for any amount of memory, and gets no more than the cap.
 CREATE TABLE readings AS SELECT i * 100 AS sensor FROM generate_series(0, 39999) i;
 CREATE TABLE sensors AS SELECT i * 100 + i % 2 AS sensor FROM generate_series(0, 19999) i;

@@ -12,6 +12,9 @@
  * marked plans are dropped when it ends.  An older plan is made again if EXECUTE
  * asks for it meanwhile.  The server has no hook where a driver or PL/pgSQL takes
  * one, but with pg_dpp.enabled off its conjuncts pass all rows; see skipping/formula.c.
+ *
+ * A function's SET clause drops no plan and marks none, or the function would plan
+ * its statements again at each call.
  */
 #include "postgres.h"
 
@@ -64,18 +67,18 @@ static bool has_marked_plans;
 
 /* Is this the entry of a SET LOCAL, or of a function's SET clause? */
 static bool
-is_passing(const GucStack *entry)
+is_temporary(const GucStack *entry)
 {
 	return entry != NULL && (entry->state == GUC_LOCAL || entry->state == GUC_SAVE);
 }
 
-/* Will one of the switches go back to an earlier value without another command? */
+/* Is one of the switches under a SET LOCAL? */
 static bool
 has_passing_switch(void)
 {
 	for (int i = 0; i < NUM_SWITCHES; i++)
 		for (const GucStack *entry = switches[i]->stack; entry != NULL; entry = entry->prev)
-			if (is_passing(entry))
+			if (entry->state == GUC_LOCAL)
 				return true;
 	return false;
 }
@@ -84,7 +87,7 @@ has_passing_switch(void)
 static void
 note_change(Switch changed)
 {
-	if (switches[changed] == NULL || !is_passing(switches[changed]->stack))
+	if (switches[changed] == NULL || !is_temporary(switches[changed]->stack))
 		ResetPlanCache();
 	else if (has_marked_plans)
 		CallSyscacheCallbacks(PROCOID, PASSING_MARK);
