@@ -23,6 +23,10 @@ SELECT pg_temp.unused($$regexp_replace(current_setting('regress.month'), '(', ''
 -- This one fails while it has a catalog entry pinned.  No warning of a leak may follow.
 SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$);
 
+-- Nor does the estimate for a second run fail, in which a CTE's column has become a constant.
+SELECT compare($$WITH c AS MATERIALIZED (SELECT day, month, 0 AS z FROM calendar)
+                 SELECT id FROM sales WHERE day = '2024-01-01' OR day IN (SELECT day FROM c WHERE z <> 0 AND month > 12 / z)$$);
+
 -- A user's function changes the user and a setting, and then fails or does not.
 CREATE ROLE regress_dpp_errors;
 CREATE FUNCTION meddle(n int) RETURNS date LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$

@@ -79,6 +79,16 @@ SELECT compare($$SELECT count(*) FROM sales s WHERE EXISTS (SELECT FROM passes p
                  AND id < 10$$, '');
 RESET ROLE;
 
+-- A view hides a bonus by its join.  No partition is read for that, though a CTE puts both sides into one view.
+CREATE TABLE bonuses AS SELECT * FROM (VALUES (1, 0), (99, 100)) b (shop, bonus);
+ANALYZE bonuses;
+CREATE VIEW paid WITH (security_barrier) AS SELECT day, bonus FROM sales JOIN bonuses USING (shop);
+\set both 'WITH p AS (TABLE paid) SELECT a.day FROM p b LEFT JOIN p a ON a.day = date ''2024-01-01'' + b.bonus WHERE b.day = ''2024-01-01'''
+SELECT compare(:'both', 'scanned');
+ALTER VIEW paid RESET (security_barrier);
+SELECT compare(:'both', 'scanned');
+DROP TABLE bonuses CASCADE;
+
 -- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.
 CREATE TABLE visits (day date, tenant int) PARTITION BY LIST (tenant);
 CREATE TABLE visits_1 (tenant int, day date);

@@ -113,5 +113,19 @@ INSERT INTO names TABLE words;
 ANALYZE names;
 SELECT compare($$SELECT k FROM names JOIN unnest('{B1, z2}'::text[]) u ON k COLLATE "POSIX" = u$$, '');
 
-DROP TABLE floats, smalls, commits, words, names;
+-- Two collations that meet leave none, in a pair of keys or in a comparison that is never made.
+CREATE TABLE mixed (a text COLLATE "C", b text COLLATE "POSIX", n int) PARTITION BY RANGE (a, n);
+CREATE TABLE mixed_1 PARTITION OF mixed FOR VALUES FROM ('a', 0) TO ('b', 0);
+CREATE TABLE mixed_2 PARTITION OF mixed FOR VALUES FROM ('b', 0) TO ('c', 0);
+CREATE TABLE parts (LIKE mixed);
+INSERT INTO parts VALUES ('a', 'b', 1);
+ANALYZE mixed, parts;
+SET pg_dpp.force = on;
+SELECT compare($$SELECT m.n FROM mixed m JOIN parts p ON m.a = p.b$$, '');
+INSERT INTO mixed SELECT k, '', 1 FROM unnest('{ab, ba}'::text[]) k, generate_series(1, 100);
+ANALYZE mixed;
+SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a COLLATE "C" = p.a || p.b AND m.n = p.n$$);
+SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a || m.b = p.a COLLATE "C" AND m.n = p.n$$, '');
+
+DROP TABLE floats, smalls, commits, words, names, mixed, parts;
 DROP TYPE positive, pair, grade;

@@ -36,6 +36,17 @@ SELECT compare(:'ctes' || $$SELECT id FROM s WHERE day = '2024-12-24' UNION ALL 
 SELECT compare(:'ctes' || $$SELECT id FROM s WHERE day = '2024-12-24'
                             UNION ALL SELECT id FROM (SELECT * FROM s ORDER BY id LIMIT 5) l WHERE day = '2024-12-24'$$, 'scanned');
 
+-- Not the keys of a build with effects, which the join would skip for lack of a probe row.
+CREATE TEMP SEQUENCE builds;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+WITH s AS (SELECT * FROM sales)
+SELECT count(n) FROM s JOIN (SELECT day + 1000 AS day, nextval('builds') AS n FROM calendar) c USING (day)
+UNION ALL SELECT count(*) FROM s WHERE day = '2031-01-01';
+SELECT last_value FROM builds;
+RESET enable_mergejoin;
+RESET enable_nestloop;
+
 -- A period above a window, as far as its frame allows.
 CREATE FUNCTION pg_temp.period(call text, period text) RETURNS text LANGUAGE sql
 RETURN compare(format('SELECT * FROM (SELECT id, day, %s FROM sales) w WHERE %s', call, period), 'scanned');

@@ -241,6 +241,10 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 			return order;
 	}
 
+	/* Strings of no known collation can be hashed no more than compared. */
+	if (!OidIsValid(collation) && type_is_collatable(type))
+		return NULL;
+
 	*strategy = BTEqualStrategyNumber;
 	if (left == right && !IsPolymorphicType(left) && left != RECORDOID &&
 		op_hashjoinable(opno, type))

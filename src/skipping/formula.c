@@ -100,6 +100,10 @@ dpp_formula_compile(DppScope *scope, Expr *conjunct)
 			formula->orders = lappend(formula->orders,
 									  dpp_order_default(exprType(column), exprCollation(column)));
 		}
+
+		/* "a || b" has no order if the two differ in their collations. */
+		if (list_member_ptr(formula->orders, NULL))
+			formula->kind = DPP_REGION_ALL;
 	}
 	else if (atom->term != NULL)
 		formula->term = dpp_scope_term(scope, atom->term);

@@ -107,19 +107,25 @@ dpp_distinct_values(DppTable *table, Expr *expr)
 												0;
 }
 
-/* The planner's own estimate, for conditions on a table that it saw only together with others. */
-double
-dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
+/* Conditions on a table as relation 1, and the share of its rows that pass them. */
+typedef struct Estimate
 {
-	if (quals == NIL)
-		return 1;
+	Oid relid;
+	List *quals;
+	Selectivity share;
+} Estimate;
 
+/* Asks the server's planner; the work of a dpp_try(). */
+static void
+estimate_share(void *arg)
+{
+	Estimate *estimate = arg;
 	PlannerInfo *root = makeNode(PlannerInfo);
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 
 	rte->rtekind = RTE_RELATION;
-	rte->relid = relid;
-	rte->relkind = get_rel_relkind(relid);
+	rte->relid = estimate->relid;
+	rte->relkind = get_rel_relkind(estimate->relid);
 	rte->rellockmode = AccessShareLock;
 	rte->inFromCl = true;
 
@@ -133,7 +139,22 @@ dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
 	root->wt_param_id = -1;
 	setup_simple_rel_arrays(root);
 	build_simple_rel(root, 1, NULL);
-	return Max(clauselist_selectivity(root, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1),
-									  1, JOIN_INNER, NULL),
-			   1e-9);
+	estimate->share = clauselist_selectivity(root, estimate->quals, 1, JOIN_INNER, NULL);
+}
+
+/*
+ * The planner's own estimate, for conditions on a table that it saw only together with
+ * others.  It computes their values, and "z <> 0 AND x > 1 / z" on a CTE whose "z" is a
+ * constant zero then fails.  The conditions must call only built-in functions.
+ */
+double
+dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
+{
+	Estimate estimate = {relid, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1), 1};
+	DppRisk risk = dpp_expression_risk((Node *) quals);
+
+	Assert(risk <= DPP_RISK_BUILTIN);
+	if (quals != NIL)
+		dpp_try(risk == DPP_RISK_NONE ? risk : DPP_RISK_BUILTIN, estimate_share, &estimate);
+	return Max(estimate.share, 1e-9);
 }

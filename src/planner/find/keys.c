@@ -14,6 +14,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 
 #include "pg_dpp/planner/find.h"
 
@@ -141,6 +142,16 @@ make_row(List *columns)
 	return (Expr *) row;
 }
 
+/* A row's key is read in its own order, and "a || b" may have no collation for one. */
+static Expr *
+collated_key(const DppAtom *atom)
+{
+	if (!OidIsValid(atom->order->collation))
+		return atom->value;
+	return (Expr *) makeRelabelType(atom->value, exprType((Node *) atom->value), -1,
+									atom->order->collation, COERCE_IMPLICIT_CAST);
+}
+
 /* One filter for each term that the remaining clauses compare with the source's row. */
 static List *
 formula_filters(Source *source, List *clauses, List *terms)
@@ -196,7 +207,7 @@ dpp_filters_from_clauses(DppPlanner *planner, List *clauses, DppNode *node, DppS
 		if (atom.order->image_equal && list_length(row_terms) < PARTITION_MAX_KEYS)
 		{
 			row_terms = lappend(row_terms, atom.term);
-			row_keys = lappend(row_keys, atom.value);
+			row_keys = lappend(row_keys, collated_key(&atom));
 		}
 	}
 	if (list_length(row_terms) > 1)

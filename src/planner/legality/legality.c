@@ -19,6 +19,23 @@
 #include "pg_dpp/planner/second_run.h"
 
 /*
+ * Are a hash join's keys had without its build?  They can then leave it with no
+ * probe row, and so with no reason to build.  A shared CTE always fetches its own.
+ */
+static bool
+may_spare_build(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+
+	if (candidate->start == candidate->owner || !IsA(candidate->owner->plan, HashJoin))
+		return false;
+	foreach_ptr(DppWay, way, inquiry->ways)
+		if (way->run != NULL)
+			return true;
+	return inquiry->target->reader != NULL;
+}
+
+/*
  * A volatile function must be called as often as without us.  In
  *
  *	SELECT ... FROM sales s JOIN days d USING (day) WHERE s.id > nextval('n')
@@ -39,6 +56,9 @@ rule_effects(const DppInquiry *inquiry)
 		if (dpp_own_traits(planner, node)->is_volatile)
 			return DPP_VOLATILE_TARGET;
 	if (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->is_volatile)
+		return DPP_VOLATILE_SOURCE;
+	if (may_spare_build(inquiry) &&
+		dpp_traits(planner, dpp_child(candidate->owner, INNER_VAR))->is_volatile)
 		return DPP_VOLATILE_SOURCE;
 	return DPP_NO_OBSTACLE;
 }
@@ -166,6 +186,8 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  *
  * A second run applies all policies of its table.  A view may also hide rows by
  * a join or a one-time filter, so keys from inside it serve only targets inside it.
+ * Nor do they serve a shared CTE: its readers, which say what the keys are, may lie
+ * outside the view, as in "WITH c AS (TABLE v) ... c a JOIN c b ON a.day = b.secret".
  */
 static DppReason
 rule_hidden_rows(const DppInquiry *inquiry)
@@ -182,7 +204,8 @@ rule_hidden_rows(const DppInquiry *inquiry)
 	foreach_ptr(DppWay, way, inquiry->ways)
 		foreach_ptr(DppSite, source, way->run != NULL ? way->run->hidden_sites : NIL)
 			if (list_difference_ptr(source->hidden.views, site->hidden.views) != NIL ||
-				(source->hidden.views != NIL && may_be_shut_off(source, way->host)))
+				(source->hidden.views != NIL &&
+				 (inquiry->candidate->requests != NIL || may_be_shut_off(source, way->host))))
 				return DPP_HIDDEN_ROWS;
 	return DPP_NO_OBSTACLE;
 }
