@@ -30,11 +30,15 @@ setup
 	INSERT INTO by_bounds SELECT * FROM by_blocks;
 
 	ANALYZE wanted, by_blocks, by_ends, by_bounds;
+
+	CREATE FUNCTION waits(int) RETURNS bool STABLE PARALLEL SAFE LANGUAGE plpgsql
+		AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END';
 }
 
 teardown
 {
 	DROP TABLE verdicts, wanted, by_blocks, by_ends, by_bounds;
+	DROP FUNCTION waits;
 	DROP EXTENSION pg_dpp;
 }
 
@@ -54,10 +58,19 @@ setup
 }
 step stock		{ SET pg_dpp.enabled = off; }
 step by_index	{ SET enable_hashjoin = off; SET enable_nestloop = on; SET enable_indexscan = on; SET enable_seqscan = off; }
+step in_parallel
+{
+	SET parallel_setup_cost = 0;
+	SET parallel_tuple_cost = 0;
+	SET min_parallel_table_scan_size = 0;
+	SET enable_parallel_append = off;
+	SET max_parallel_workers = 0;
+}
 step r_begin	{ BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step r_blocks	{ SELECT count(id) FROM wanted LEFT JOIN by_blocks USING (key); }
 step r_ends		{ SELECT count(id) FROM wanted LEFT JOIN by_ends USING (key); }
 step r_bounds	{ SELECT count(id) FROM wanted LEFT JOIN by_bounds USING (key); }
+step r_waits	{ SELECT count(id) FROM by_ends WHERE key >= 2000 AND waits(id); }
 step r_skipped	{ SELECT partitions_skipped AS partitions, blocks_skipped > 0 AS blocks FROM dpp.stats; }
 step r_verdict	{ INSERT INTO verdicts VALUES (0); }
 step r_commit	{ COMMIT; }
@@ -70,6 +83,7 @@ step w_other	{ INSERT INTO by_ends VALUES (1, 500); }
 step w_empty	{ INSERT INTO by_ends VALUES (0, 5000); }
 step w_move		{ UPDATE by_bounds SET key = 5000 WHERE key = 1; }
 step w_want		{ INSERT INTO wanted VALUES (1); }
+step w_hold		{ DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'; }
 step w_commit	{ COMMIT; }
 
 # The read comes first, so what it skips must carry its predicate lock.
@@ -97,3 +111,7 @@ permutation by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commi
 
 # Without the verdict there is no cycle, and both commit.
 permutation r_begin r_ends r_skipped w_ends w_commit r_commit
+
+# A parallel scan counts its table's blocks long before it starts, and never sees a later one.
+permutation stock in_parallel w_hold r_begin r_waits w_empty w_commit r_skipped r_verdict r_commit
+permutation in_parallel w_hold r_begin r_waits w_empty w_commit r_skipped r_verdict r_commit

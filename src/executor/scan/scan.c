@@ -21,6 +21,7 @@
 #include "access/heapam.h"
 #include "access/tableam.h"
 #include "miscadmin.h"
+#include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/executor/prune.h"
@@ -354,9 +355,15 @@ initialize_dsm(CustomScanState *node, ParallelContext *context, void *memory)
 
 	attach(node, context->toc, memory);
 	clear_claims(scan->claims);
-	if (scan->parallel != NULL)
-		table_parallelscan_initialize(node->ss.ss_currentRelation, scan->parallel,
-									  node->ss.ps.state->es_snapshot);
+	if (scan->parallel == NULL)
+		return;
+
+	/*
+	 * This counts the blocks, and a row that goes into a later one is never come
+	 * across.  So its writer must find the lock, though the scan starts much later.
+	 */
+	PredicateLockRelation(scan->relation, scan->snapshot);
+	table_parallelscan_initialize(scan->relation, scan->parallel, scan->snapshot);
 }
 
 /* Prepares for another run of the Gather above.  The tally goes on counting. */
