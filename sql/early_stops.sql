@@ -21,6 +21,30 @@ SELECT compare($$SELECT id FROM parcels_1 WHERE sent::date <= '2024-01-05' ORDER
 SELECT compare(:'brief', 'partitions');
 SELECT DISTINCT n ->> 'Node Type' FROM scans(plan_of(:'brief')) n WHERE n ->> 'Relation Name' ~ '^parcels';
 
+-- After a run that ended in the first blocks, the next reads those plainly.  If it goes on, it
+-- skips the others and returns no row twice.
+CREATE TABLE weights (id int, grams int, note text DEFAULT repeat('.', 60));
+INSERT INTO weights SELECT i, i FROM generate_series(1, 20000) i;
+CREATE INDEX ON weights USING brin (grams) WITH (pages_per_range = 2);
+VACUUM ANALYZE weights;
+SELECT compare($$SELECT n, ARRAY(SELECT id FROM weights WHERE grams % 100 = 0 AND (grams::int8 <= n OR grams::int8 > 19800) LIMIT m)
+                 FROM (VALUES (100, 1), (100, 1), (900, 20), (100, 1), (NULL, 1), (200, 2), (0, 5)) v (n, m)$$, 'blocks');
+SELECT (n -> 'Shared Hit Blocks')::int + (n -> 'Shared Read Blocks')::int < 250
+FROM scans(plan_of('SELECT (SELECT id FROM weights WHERE grams::int8 > n % 7 LIMIT 1) FROM generate_series(1, 100) n', 'ANALYZE, BUFFERS')) n
+WHERE n ->> 'Custom Plan Provider' = 'DppScan';
+
+-- A scan of a whole index pays for building the hash table first, so its range can be narrowed.
+CREATE TABLE busy_days AS SELECT date '2024-01-01' + i AS day, i AS number FROM generate_series(0, 999) i;
+ANALYZE busy_days;
+SET enable_seqscan = off;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+CREATE INDEX ON busy_days (number);
+SELECT compare($$SELECT count(*) FROM parcels_1 JOIN busy_days ON day = sent::date WHERE number % 200 = 30 AND day < '2024-06-01' AND number < 400$$, 'index');
+RESET enable_seqscan;
+RESET enable_mergejoin;
+RESET enable_nestloop;
+
 -- The server still prunes by a parameter among the partitions that a guess has left.
 SET pg_dpp.disabled_techniques = '';
 SET plan_cache_mode = force_generic_plan;
@@ -49,5 +73,5 @@ SELECT sum(units) FROM meters WHERE tenant + 1 > current_setting('app.last')::in
 SELECT sum(units) FROM meters WHERE tenant >= current_setting('app.last')::int - 2;
 RESET ROLE;
 
-DROP TABLE parcels, meters, trials;
+DROP TABLE parcels, weights, busy_days, meters, trials;
 DROP ROLE regress_dpp_meters;

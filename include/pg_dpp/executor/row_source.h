@@ -37,6 +37,7 @@ typedef struct DppScanState
 	 * forwards and not under EvalPlanQual.  Only the last source does without.
 	 */
 	bool is_plain;
+	bool was_brief; /* the last run; see from_first_blocks.c */
 
 	/* In shared memory, if the participants of a parallel plan share the rows. */
 	ParallelTableScanDesc parallel;
@@ -55,8 +56,8 @@ typedef struct DppScanState
 typedef struct DppRowSource
 {
 	/*
-	 * Starts a run, or returns false to leave it to the next source.  The sieve
-	 * is fresh, and the current memory context lasts as long as the query.
+	 * Starts a run, or returns false to leave it to the next source.  The sieve is
+	 * fresh unless was_brief is set, and the memory context lasts as long as the query.
 	 * *state is NULL the first time, and is kept from run to run.
 	 *
 	 * Participants that share the rows must all choose the same source, or
@@ -81,8 +82,12 @@ typedef struct DppRowSource
 	void (*end)(DppScanState *scan, void *state);
 } DppRowSource;
 
+extern const DppRowSource dpp_from_first_blocks;
 extern const DppRowSource dpp_from_pages;
 extern const DppRowSource dpp_from_table_scan;
+
+/* from_first_blocks.c */
+extern bool dpp_scan_run_is_brief(const DppScanState *scan);
 
 /* scan.c */
 extern bool dpp_scan_keeps_going(DppScanState *scan);

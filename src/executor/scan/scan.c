@@ -29,6 +29,7 @@
 
 /* In the order in which they are asked.  The last accepts every run. */
 static const DppRowSource *const row_sources[] = {
+	&dpp_from_first_blocks,
 	&dpp_from_pages,
 	&dpp_from_table_scan,
 };
@@ -111,7 +112,7 @@ is_table_needed(DppScanState *scan)
 	if (scan->sieve == NULL)
 		create_sieve(scan);
 
-	bool is_needed = dpp_scan_keeps_going(scan);
+	bool is_needed = scan->was_brief || dpp_scan_keeps_going(scan);
 
 	if (scan->spec.sieve != NULL)
 	{
@@ -285,6 +286,8 @@ rescan_scan(CustomScanState *node)
 {
 	DppScanState *scan = (DppScanState *) node;
 
+	if (scan->source != NULL || scan->has_ended)
+		scan->was_brief = dpp_scan_run_is_brief(scan);
 	stop_run(scan);
 	scan->has_ended = false;
 	if (scan->sieve != NULL && scan->spec.sieve != NULL)

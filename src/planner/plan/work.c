@@ -5,7 +5,8 @@
  * Optional work is paid for out of work that the query has done, or surely will
  * do.  The planner's estimates are no such promise: a loop may get no rows, a
  * cursor may be closed after ten, and a table may hold only deleted rows.  But a
- * sequential scan that is read to its end does read all its pages.
+ * sequential scan that is read to its end does read all its pages, and so does
+ * a scan of an index without conditions.
  */
 #include "postgres.h"
 
@@ -15,6 +16,9 @@
 
 /* This much of a sequential scan's estimate holds even if its rows are gone. */
 #define SURE_SHARE 0.25
+
+/* An index scan's estimate also has random reads of the table, which may not be needed. */
+#define SURE_INDEX_SHARE (SURE_SHARE / 8)
 
 /* What a node costs without its children.  A loop's work on a row is mostly its inner side. */
 Cost
@@ -28,6 +32,22 @@ dpp_own_cost(const DppNode *node)
 	return Max(cost, 0);
 }
 
+/* Does the node go through a whole index, with no merge join or LIMIT to stop it? */
+static bool
+reads_whole_index(const DppNode *node)
+{
+	const Plan *plan = node->plan;
+
+	if (!(IsA(plan, IndexScan) && ((const IndexScan *) plan)->indexqual == NIL) &&
+		!(IsA(plan, IndexOnlyScan) && ((const IndexOnlyScan *) plan)->indexqual == NIL))
+		return false;
+	for (const DppNode *above = node->parent;
+		 above != NULL && !dpp_reads_all_input_first(above->plan); above = above->parent)
+		if (IsA(above->plan, MergeJoin))
+			return false;
+	return !node->may_stop_early;
+}
+
 static Cost
 sure_work(const DppNode *node, bool is_read_whole, bool builds_have_rows)
 {
@@ -37,6 +57,8 @@ sure_work(const DppNode *node, bool is_read_whole, bool builds_have_rows)
 	check_stack_depth();
 	if (IsA(plan, SeqScan) || IsA(plan, ForeignScan))
 		return is_read_whole ? SURE_SHARE * plan->total_cost : 0;
+	if (is_read_whole && reads_whole_index(node))
+		return SURE_INDEX_SHARE * plan->total_cost;
 	if (node->children == NIL || (IsA(plan, Result) && ((Result *) plan)->resconstantqual != NULL))
 		return 0;
 
