@@ -16,7 +16,7 @@ FROM dpp.explain($$SELECT id FROM sales JOIN calendar USING (day) WHERE holiday$
 
 -- What was derived, and from what.
 SELECT column_name, decision, condition, derived_from, partitions_skipped
-FROM dpp.explain($$SELECT id FROM sales WHERE coalesce(day, '2000-01-01') = '2024-03-05'$$, true);
+FROM dpp.explain($$SELECT id FROM sales WHERE nullif(day, '2000-01-01') = '2024-03-05'$$, true);
 
 -- Reasons.
 CREATE FUNCTION pg_temp.why(query text) RETURNS SETOF text LANGUAGE sql AS $$

@@ -12,7 +12,7 @@ RETURN compare('SELECT id FROM sales WHERE id % 80 = 0 AND (' || condition || ')
 -- The days up to the end of February, one by one.
 SELECT pg_temp.try(pg_temp.list($$day - date '2023-12-31' = %s$$, 60, ' OR '));
 SELECT pg_temp.try(pg_temp.list($$day - date '2023-12-31' = %s$$, 600, ' OR '));
-SELECT pg_temp.try(pg_temp.list($$day - date '2024-02-29' <> %s$$, 330, ' AND ') || ' OR day IS NULL');
+SELECT pg_temp.try(pg_temp.list($$day - date '2024-02-29' <> %s$$, 330, ' AND ') || ' OR day > ''2030-01-01''');
 
 -- A CASE with many branches.
 SELECT pg_temp.try('CASE ' || pg_temp.list($$WHEN day < date '2024-01-01' + 7 * %1$s THEN %1$s$$, 40, ' ') || ' END IN (3, 8)');

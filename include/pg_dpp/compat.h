@@ -258,6 +258,13 @@ dpp_plans_for_uncached_function(void)
 	return PG_VERSION_NUM < 180000 && strcmp(CurrentMemoryContext->name, "SQL function") == 0;
 }
 
+/* EXPLAIN on 19 puts "InitPlan" or "SubPlan" before a subplan's name, by this mark. */
+#if PG_VERSION_NUM >= 190000
+#define dpp_mark_init_plan(subplan) ((subplan)->isInitPlan = true)
+#else
+#define dpp_mark_init_plan(subplan) ((void) 0)
+#endif
+
 /* What a planner hook takes after "params", and must pass on */
 #if PG_VERSION_NUM >= 190000
 #define DPP_PLANNER_PARAMETERS , ExplainState *explain

@@ -9,6 +9,7 @@
 #   query SERVER SQL             prints a bare result
 #   wait_until SERVER SQL        polls until the result is true
 #   has_module NAME              is it installed?  Says "# skipping" if not
+#   can_learn                    are there summaries on this version?  The same
 #   finish                       exits, with a non-zero status if a check failed
 
 failed=0
@@ -60,6 +61,12 @@ has_module() {
 	compgen -G "$("$PG_CONFIG" --pkglibdir)/$1.*" >/dev/null && return
 	[[ -e $("$PG_CONFIG" --sharedir)/extension/$1.control ]] && return
 	echo "# skipping the checks with $1: it is not installed"
+	return 1
+}
+
+can_learn() {
+	[[ $("$PG_CONFIG" --version) == "PostgreSQL 19"* ]] || return 0
+	echo "# skipping the checks of summaries: nothing is learned on PostgreSQL 19"
 	return 1
 }
 

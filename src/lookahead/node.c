@@ -217,6 +217,7 @@ add_node(PlannedStmt *stmt, const NodeSpec *spec)
 	reference->subLinkType = EXISTS_SUBLINK;
 	reference->plan_id = list_length(stmt->subplans);
 	reference->plan_name = "Pruned While Planning";
+	dpp_mark_init_plan(reference);
 	stmt->planTree->initPlan = lappend(stmt->planTree->initPlan, reference);
 }
 
