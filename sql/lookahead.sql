@@ -55,7 +55,9 @@ SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHER
 SELECT ahead($$SELECT * FROM visits WHERE site = 9 ORDER BY at DESC LIMIT 5$$);
 
 -- EXPLAIN, dpp.explain and dpp.stats.
-EXPLAIN (COSTS OFF) SELECT count(*) FROM visits WHERE at::date = '2024-02-02';
+CREATE FUNCTION pg_temp.plan_lines(statement text) RETURNS SETOF text LANGUAGE plpgsql
+AS $$ BEGIN RETURN QUERY EXECUTE 'EXPLAIN (COSTS OFF) ' || statement; END $$;
+SELECT replace(line, 'InitPlan ', '') FROM pg_temp.plan_lines($$SELECT count(*) FROM visits WHERE at::date = '2024-02-02'$$) line;
 SELECT compare($$SELECT * FROM visits WHERE at::date = '2024-02-02'$$, 'partitions scanned');
 SELECT * FROM dpp.explain($$SELECT * FROM visits JOIN marks ON at >= since WHERE name = 'new'$$, run => true) WHERE conjunct < 0;
 SELECT dpp.stats_reset();
@@ -144,6 +146,20 @@ SELECT ahead($$SELECT n FROM stock WHERE shop = last_shop()$$);
 
 -- Some servers lose a range's default partition for IS NOT NULL together with an OR.
 SELECT ahead($$SELECT n FROM stock_south WHERE shop IS NOT NULL AND shop IN (SELECT shop FROM wishes)$$);
+
+-- The planner removes a join, or one side of a self-join, before it comes to a lower level.
+CREATE TABLE yearly (year int, at timestamp) PARTITION BY LIST (year);
+CREATE TABLE yearly_2024 PARTITION OF yearly FOR VALUES IN (2024) PARTITION BY RANGE (at);
+CALL range_partitions('yearly_2024', :'days'::timestamp[]);
+INSERT INTO yearly SELECT 2024, at FROM visits;
+CREATE UNIQUE INDEX visits_at ON visits (at);
+CREATE UNIQUE INDEX marks_id ON marks (id);
+RESET pg_dpp.force;
+SELECT compare($$SELECT y.at FROM marks LEFT JOIN visits v ON v.at = since, yearly y$$, '');
+SELECT ahead($$SELECT at FROM yearly JOIN marks a ON at = a.since JOIN marks b USING (id)$$);
+SET pg_dpp.force = on;
+DROP INDEX visits_at, marks_id;
+DROP TABLE yearly;
 
 -- Writes.
 SELECT ahead($$UPDATE visits SET at = at - interval '50 days' FROM marks WHERE at >= since AND name = 'new'$$, 'TABLE visits');

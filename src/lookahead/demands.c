@@ -139,13 +139,18 @@ add_demands(Node *node, Index varno, Conjunction *found)
 	return false;
 }
 
-/* Adds a predicate, unless it reads a table that an outer join may have replaced by NULLs. */
+/*
+ * Adds a predicate, unless it reads a table that an outer join may have replaced by NULLs.
+ * It is a copy: a lower level may use it after the planner has merged the two sides of a
+ * self-join, which renumbers the query's own columns.
+ */
 static void
 add_predicate(DppDemands *demands, Expr *expr, Relids tables)
 {
 	DppPredicate *predicate = palloc(sizeof(DppPredicate));
 
-	*predicate = (DppPredicate){.expr = expr, .tables = pull_varnos(demands->root, (Node *) expr)};
+	*predicate = (DppPredicate){.expr = copyObject(expr),
+								.tables = pull_varnos(demands->root, (Node *) expr)};
 	if (bms_is_subset(predicate->tables, tables) &&
 		dpp_find_nodes((Node *) expr, T_PlaceHolderVar) == NIL)
 		demands->predicates = lappend(demands->predicates, predicate);
@@ -240,6 +245,13 @@ dpp_demands_on(const DppDemands *demands, Index first, Index second)
 		if (bms_equal(predicate->tables, tables))
 			found = lappend(found, predicate->expr);
 	return found;
+}
+
+/* A table that the predicates read.  planner_rt_fetch() would not find one that was merged away. */
+RangeTblEntry *
+dpp_demands_table(const DppDemands *demands, Index varno)
+{
+	return rt_fetch(varno, demands->root->parse->rtable);
 }
 
 /* Restates an expression so that it means something without the query's range table. */

@@ -68,10 +68,32 @@ planning_of(PlannerInfo *root)
 	return root->parse == current->query ? current : NULL;
 }
 
+/*
+ * After it has asked for their details, the planner removes tables such as "b" in
+ * "SELECT a.* FROM a LEFT JOIN b USING (id)", and frees their RelOptInfos.  A partition
+ * of another table may then get the same address, and must not get that guess.
+ */
+static void
+forget_removed_subjects(DppPlanning *planning)
+{
+	for (int i = list_length(planning->subjects) - 1; i >= 0; i--)
+	{
+		DppSubject *subject = list_nth(planning->subjects, i);
+
+		if (subject->demands.root->simple_rel_array[subject->demands.varno] == subject->rel &&
+			IS_SIMPLE_REL(subject->rel))
+			continue;
+		if (subject->look != NULL)
+			dpp_look_end(subject->look);
+		planning->subjects = list_delete_nth_cell(planning->subjects, i);
+	}
+}
+
 /* The subject that a relation is, or is a partition of.  NULL if there is none. */
 static DppSubject *
-subject_of(const DppPlanning *planning, const PlannerInfo *root, const RelOptInfo *rel)
+subject_of(DppPlanning *planning, const PlannerInfo *root, const RelOptInfo *rel)
 {
+	forget_removed_subjects(planning);
 	foreach_ptr(DppSubject, subject, planning->subjects)
 		if (subject->demands.root == root &&
 			(subject->rel == rel ||
@@ -86,7 +108,7 @@ add_subject(DppPlanning *planning, PlannerInfo *root, RelOptInfo *rel, Relation 
 {
 	DppSubject *subject = palloc0(sizeof(DppSubject));
 
-	subject->demands.root = root;
+	subject->demands = (DppDemands){.root = root, .varno = rel->relid};
 	subject->rel = rel;
 	subject->relid = RelationGetRelid(table);
 	if (rel->reloptkind == RELOPT_BASEREL && dpp_may_repay_guessing(table))
@@ -251,8 +273,8 @@ plan_as_usual(Query *query, const char *text, int options,
 }
 
 /*
- * Should a subject's partitions be counted as pruned?  Not if the planner has removed
- * its join, nor in the copy of the query in which it tries an index for min() or max().
+ * Should a subject's partitions be counted as pruned?  Not if it has none, nor in the
+ * copy of the query in which the planner tries an index for min() or max().
  */
 static bool
 is_counted(const DppSubject *subject)
@@ -309,6 +331,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	DppStatement *statement = &planning->statement;
 	List *omissions = NIL;
 
+	forget_removed_subjects(planning);
 	foreach_ptr(DppSubject, subject, planning->subjects)
 	{
 		if (subject->levels == NIL)

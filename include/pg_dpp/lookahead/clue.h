@@ -55,6 +55,7 @@ extern bool dpp_clue_bears_on(const DppClue *clue, const DppKey *key);
 /* demands.c */
 extern bool dpp_demands_find(PlannerInfo *root, Index varno, DppDemands *demands);
 extern List *dpp_demands_on(const DppDemands *demands, Index first, Index second);
+extern RangeTblEntry *dpp_demands_table(const DppDemands *demands, Index varno);
 extern Expr *dpp_in_root_columns(const DppDemands *demands, Expr *expr);
 extern Oid dpp_extreme_operator(const Aggref *aggregate);
 

@@ -39,7 +39,7 @@ typedef struct Side
 static Side
 side_of(const DppDemands *demands, Index varno)
 {
-	const RangeTblEntry *rte = planner_rt_fetch(varno, demands->root);
+	const RangeTblEntry *rte = dpp_demands_table(demands, varno);
 	Side side = {.varno = varno, .subquery = rte->subquery};
 
 	if (side.subquery == NULL)
@@ -152,7 +152,7 @@ find_joins(const DppDemands *demands)
 
 		DppClue *clue = palloc(sizeof(DppClue));
 
-		*clue = (DppClue){.label = label_of(planner_rt_fetch(other, demands->root), source),
+		*clue = (DppClue){.label = label_of(dpp_demands_table(demands, other), source),
 						  .predicate = dpp_in_root_columns(demands, source->link),
 						  .source = source,
 						  .source_varno = other};

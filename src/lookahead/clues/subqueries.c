@@ -157,7 +157,7 @@ clues_in(const DppDemands *demands, Expr *qual)
 	}
 	foreach_node(Var, var, dpp_find_nodes((Node *) qual, T_Var))
 	{
-		const Query *subquery = planner_rt_fetch(var->varno, demands->root)->subquery;
+		const Query *subquery = dpp_demands_table(demands, var->varno)->subquery;
 
 		if (subquery != NULL && subquery->hasAggs && var->varattno > 0)
 			clues =
