@@ -181,6 +181,11 @@ SELECT compare($$SELECT k FROM extremes WHERE k::timestamp - '2024-03-05' = inte
 SELECT compare($$SELECT k FROM extremes WHERE k + 1 = '2024-03-05'$$, '');
 SELECT compare($$SELECT k FROM extremes WHERE to_char(k, 'YYYYMMDD')::int = 20240305$$, '');
 
+-- Version 15 lets a difference of timestamps wrap around, where later ones raise an error.
+CREATE TABLE stamps_later PARTITION OF stamps FOR VALUES FROM ('2025-01-01') TO ('infinity');
+INSERT INTO stamps SELECT '294276-12-31' WHERE current_setting('server_version_num')::int < 160000;
+SELECT compare($$SELECT k FROM stamps WHERE k - '1990-01-01' < interval '0'$$, '') ~ '^same rows';
+
 DROP TABLE dates, stamps, instants, integers, numerics, epochs, autumn, by_month, by_date, by_hundred, extremes;
 DROP TABLE by_abbreviation, by_zone, names;
 

@@ -95,6 +95,9 @@
 #define F_UUID_EXTRACT_TIMESTAMP InvalidOid
 #endif
 
+/* Is a difference of timestamps that overflows an error?  Otherwise it wraps around. */
+#define DPP_TIME_DIFFERENCE_IS_CHECKED (PG_VERSION_NUM >= 160000)
+
 /* Memory for the "extra" of a setting.  NULL if there is none. */
 #if PG_VERSION_NUM < 160000
 #define dpp_guc_malloc(size) malloc(size)

@@ -84,6 +84,16 @@ difference(const DppTerm *step)
 	return step->position == 0 ? sum(step) : downwards(step);
 }
 
+/* The last timestamp minus one of 1990 overflows, and may come out negative. */
+static DppShape
+time_difference(const DppTerm *step)
+{
+	Timestamp other = DatumGetTimestamp(operand(step)->datum);
+	bool may_overflow = other < 0 || other > PG_INT64_MAX + MIN_TIMESTAMP;
+
+	return may_overflow && !DPP_TIME_DIFFERENCE_IS_CHECKED ? unordered : difference(step);
+}
+
 /* A product or quotient rises or falls with the sign of the other operand. */
 static DppShape
 product(const DppTerm *step)
@@ -235,8 +245,8 @@ static const DppMonotonic monotonic_functions[] = {
 	{F_DATE_PLI, ANY_POSITION, NO_CLOCK},
 	{F_DATE_MII, ANY_POSITION, NO_CLOCK, difference},
 	{F_DATE_MI, ANY_POSITION, NO_CLOCK, difference},
-	{F_TIMESTAMP_MI, ANY_POSITION, NO_CLOCK, difference},
-	{F_TIMESTAMPTZ_MI, ANY_POSITION, NO_CLOCK, difference},
+	{F_TIMESTAMP_MI, ANY_POSITION, NO_CLOCK, time_difference},
+	{F_TIMESTAMPTZ_MI, ANY_POSITION, NO_CLOCK, time_difference},
 	{F_DATE_PL_INTERVAL, 0, NO_CLOCK, shift_by_interval},
 	{F_DATE_MI_INTERVAL, 0, NO_CLOCK, shift_by_interval},
 	{F_TIMESTAMP_PL_INTERVAL, 0, NO_CLOCK, shift_by_interval},
