@@ -79,6 +79,22 @@ SELECT compare($$SELECT count(*) FROM sales s WHERE EXISTS (SELECT FROM passes p
                  AND id < 10$$, '');
 RESET ROLE;
 
+-- From version 18 this join is one scan, under the view's entry, which has no policy.
+CREATE TABLE staff (id int PRIMARY KEY, day date, is_public boolean);
+INSERT INTO staff SELECT i, CASE WHEN i < 5 THEN date '2024-02-02' ELSE '2024-09-09' END, i < 5 FROM generate_series(1, 500) i;
+ANALYZE staff;
+ALTER TABLE staff ENABLE ROW LEVEL SECURITY;
+CREATE POLICY visible ON staff USING (is_public);
+CREATE VIEW staff_ids AS SELECT id FROM staff;
+GRANT SELECT ON staff, staff_ids TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SET pg_dpp.disabled_techniques = 'lookahead, second_runs';
+SELECT tells_nothing('SELECT count(*) FROM staff JOIN staff_ids USING (id) JOIN guesses USING (day)');
+RESET pg_dpp.disabled_techniques;
+RESET ROLE;
+DROP VIEW staff_ids;
+DROP TABLE staff;
+
 -- A view hides a bonus by its join.  No partition is read for that, though a CTE puts both sides into one view.
 CREATE TABLE bonuses AS SELECT * FROM (VALUES (1, 0), (99, 100)) b (shop, bonus);
 ANALYZE bonuses;

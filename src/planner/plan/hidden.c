@@ -9,6 +9,7 @@
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/planner/hidden.h"
@@ -16,6 +17,9 @@
 
 /* A condition is checked for being a repetition of a policy only while the list is this short. */
 #define MAX_COMPARED 32
+
+/* More conditions hide rows than any list holds, so there can be no second run. */
+#define UNKNOWN_QUALS PG_INT32_MAX
 
 /* A table that the query names, or a security-barrier view. */
 typedef struct Scanned
@@ -25,6 +29,7 @@ typedef struct Scanned
 	Index varno;
 	List *policies;		/* a list of conditions for each security level */
 	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
+	bool has_other_policies;
 } Scanned;
 
 /* The entry of the table or UNION ALL of which a relation is a part, or NULL. */
@@ -48,6 +53,27 @@ is_barrier(const PlannerInfo *root, Index rti)
 	return false;
 }
 
+/*
+ * In "staff JOIN ids USING (id)", where the view "ids" reads "staff" as its owner, the
+ * server may scan the table once.  If it keeps the view's entry, the policies of the
+ * other are mere conditions of that scan.
+ */
+static bool
+may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte)
+{
+	for (int rti = 1; root->qual_security_level > 0 && rti < root->simple_rel_array_size; rti++)
+	{
+		if (root->simple_rel_array[rti] != NULL || rti > list_length(root->parse->rtable))
+			continue;
+
+		const RangeTblEntry *removed = rt_fetch(rti, root->parse->rtable);
+
+		if (removed->relid == rte->relid && removed->securityQuals != NIL)
+			return true;
+	}
+	return false;
+}
+
 /* Returns "scanned" with a note on one more relation, if it needs one. */
 List *
 dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
@@ -63,7 +89,8 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .eref = rte->eref,
 						 .varno = rel->relid,
 						 .policies = rte->securityQuals,
-						 .restrictions = list_copy(rel->baserestrictinfo)};
+						 .restrictions = list_copy(rel->baserestrictinfo),
+						 .has_other_policies = may_stand_for_other_entry(root, rte)};
 	else
 		return scanned;
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
@@ -119,16 +146,18 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 		if (table->eref != rte->eref)
 			continue;
 
-		DppHidden hidden = {.has_policies = table->policies != NIL,
+		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies,
 							.views = enclosing_views(scanned, table->root)};
 
-		if (dpp_hides_rows(&hidden))
+		if (table->has_other_policies)
+			hidden.nhiding = UNKNOWN_QUALS;
+		else if (dpp_hides_rows(&hidden))
 			add_quals(&hidden, table, varno);
 		return hidden;
 	}
 
 	/* Another extension planned it.  Take it to be alone in a view of unknown conditions. */
-	return (DppHidden){.views = list_make1((void *) rte), .nhiding = 1};
+	return (DppHidden){.views = list_make1((void *) rte), .nhiding = UNKNOWN_QUALS};
 }
 
 /* Finds all conditions on a table alone, also those that its scans no longer show. */
