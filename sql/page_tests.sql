@@ -28,4 +28,13 @@ FROM unnest(ARRAY['r < 5.00001::float8', 'r >= 4.99999::float8', 'r <= 1e300::fl
 -- A compressed value is left to the qual.
 SELECT compare($$SELECT shop FROM samples JOIN shops USING (shop) WHERE region = 0 AND t = repeat('5', 100000)$$, '');
 
-DROP TABLE samples;
+-- Many comparisons take longer in the page than in the qual, which stops early.  They are paused.
+CREATE TABLE pairs AS SELECT i % 40 AS shop, 'a' || i % 37 AS a, 'b' || i % 41 AS b FROM generate_series(1, 20000) i;
+ANALYZE pairs;
+SELECT arms, compare(query, ''), plan_of(query) @? '$.** ? (@."Optional" == false && @."Rows Tested" > 15000)' AS tested_most
+FROM unnest('{2,6}'::int[]) arms,
+     LATERAL (SELECT format('SELECT count(*) FROM pairs JOIN shops USING (shop) WHERE %s',
+                            string_agg(format('a = %L AND b = %L', 'a' || i, 'b' || i), ' OR ')) AS query
+              FROM generate_series(1, arms) i) q;
+
+DROP TABLE samples, pairs;

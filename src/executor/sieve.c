@@ -97,10 +97,7 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 	sieve->conjuncts = lappend(sieve->conjuncts, conjunct);
 
 	if (spec->uses & DPP_USE_ROWS)
-	{
-		conjunct->cost = dpp_row_test_cost(spec->expr);
 		sieve->for_rows = lappend(sieve->for_rows, conjunct);
-	}
 	if (spec->uses & (DPP_USE_PIECES | DPP_USE_TUPLES))
 	{
 		conjunct->so_far_changes =

@@ -92,7 +92,6 @@ extern void dpp_values_test(const DppRegion *region, Datum *values, const uint8 
 							bool *passes);
 
 /* rows.c */
-extern int dpp_row_test_cost(Expr *conjunct);
 extern bool dpp_conjunct_is_due(DppConjunct *conjunct, int rows);
 extern void dpp_conjunct_apply(DppConjunct *conjunct, DppBatch *batch);
 extern bool dpp_conjunct_record(DppConjunct *conjunct, int tested, int kept);

@@ -35,7 +35,6 @@ typedef struct DppConjunct
 	bool is_stale;
 
 	/* See rows.c. */
-	int cost;
 	double yield;
 	int window_tested;
 	int window_removed;

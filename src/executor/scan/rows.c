@@ -16,7 +16,6 @@
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/batch.h"
@@ -42,22 +41,6 @@ typedef struct Column
 	Datum values[MaxHeapTuplesPerPage];
 	uint8 states[MaxHeapTuplesPerPage];
 } Column;
-
-/* Roughly the nanoseconds that a conjunct takes for each row. */
-int
-dpp_row_test_cost(Expr *conjunct)
-{
-	int cost = 0;
-
-	foreach_ptr(DppAtom, atom, dpp_atoms(conjunct))
-	{
-		if (atom->order == NULL)
-			continue;
-		cost = Max(cost, (atom->order->is_integer ? INTEGER_TEST_COST : OTHER_TEST_COST) +
-							 (IsA(dpp_strip_relabel(atom->term), Var) ? 0 : STEP_COST));
-	}
-	return Max(cost, INTEGER_TEST_COST);
-}
 
 /* Only the functions in the table of monotonic ones are known to be quick. */
 static bool
@@ -184,13 +167,35 @@ dpp_conjunct_apply(DppConjunct *conjunct, DppBatch *batch)
 	batch->count = kept;
 }
 
+/*
+ * Roughly the nanoseconds that a region takes for each row.  Unlike the qual, we
+ * test every arm of "(a = 1 AND b = 2) OR (a = 3 AND b = 4)" on every row.
+ */
+static double
+region_cost(const DppRegion *region)
+{
+	double cost = 0;
+
+	if (region->kind == DPP_REGION_IN)
+		return (region->set->order->is_integer ? INTEGER_TEST_COST : OTHER_TEST_COST) +
+			   (region->term->inner != NULL ? STEP_COST : 0);
+	foreach_ptr(DppRegion, arg, region->args)
+		cost += region_cost(arg);
+	return Max(cost, INTEGER_TEST_COST);
+}
+
 /* Judges a conjunct by its last window, and pauses it if it removed too little for its cost. */
 static void
 close_window(DppConjunct *conjunct)
 {
-	conjunct->yield = (double) conjunct->window_removed / conjunct->window_tested / conjunct->cost;
+	double cost = region_cost(conjunct->region);
+
+	/* A row that a required conjunct removes also spares the qual some of the same comparisons. */
+	double saving = SAVING_OF_A_REMOVED_ROW + (conjunct->spec->is_required ? cost / 2 : 0);
+
+	conjunct->yield = (double) conjunct->window_removed / conjunct->window_tested / cost;
 	conjunct->window_tested = conjunct->window_removed = 0;
-	if (conjunct->yield * SAVING_OF_A_REMOVED_ROW >= 1)
+	if (conjunct->yield * saving >= 1)
 	{
 		conjunct->next_pause = 0;
 		return;
