@@ -18,6 +18,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "commands/prepare.h"
 #include "utils/guc_tables.h"
 #include "utils/inval.h"
@@ -208,10 +209,12 @@ check_techniques(char **value, void **extra, GucSource source)
 	return true;
 }
 
+/* A parallel worker frees the old value before it takes the leader's, and has no plans yet. */
 static void
 assign_techniques(const char *value, void *extra)
 {
-	if (disabled_techniques != NULL && strcmp(value, disabled_techniques) != 0)
+	if (!InitializingParallelWorker && disabled_techniques != NULL &&
+		strcmp(value, disabled_techniques) != 0)
 		note_change(SWITCH_TECHNIQUES);
 	disabled_names = extra;
 }
