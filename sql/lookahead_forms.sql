@@ -37,6 +37,12 @@ SELECT pg_temp.guessed(format('SELECT %s::text FROM readings WHERE at::date = ''
 FROM (VALUES ($$JSON_OBJECT('level': level)$$, $$json_build_object('level', level)$$),
              ('JSON_ARRAYAGG(level)', 'json_agg(level)')) forms (standard, older);
 
+-- Nor is FOR PORTION OF one, which came with PostgreSQL 19.
+ALTER TABLE readings ADD valid daterange DEFAULT '[2024-01-01,2025-01-01)';
+SELECT compare(format($$UPDATE readings %s SET level = 1 WHERE at::date = '2024-02-02'$$,
+                      CASE WHEN current_setting('server_version_num')::int >= 190000
+                           THEN $$FOR PORTION OF valid FROM '2024-01-01' TO '2025-01-01'$$ END), '', 'TABLE readings');
+
 -- A caller that takes only the first row must not meet an output that fails on another.
 -- The server's plan starts with the earliest day, and one for February alone with the bad day.
 UPDATE readings SET level = (at <> '2024-02-20')::int;

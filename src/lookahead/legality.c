@@ -299,6 +299,10 @@ without_premises(Node *node, void *arg)
 		inspect_sublink(inspection, (SubLink *) node);
 		return comparison != NULL ? without_premises(comparison, inspection) : harmless(node);
 	}
+
+	/* A node of an unknown kind, such as FOR PORTION OF, may be no expression, or hold such parts. */
+	if (dpp_node_risk(node) == DPP_RISK_NEVER)
+		return node;
 	if (!depends_on_rows(node, NULL))
 		return accept_value(inspection, node, DPP_RISK_BUILTIN);
 
@@ -308,10 +312,6 @@ without_premises(Node *node, void *arg)
 		return rest;
 	if (accept_key_term(inspection, node))
 		return harmless(node);
-
-	/* A node of an unknown kind, such as JSON_OBJECT(), may have parts that are no expressions. */
-	if (dpp_node_risk(node) == DPP_RISK_NEVER)
-		return node;
 	return expression_tree_mutator(node, without_premises, inspection);
 }
 
