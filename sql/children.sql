@@ -99,6 +99,33 @@ SELECT pg_temp.drop_under('SELECT day FROM visits WHERE day / 10 = 15 AND n = 30
 SELECT pg_temp.drop_under('SELECT day FROM visits WHERE day / 10 = 15 AND (n = 3007 OR guest = 9)');
 RESET enable_seqscan;
 
+-- The partitioned table itself is not in use, so a loop or a function can give it partitions.
+CREATE FUNCTION pg_temp.add_partition(day int) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE TABLE visits_for_%s PARTITION OF visits FOR VALUES FROM (%1$s) TO (%s)', day, day + 1);
+    RETURN day;
+END $$;
+\set some_days 'SELECT day FROM visits WHERE day / 10 IN (3, 15) AND n % 200 = 0'
+SELECT compare(:'some_days');
+BEGIN;
+DECLARE days NO SCROLL CURSOR FOR :some_days;
+FETCH days;
+SELECT pg_temp.add_partition(500);
+ALTER TABLE visits DETACH PARTITION visits_16;
+FETCH ALL FROM days;
+CLOSE days;
+SELECT pg_temp.add_partition(1000 + day) FROM (:some_days OFFSET 0) s;
+ROLLBACK;
+
+-- Its columns can change their names meanwhile.
+BEGIN;
+DECLARE days NO SCROLL CURSOR FOR :some_days;
+FETCH days;
+ALTER TABLE visits RENAME day TO other;
+ALTER TABLE visits RENAME guest TO day;
+FETCH ALL FROM days;
+ROLLBACK;
+
 -- A scan that is initialized in a subtransaction outlives it.
 BEGIN;
 SET LOCAL enable_seqscan = off;

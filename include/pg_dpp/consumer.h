@@ -26,7 +26,7 @@
 typedef struct DppHierarchy
 {
 	DppScope *scope;
-	Relation root;
+	Relation root; /* only for its OID and its columns; see executor/root.c */
 	Index varno;
 	Bitmapset *columns; /* that the conjuncts read */
 	List *links;		/* each partitioned member's OID, then its parent's */

@@ -102,8 +102,8 @@ copy_key(PartitionKey key)
 
 /*
  * The relcache keeps a table's descriptor for as long as the table is open, even
- * through invalidations.  The executor holds the root open, so only the bounds
- * of lower levels are copied.
+ * through invalidations.  The executor mostly holds the root open, and then only
+ * the bounds of lower levels are copied.
  */
 static void
 read_partitions(DppHierarchy *hierarchy, Relation relation, DppLevel *level)

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "partitioning/partdesc.h"
 #include "utils/rel.h"
 
@@ -47,14 +48,19 @@ DppRegion *
 dpp_hierarchy_premises(void *arg)
 {
 	DppHierarchy *hierarchy = arg;
+	Relation root = try_table_open(RelationGetRelid(hierarchy->root), AccessShareLock);
 	List *regions = NIL;
 
-	if (!root_speaks_for_members(hierarchy->root, hierarchy->scope->parent->state->es_snapshot))
+	if (root == NULL)
 		return dpp_region_constant(true);
-	for (const DppConsumer *const *row = dpp_consumers; *row != NULL; row++)
+
+	bool holds = root_speaks_for_members(root, hierarchy->scope->parent->state->es_snapshot);
+
+	for (const DppConsumer *const *row = dpp_consumers; holds && *row != NULL; row++)
 		if ((*row)->is_declared && (*row)->member_facts != NULL &&
 			dpp_technique_is_on((*row)->name))
-			foreach_ptr(DppFacts, facts, (*row)->member_facts(hierarchy, hierarchy->root))
+			foreach_ptr(DppFacts, facts, (*row)->member_facts(hierarchy, root))
 				regions = lappend(regions, facts->region);
+	table_close(root, AccessShareLock);
 	return dpp_region_and(regions);
 }

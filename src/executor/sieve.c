@@ -120,8 +120,9 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 
 	sieve->spec = spec;
 	sieve->zone = session_timezone;
+	sieve->root = dpp_root_open(ps->state, spec->root);
 	sieve->hierarchy = (DppHierarchy){.scope = dpp_scope_create(ps),
-									  .root = dpp_range_table_relation(ps->state, spec->root),
+									  .root = sieve->root.relation,
 									  .varno = spec->root,
 									  .links = spec->links};
 	sieve->hierarchy.scope->first_param = spec->first_param;
@@ -222,6 +223,7 @@ dpp_sieve_refresh(DppSieve *sieve)
 	DppScope *scope = sieve->hierarchy.scope;
 	bool is_final = true;
 
+	dpp_root_follow_renames(&sieve->root);
 	foreach_ptr(Input, input, sieve->inputs)
 		is_final &= read_input(sieve, input);
 

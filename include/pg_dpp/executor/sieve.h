@@ -12,6 +12,7 @@
 
 #include "pg_dpp/consumer.h"
 #include "pg_dpp/executor/node.h"
+#include "pg_dpp/executor/root.h"
 #include "pg_dpp/executor/tally.h"
 
 typedef struct DppConjunct
@@ -45,6 +46,7 @@ typedef struct DppConjunct
 typedef struct DppSieve
 {
 	const DppSieveSpec *spec;
+	DppRoot root;
 	DppHierarchy hierarchy;
 	DppConsumerSet fact_consumers; /* those of the spec that have member_facts() */
 	List *conjuncts;

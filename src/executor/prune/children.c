@@ -15,8 +15,6 @@
 #include "common/int.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "tcop/pquery.h"
-#include "utils/syscache.h"
 
 #include "pg_dpp/executor/children.h"
 #include "pg_dpp/executor/remote.h"
@@ -87,22 +85,6 @@ prune_at_start(DppPruneState *state, int nplanned)
 	return left;
 }
 
-/* Can other commands of this session run before the query has ended? */
-static bool
-is_in_cursor(void)
-{
-	return ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0';
-}
-
-static bool
-calls_users_function(const PlannedStmt *stmt)
-{
-	foreach_node(PlanInvalItem, item, stmt->invalItems)
-		if (item->cacheId == PROCOID)
-			return true;
-	return false;
-}
-
 /*
  * May children be initialized late?  A plain EXPLAIN shows them all.  Workers report
  * their instrumentation for a list of nodes that is fixed before they start.  And a
@@ -116,7 +98,7 @@ children_may_wait(const DppPruneState *state)
 	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		   !(estate->es_instrument &&
 			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded)) &&
-		   !(is_in_cursor() && calls_users_function(estate->es_plannedstmt));
+		   !(dpp_is_in_cursor() && dpp_calls_users_function(estate->es_plannedstmt));
 }
 
 /*
@@ -155,7 +137,7 @@ init_first_children(DppPruneState *state)
 static bool
 indexes_may_vanish(void)
 {
-	return RecoveryInProgress() || is_in_cursor();
+	return RecoveryInProgress() || dpp_is_in_cursor();
 }
 
 /* Opens the indexes that a member will scan, as its initialization would. */
@@ -405,6 +387,7 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		ExecReScan(child->state);
 	if (child->last_run == 0 && child->pruner != NULL)
 	{
+		dpp_root_follow_renames(&child->pruner->sieve->root);
 		child->narrowing = dpp_narrowing_create(child->state, child->pruner->sieve);
 		child->tester = dpp_row_tester_create(child->state, child->pruner->sieve);
 	}
