@@ -8,7 +8,8 @@ SET pg_dpp.disabled_techniques = '';
 SET timezone = 'Pacific/Kiritimati';
 
 CREATE TABLE extremes (small int2, whole int4, big int8, price numeric(12, 2), free numeric, approximate float8,
-                       day date, at timestamp, instant timestamptz, word text);
+                       day date, at timestamp, instant timestamptz, word text,
+                       doc jsonb DEFAULT '{"ab": [1]}');
 INSERT INTO extremes VALUES
     (-32768, -2147483648, -9223372036854775808, -9999999999.99, -9e131071, -1e308, '4714-11-24 BC', '4714-11-24 BC', '4714-11-24 00:00+00 BC', ''),
     (32767, 2147483647, 9223372036854775807, 9999999999.99, 9e131071, 1e308, '5874897-12-31', '294276-12-31 23:59:59', '294276-12-31 23:59:59+00', 'a\'),
@@ -24,7 +25,7 @@ DECLARE
 BEGIN
     BEGIN
         EXECUTE format('SELECT count(%s) FROM extremes x', expression);
-    EXCEPTION WHEN data_exception OR feature_not_supported THEN
+    EXCEPTION WHEN data_exception OR feature_not_supported OR undefined_function THEN
         RETURN verdict || ', and does';
     END;
     RETURN verdict;
@@ -39,6 +40,9 @@ SELECT expression, pg_temp.verdict(expression) FROM unnest(ARRAY[
     $$date_trunc('day', at)$$, $$date_trunc('month', at)$$, $$interval '0' * date_part('year', at)$$,
     'extract(month FROM instant)::int', 'extract(year FROM at) * 100', 'extract(year FROM at)::int', 'extract(hour FROM x.day)',
     $$word LIKE 'a%'$$, $$word LIKE 'a\'$$, $$'ab' LIKE word$$, 'substr(word, whole, 2)', 'substr(word, 1, whole)',
-    $$split_part(lower(word) || whole::text, ',', 2)$$, $$split_part(word, ',', small)$$, 'word::int'
+    $$split_part(lower(word) || whole::text, ',', 2)$$, $$split_part(word, ',', small)$$, 'word::int',
+    'floor(extract(epoch FROM instant) / 300) * 300', 'floor(price)::int8', $$word LIKE upper('a%')$$,
+    $$doc @> '{"a": 1}'$$, 'doc @> doc', $$doc #>> ARRAY[word, '-2147483648']$$, 'doc ?| ARRAY[word, NULL]',
+    $$ARRAY[word] && '{a}'$$, $$ARRAY[whole] <@ '{1, NULL}'$$, $$ARRAY[doc::json] @> ARRAY[doc::json]$$
 ]) expression;
 DROP TABLE extremes;

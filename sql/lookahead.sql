@@ -110,6 +110,30 @@ SELECT ahead($$SELECT id FROM visit_days WHERE day IN (SELECT DISTINCT since::da
 SELECT ahead($$SELECT id, n FROM visits JOIN (SELECT count(*) AS n, since FROM marks GROUP BY name, since) m ON at = since$$);
 SELECT ahead($$SELECT v.id FROM visits v JOIN (SELECT max(since) AS t FROM marks GROUP BY name) m ON at = t$$);
 
+-- Arithmetic on a small table's column, if it fails on none of that table's rows.
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(since) - interval '1 day' FROM marks)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(since) FROM marks) - interval '1 day'$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN marks ON at >= since - interval '1 day' WHERE name = 'new'$$);
+SELECT ahead($$SELECT v.id FROM visits v JOIN marks m ON at >= since AND site < 6 / m.id WHERE name = 'new'$$);
+BEGIN;
+PREPARE by_share AS SELECT count(*) FROM visits v JOIN marks m ON at >= since AND site < 6 / m.id WHERE name = 'new';
+EXECUTE by_share;
+INSERT INTO marks VALUES (0, 'zero', NULL);
+SELECT count(*) FROM having_key(plan_of('EXECUTE by_share'), 'While Planning') n WHERE n -> 'While Planning' = 'true';
+ROLLBACK;
+
+-- A subquery without a table, and lists of values.
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT current_setting('app.now')::timestamp)$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= coalesce((SELECT timestamp '2024-02-28' WHERE now() IS NULL), '2024-01-01')$$);
+SELECT ahead($$SELECT id FROM visits WHERE at >= coalesce((SELECT timestamp '2024-02-28' OFFSET 1), '2024-01-01')$$);
+SELECT ahead($$SELECT id FROM visit_days JOIN (VALUES (1, date '2024-01-05'), (2, NULL), (3, '2024-02-05')) v (n, day) USING (day)$$);
+SELECT ahead($$SELECT id FROM visits JOIN (VALUES (date '2024-02-27'), ('2024-02-28')) v (day) ON day <= at$$);
+SELECT ahead($$SELECT id FROM visit_days JOIN unnest('{1,2,3}'::int[], '{2024-01-05,2024-02-05}'::date[]) v (n, day) USING (day)$$);
+SELECT ahead($$SELECT id FROM visits JOIN unnest('{0,0}'::int[]) WITH ORDINALITY v (zero, n) ON site = n$$);
+SELECT ahead($$SELECT id FROM visit_days LEFT JOIN unnest('{2024-01-05}'::date[]) v (day) USING (day)$$);
+SELECT ahead($$SELECT v.id FROM marks, LATERAL (VALUES (since), ('2024-01-02')) l (t), visits v WHERE at = t$$);
+SELECT ahead($$UPDATE visits SET ref = v.ref FROM (VALUES (timestamp '2024-01-02', 'a'), ('2024-01-09', 'b')) v (t, ref) WHERE at = t$$, 'TABLE visits');
+
 -- The first rows.
 SELECT ahead($$SELECT id FROM visits ORDER BY at LIMIT 5 OFFSET 20$$);
 SELECT ahead($$SELECT id FROM visits WHERE at < '2024-02-01' ORDER BY at DESC LIMIT 11$$);
@@ -185,6 +209,9 @@ CREATE TABLE codes_2 PARTITION OF codes FOR VALUES IN (2);
 SELECT ahead($$SELECT code FROM codes JOIN wishes ON code = id WHERE id = 1 AND code + 1 > 0$$);
 -- But the outputs of a statement that is run to its end may fail.
 SELECT ahead($$SELECT ref::int FROM visits WHERE at::date = '2024-02-02'$$);
+-- So may those under a LIMIT, if all groups are made to be sorted.
+SELECT ahead($$SELECT sum(ref::int) FROM visits WHERE at::date = '2024-02-02' GROUP BY site ORDER BY 1 DESC LIMIT 2$$);
+SELECT ahead($$SELECT sum(ref::int) FROM visits WHERE at::date = '2024-02-02' GROUP BY site ORDER BY site, 1 LIMIT 2$$);
 -- An aggregate is no mere output on a server that can compute it before a join.
 SELECT ahead($$SELECT name, sum(ref::int) FROM visits JOIN marks ON at = since GROUP BY name$$) ~
        CASE WHEN current_setting('enable_eager_aggregate', true) IS NULL THEN '^same.* 58 of 60' ELSE '^same.*no guess' END;

@@ -42,6 +42,6 @@ extern DppProof dpp_proof_same, dpp_proof_rounded, dpp_proof_scaled, dpp_proof_s
 	dpp_proof_product, dpp_proof_quotient, dpp_proof_remainder, dpp_proof_count, dpp_proof_total,
 	dpp_proof_variance, dpp_proof_now, dpp_proof_field, dpp_proof_truncated, dpp_proof_series,
 	dpp_proof_deterministic, dpp_proof_like, dpp_proof_substring, dpp_proof_padding, dpp_proof_part,
-	dpp_proof_positive;
+	dpp_proof_positive, dpp_proof_whole, dpp_proof_shallow, dpp_proof_elements;
 
 #endif /* DPP_FUNCTIONS_H */

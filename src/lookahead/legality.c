@@ -31,7 +31,7 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
-#include "pg_dpp/lookahead/look.h"
+#include "pg_dpp/lookahead/clue.h"
 
 /* A statement with more nodes than this is left alone. */
 #define MAX_VISITS 5000
@@ -141,6 +141,17 @@ harmless(Node *node)
 	return (Node *) any;
 }
 
+/* Proofs for "total / 100" and "LIKE upper('a%')" need the constants that the planner will make. */
+static Node *
+with_constants(Node *node, void *unused)
+{
+	if (node == NULL || (!IsA(node, FuncExpr) && !IsA(node, OpExpr) && !IsA(node, List)))
+		return node;
+	if (IsA(node, List) || depends_on_rows(node, NULL))
+		return expression_tree_mutator(node, with_constants, NULL);
+	return dpp_expression_risk(node) == DPP_RISK_NONE ? eval_const_expressions(NULL, node) : node;
+}
+
 /*
  * An expression that reads no row fails for all rows or for none, so the check tries
  * it once.  An immutable one needs no try: the planner evaluates it for any plan.
@@ -151,7 +162,7 @@ accept_value(Inspection *inspection, Node *value, DppRisk allowed)
 	DppRisk risk = dpp_expression_risk(value);
 
 	if (risk == DPP_RISK_NONE)
-		return value;
+		return with_constants(value, NULL);
 	if (!contain_mutable_functions(value) && dpp_find_nodes(value, T_Param) == NIL)
 		return harmless(value);
 	inspection->is_refused |= risk > allowed;
@@ -226,7 +237,8 @@ accept_key_term(Inspection *inspection, Node *term)
 
 	Var *column = inner != NULL ? as_column(inspection->query, (Expr *) inner, &table) : NULL;
 
-	if (column == NULL || dpp_expression_risk(term) == DPP_RISK_NONE || !dpp_can_evaluate(term) ||
+	if (column == NULL || dpp_expression_risk(with_constants(term, NULL)) == DPP_RISK_NONE ||
+		!dpp_can_evaluate(term) ||
 		!is_partitioned_by(table, get_attname(table, column->varattno, false)))
 		return false;
 
@@ -239,6 +251,63 @@ accept_key_term(Inspection *inspection, Node *term)
 	premises->terms =
 		lappend(premises->terms, dpp_replace_nodes((Expr *) term, T_Var, replace_column, column));
 	premises->term_tables = lappend_oid(premises->term_tables, table);
+	return true;
+}
+
+/* If an expression is always NULL or a value of one column, returns the column and finds its table. */
+static Var *
+origin_of(const Query *query, Node *expr, const RangeTblEntry **table)
+{
+	if (IsA(expr, Aggref) && OidIsValid(dpp_extreme_operator((Aggref *) expr)))
+		return origin_of(query, (Node *) linitial_node(TargetEntry, ((Aggref *) expr)->args)->expr,
+						 table);
+	if (IsA(expr, SubLink) && ((SubLink *) expr)->subLinkType == EXPR_SUBLINK)
+	{
+		const Query *subquery = castNode(Query, ((SubLink *) expr)->subselect);
+
+		return origin_of(subquery, (Node *) linitial_node(TargetEntry, subquery->targetList)->expr,
+						 table);
+	}
+	if (!IsA(expr, Var) || ((Var *) expr)->varlevelsup != 0)
+		return NULL;
+	*table = rt_fetch(((Var *) expr)->varno, query->rtable);
+	return (Var *) expr;
+}
+
+static Expr *
+replace_input(Expr *node, void *column)
+{
+	return depends_on_rows((Node *) node, NULL) ? column : node;
+}
+
+/*
+ * Arithmetic on a small table's column, as in "placed >= (SELECT max(done_until) FROM loads)
+ * - interval '1 day'", becomes the premise that it fails on none of that table's rows.  Its
+ * function must be strict, so that the NULL of an outer join or an empty table is safe too.
+ * "rest" is the term with its arguments inspected, which may have let a proof clear it.
+ */
+static bool
+accept_table_term(Inspection *inspection, Node *term, Node *rest)
+{
+	const RangeTblEntry *table;
+	List *args;
+	Oid function = dpp_called_function((Expr *) term, &args);
+	Node *input = only_input(term);
+
+	if (input == NULL || exprType(term) == BOOLOID || dpp_node_risk(rest) != DPP_RISK_CAUGHT ||
+		!OidIsValid(function) || !func_strict(function))
+		return false;
+
+	Var *column = origin_of(inspection->query, input, &table);
+	DppSource *source = column != NULL ? dpp_source_make(table, NIL) : NULL;
+
+	if (source == NULL)
+		return false;
+	source->outputs = list_make1(
+		copyObject(dpp_replace_nodes((Expr *) term, nodeTag(input), replace_input, column)));
+	if (!dpp_can_evaluate((Node *) source->outputs))
+		return false;
+	inspection->premises->whole_tables = lappend(inspection->premises->whole_tables, source);
 	return true;
 }
 
@@ -312,7 +381,8 @@ without_premises(Node *node, void *arg)
 		return rest;
 	if (accept_key_term(inspection, node))
 		return harmless(node);
-	return expression_tree_mutator(node, without_premises, inspection);
+	rest = expression_tree_mutator(node, without_premises, inspection);
+	return accept_table_term(inspection, node, rest) ? harmless(node) : rest;
 }
 
 /* Refuses the statement if the expression could fail although all premises hold. */
@@ -363,8 +433,10 @@ inspect_outputs(Node *node, void *arg)
 static bool
 is_plain_entry(const RangeTblEntry *rte)
 {
+	if (rte->rtekind == RTE_FUNCTION)
+		return dpp_unnested_arrays(rte) != NIL;
 	if (rte->rtekind != RTE_RELATION)
-		return rte->rtekind != RTE_FUNCTION && rte->rtekind != RTE_TABLEFUNC;
+		return rte->rtekind != RTE_TABLEFUNC;
 
 	/* TimescaleDB marks a table that it will expand itself by giving it a CTE's name. */
 	if (rte->relkind == RELKIND_FOREIGN_TABLE || rte->tablesample != NULL || rte->ctename != NULL)
@@ -419,11 +491,23 @@ inspect_part(Node *node, void *arg)
 	else if (is_output(inspection, node))
 		inspect_outputs(node, inspection);
 	else if (IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr) ||
-			 IsA(node, RangeTblRef) || IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt))
+			 IsA(node, RangeTblRef) || IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt) ||
+			 IsA(node, RangeTblFunction))
 		expression_tree_walker(node, inspect_part, inspection);
 	else
 		inspect_expression(inspection, node);
 	return inspection->is_refused;
+}
+
+/* With ORDER BY sum(total), every plan makes all groups before it returns one. */
+static bool
+sorts_by_aggregate(const Query *query)
+{
+	Node *key = query->sortClause != NIL ?
+					get_sortgroupclause_expr(linitial(query->sortClause), query->targetList) :
+					NULL;
+
+	return key != NULL && IsA(key, Aggref) && ((Aggref *) key)->agglevelsup == 0;
 }
 
 /*
@@ -443,7 +527,8 @@ inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
 	if (inspection->is_refused)
 		return;
 	inspection->query = query;
-	inspection->runs_to_end = runs_to_end && query->limitCount == NULL && !query->hasDistinctOn;
+	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&
+							  (query->limitCount == NULL || sorts_by_aggregate(query));
 	query_tree_walker(query, inspect_part, inspection, QTW_EXAMINE_RTES_BEFORE);
 	inspection->query = outer;
 	inspection->runs_to_end = outer_runs_to_end;
@@ -481,9 +566,9 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 		return false;
 	inspect_query(&inspection, query, true);
 
-	/* Only the check can tell who asks for the rows.  Under a LIMIT no output can fail. */
+	/* Only the check can tell who asks for the rows.  Under a LIMIT that makes no difference. */
 	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
-							   !has_one_row_at_most(query) &&
+							   !has_one_row_at_most(query) && !sorts_by_aggregate(query) &&
 							   dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query);
 }

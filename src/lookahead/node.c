@@ -64,6 +64,7 @@ static const DppSpecType guess_spec = {sizeof(DppGuess), guess_fields};
 static const DppField premise_fields[] = {
 	DPP_FIELD(DppPremises, values, DPP_NODE),
 	DPP_FIELD(DppPremises, single_rows, DPP_SPECS, &source_spec),
+	DPP_FIELD(DppPremises, whole_tables, DPP_SPECS, &source_spec),
 	DPP_FIELD(DppPremises, calls_users_code, DPP_BOOL),
 	DPP_FIELD(DppPremises, needs_all_rows, DPP_BOOL),
 	{NULL}};

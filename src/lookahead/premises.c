@@ -43,10 +43,14 @@ dpp_premises_hold(DppLook *look, const DppPremises *premises)
 {
 	Trial trial = {.look = look, .values = premises->values};
 
-	if (premises->single_rows != NIL && (premises->hides_rows || IsolationIsSerializable()))
+	if ((premises->single_rows != NIL || premises->whole_tables != NIL) &&
+		(premises->hides_rows || IsolationIsSerializable()))
 		return false;
 	foreach_ptr(DppSource, source, premises->single_rows)
 		if (dpp_source_read(look, source, 1) == NULL)
+			return false;
+	foreach_ptr(DppSource, source, premises->whole_tables)
+		if (dpp_source_read(look, source, INT_MAX) == NULL)
 			return false;
 	return look->plan == NULL || trial.values == NIL ||
 		   dpp_try(premises->calls_users_code ? DPP_RISK_USER : DPP_RISK_BUILTIN, evaluate_values,

@@ -43,7 +43,7 @@
 #define MAX_PADDING 10000
 #define MAX_SERIES 1e6
 
-/* LIKE recurses once for each "%" of its pattern. */
+/* LIKE recurses once for each "%" of its pattern, and jsonb's @> for each level of its own. */
 #define MAX_PATTERN_BYTES 200
 
 static double size_of(Node *node, int depth);
@@ -234,7 +234,7 @@ dpp_proof_same(const DppCall *call)
 	return argument_size(call, 0);
 }
 
-/* floor(), and casts that round or that change the time zone.  NaN is no integer. */
+/* Casts that round or that change the time zone.  NaN is no integer. */
 double
 dpp_proof_rounded(const DppCall *call)
 {
@@ -250,6 +250,13 @@ dpp_proof_rounded(const DppCall *call)
 			return UNPROVEN;
 	}
 	return argument_size(call, 0) + MAX_ROUNDING;
+}
+
+/* floor() and ceil() of a numeric, which keep NaN and infinity. */
+double
+dpp_proof_whole(const DppCall *call)
+{
+	return argument_size(call, 0) + 1;
 }
 
 /* round(x, 2).  A negative scale could round up to any power of ten. */
@@ -458,4 +465,26 @@ dpp_proof_positive(const DppCall *call)
 	bool is_positive = argument_is_between(call, list_length(call->args) - 1, 1, PG_INT32_MAX);
 
 	return is_positive ? PROVEN : UNPROVEN;
+}
+
+/* jsonb's @> goes no deeper than its right side does. */
+double
+dpp_proof_shallow(const DppCall *call)
+{
+	const Const *arg = constant_argument(call, 1);
+
+	return arg != NULL && VARSIZE(PG_DETOAST_DATUM(arg->constvalue)) <= MAX_PATTERN_BYTES ?
+			   PROVEN :
+			   UNPROVEN;
+}
+
+/* &&, @> and <@ of arrays fail if their elements cannot be compared. */
+double
+dpp_proof_elements(const DppCall *call)
+{
+	Oid element = get_element_type(exprType(linitial(call->args)));
+
+	if (element == TEXTOID || element == VARCHAROID)
+		return OidIsValid(call->collation) ? PROVEN : UNPROVEN;
+	return dpp_type_is_plain_integer(element) || element == UUIDOID ? PROVEN : UNPROVEN;
 }

@@ -47,6 +47,12 @@ extern const DppClueKind dpp_join_clue;
 extern const DppClueKind dpp_subquery_clue;
 extern const DppClueKind dpp_first_rows_clue;
 
+/* clues/own_conditions.c */
+extern List *dpp_unnested_arrays(const RangeTblEntry *rte);
+
+/* clues/subqueries.c */
+extern PlannerInfo *dpp_planner_of_param(PlannerInfo *root, const Param *param);
+
 /* look.c; ends with NULL */
 extern const DppClueKind *const dpp_clue_kinds[];
 extern List *dpp_clues_find(const DppDemands *demands);

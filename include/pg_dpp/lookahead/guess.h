@@ -83,8 +83,9 @@ typedef struct DppGuess
 /* What must hold for no plan of a statement to raise an error that another plan would not. */
 typedef struct DppPremises
 {
-	List *values;	   /* expressions that read no row, and must not fail */
-	List *single_rows; /* sources that must not have two rows */
+	List *values;		/* expressions that read no row, and must not fail */
+	List *single_rows;	/* sources that must not have two rows */
+	List *whole_tables; /* sources whose outputs must not fail on any row */
 	bool calls_users_code;
 	bool hides_rows;
 	bool needs_all_rows; /* to be fetched, as its outputs can fail */

@@ -38,8 +38,8 @@ substitute(Expr *node, void *arg)
 }
 
 /* The planner's state for the scalar subquery that sets a parameter once, or NULL. */
-static PlannerInfo *
-planner_of(PlannerInfo *root, const Param *param)
+PlannerInfo *
+dpp_planner_of_param(PlannerInfo *root, const Param *param)
 {
 	for (; root != NULL && param->paramkind == PARAM_EXEC; root = root->parent_root)
 		foreach_node(SubPlan, plan, root->init_plans)
@@ -150,7 +150,7 @@ clues_in(const DppDemands *demands, Expr *qual)
 
 	foreach_node(Param, param, dpp_find_nodes((Node *) qual, T_Param))
 	{
-		PlannerInfo *planner = planner_of(demands->root, param);
+		PlannerInfo *planner = dpp_planner_of_param(demands->root, param);
 
 		if (planner != NULL && !planner->hasHavingQual)
 			clues = list_concat(clues, clue_of(demands, qual, (Expr *) param, planner->parse, 1));
