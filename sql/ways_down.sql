@@ -75,12 +75,39 @@ SELECT compare($$SELECT * FROM (SELECT seen, count(*) OVER (ORDER BY seen RANGE 
                  WHERE seen >= '2024-05-31' AND seen < '2024-06-01'$$, 'scanned');
 SELECT pg_temp.period($$count(*) OVER (ORDER BY day RANGE BETWEEN '1 month -30 days' FOLLOWING AND UNBOUNDED FOLLOWING)$$,
                       $$day >= '2024-02-01'$$);
+-- The period may be stated in days.
+SELECT compare(format('SELECT * FROM (SELECT seen, %s FROM gauge) w WHERE %s', call, period), 'scanned')
+FROM unnest(ARRAY[$$sum(level) OVER (ORDER BY seen RANGE '3 days' PRECEDING)$$,
+                  $$sum(level) OVER (ORDER BY seen DESC RANGE '3 days' PRECEDING)$$,
+                  $$sum(level) OVER (ORDER BY seen NULLS FIRST)$$]) call,
+     unnest(ARRAY[$$seen::date = '2024-06-01'$$, $$date_trunc('day', seen) = '2024-06-01'$$]) period;
+-- The order may come from below a grouping or another window.
+SET enable_hashagg = off;
+SELECT compare(format($$SELECT * FROM (SELECT day, %s FROM (SELECT day, sum(amount) AS total FROM sales GROUP BY day) d) w
+                        WHERE day BETWEEN '2024-06-01' AND '2024-06-20'$$, call), 'scanned')
+FROM unnest(ARRAY[$$sum(total) OVER (ORDER BY day RANGE '6 days' PRECEDING)$$, 'lag(total) OVER (ORDER BY day)',
+                  'lag(total) OVER (ORDER BY day DESC)',
+                  'lag(total) OVER (ORDER BY day), sum(total) OVER (ORDER BY day ROWS 2 PRECEDING)']) call;
+RESET enable_hashagg;
+-- Or from an index, in either direction.
+CREATE INDEX ON gauge (seen DESC);
+SET enable_sort = off;
+SELECT compare(format($$SELECT * FROM (SELECT seen, count(%s) OVER (ORDER BY seen %s) FROM %s) w
+                        WHERE seen BETWEEN '2024-06-10' AND '2024-06-11'$$, argument, direction, source), 'index scanned')
+FROM unnest('{*,level}'::text[]) argument, unnest('{ASC,DESC}'::text[]) direction,
+     unnest(ARRAY['gauge_6', $$gauge WHERE seen >= '2024-02-01' AND seen < '2024-12-01'$$]) source;
+RESET enable_sort;
 DROP TABLE gauge;
 
 -- The merged key of a full join.
 SELECT compare($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 AND amount < 500 GROUP BY 1) a
                  FULL JOIN (SELECT day, max(amount) FROM sales WHERE shop = 2 AND amount < 500 GROUP BY 1) b USING (day)
                  JOIN calendar USING (day) WHERE month = 5$$, 'Full_Join scanned');
+SELECT compare(format($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 AND amount < 500 GROUP BY 1) a
+                        FULL JOIN (SELECT day, max(amount) FROM sales WHERE shop = 2 AND amount < 500 GROUP BY 1) b USING (day)
+                        WHERE %s$$, condition), 'Full_Join scanned')
+FROM unnest(ARRAY[$$day >= '2024-12-01'$$, $$day >= '2024-12-01' OR a.day IS NULL$$,
+                  $$coalesce(a.day, '2024-12-01') >= '2024-12-01'$$]) condition;
 -- Not together with another column, which is NULL where a partner has been removed.
 SELECT compare($$SELECT count(*) FILTER (WHERE day = '2024-03-03' OR s.day IS NULL) FROM sales s FULL JOIN calendar USING (day)$$,
                'Full_Join scanned');
@@ -95,6 +122,7 @@ SELECT compare($$SELECT id FROM sales s WHERE id % 80 = 0 AND EXISTS (
 -- Aggregates that each take only some rows.
 SELECT compare($$SELECT count(*) FILTER (WHERE day >= '2024-12-01'), sum(CASE WHEN day < '2024-02-01' THEN amount END) FROM sales$$, 'scanned');
 SELECT compare($$SELECT count(*) FILTER (WHERE day >= '2024-12-01'), sum(CASE WHEN day < '2024-02-01' THEN amount ELSE 0 END) FROM sales$$, 'scanned');
+SELECT compare($$SELECT count(DISTINCT CASE WHEN day < '2024-02-01' THEN shop END), max(id) FILTER (WHERE day >= '2024-12-01') FROM sales$$, 'scanned');
 SELECT compare($$SELECT cardinality(array_agg(CASE WHEN day < '2024-02-01' THEN amount END)) FROM sales$$, 'scanned');
 SELECT compare($$SELECT shop, count(*) FILTER (WHERE day > '2025-01-01') FROM sales GROUP BY shop$$, 'scanned');
 

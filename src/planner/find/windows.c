@@ -13,6 +13,8 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "common/int.h"
 #include "datatype/timestamp.h"
@@ -22,6 +24,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "pg_dpp/planner/find.h"
@@ -183,6 +186,55 @@ partition_width(const DppNode *node, const Var *column)
 	return width;
 }
 
+/* Does the node return its rows, or its groups, in the order of its input? */
+static bool
+keeps_order(const Plan *plan)
+{
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy == AGG_SORTED &&
+			   ((const Agg *) plan)->groupingSets == NIL;
+	return IsA(plan, Group) || IsA(plan, Unique) || IsA(plan, WindowAgg) ||
+		   IsA(plan, SubqueryScan) || (IsA(plan, Result) && outerPlan(plan) != NULL);
+}
+
+/* find_direction() for the rows of an index scan, whose index the planner has locked. */
+static bool
+find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *nulls_first)
+{
+	bool is_index_only = IsA(scan, IndexOnlyScan);
+	Var *column = (Var *) list_nth_node(TargetEntry, scan->targetlist, output->varattno - 1)->expr;
+	DppOrder *order = dpp_order_default(output->vartype, InvalidOid);
+	bool is_backward =
+		ScanDirectionIsBackward(is_index_only ? ((const IndexOnlyScan *) scan)->indexorderdir :
+												((const IndexScan *) scan)->indexorderdir);
+	Oid oid = is_index_only ? ((const IndexOnlyScan *) scan)->indexid :
+							  ((const IndexScan *) scan)->indexid;
+
+	/* A hypothetical index cannot be opened. */
+	if (!IsA(column, Var) || column->varattno <= 0 || order == NULL || !order->is_integer ||
+		get_rel_relkind(oid) != RELKIND_INDEX)
+		return false;
+
+	Relation index = index_open(oid, NoLock);
+	const int16 *keys = index->rd_index->indkey.values;
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
+	AttrNumber wanted = is_index_only ? keys[column->varattno - 1] : column->varattno;
+	int key = 0;
+
+	while (key < nkeys && keys[key] != wanted)
+		key++;
+
+	bool is_known = wanted > 0 && key < nkeys && index->rd_opfamily[key] == order->opfamily;
+
+	if (is_known)
+	{
+		*ascends = ((index->rd_indoption[key] & INDOPTION_DESC) != 0) == is_backward;
+		*nulls_first = ((index->rd_indoption[key] & INDOPTION_NULLS_FIRST) != 0) != is_backward;
+	}
+	index_close(index, NoLock);
+	return is_known;
+}
+
 /* Finds whether the window's rows come in ascending order of a column.  Returns false if unknown. */
 static bool
 find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *nulls_first)
@@ -195,6 +247,33 @@ find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *
 
 	if (window->ordNumCols == 0 || window->ordColIdx[0] != column->varattno)
 		return false;
+
+	/* A RANGE with an offset knows its direction, whatever gives the order. */
+	Oid in_range = Max(window->startInRangeFunc, window->endInRangeFunc);
+
+	if (OidIsValid(in_range))
+	{
+		*ascends = window->inRangeAsc;
+		*nulls_first = window->inRangeNullsFirst;
+		return in_range < FirstGenbkiObjectId;
+	}
+
+	while (keeps_order(input) || IsA(input, Append))
+	{
+		/* All children of an ordered Append have its order. */
+		if (IsA(input, Append))
+		{
+			input = linitial(((const Append *) input)->appendplans);
+			continue;
+		}
+		column = (Var *) list_nth_node(TargetEntry, input->targetlist, column->varattno - 1)->expr;
+		input =
+			IsA(input, SubqueryScan) ? ((const SubqueryScan *) input)->subplan : outerPlan(input);
+		if (!IsA(column, Var) || column->varattno <= 0)
+			return false;
+	}
+	if (IsA(input, IndexScan) || IsA(input, IndexOnlyScan))
+		return find_index_direction(input, column, ascends, nulls_first);
 	if (IsA(input, Sort) || IsA(input, IncrementalSort))
 	{
 		count = ((const Sort *) input)->numCols;
@@ -350,18 +429,27 @@ dpp_widen_for_window(const DppNode *window, Expr *expr, DppInference *inference)
 	if (!dpp_grouping(window->plan, &grouping) || dpp_is_function_of_groups(expr, &grouping) ||
 		!dpp_atom_parse(commuted != NULL ? commuted : expr, &atom) ||
 		atom.kind != DPP_ATOM_COMPARE || atom.outcome != IS_TRUE ||
-		atom.strategy == DPP_NOT_EQUAL || !IsA(atom.term, Var))
+		atom.strategy == DPP_NOT_EQUAL || !dpp_reads_only((Node *) atom.term, OUTER_VAR))
 		return expr;
 
-	Var *column = (Var *) atom.term;
+	Var *column = linitial(dpp_find_nodes((Node *) atom.term, T_Var));
+	int64 width = IsA(atom.term, Var) ? 0 : bucket_width(atom.term, (Expr *) column);
+	Oid type = exprType((Node *) atom.term);
 	Oid value_type = exprType((Node *) atom.value);
 
-	if (dpp_type_is_plain_integer(column->vartype) ?
-			!dpp_type_is_plain_integer(value_type) :
-			!is_time(column->vartype) || value_type != column->vartype)
+	if (width == UNLIMITED ||
+		(dpp_type_is_plain_integer(type) ? !dpp_type_is_plain_integer(value_type) :
+										   !is_time(type) || value_type != type))
 		return expr;
 
+	/* In "seen::date = c", the day of a row's neighbour may be further off by a day's width. */
 	Reach reach = window_reach(window, column);
+
+	if (pg_add_s64_overflow(reach.down, width, &reach.down))
+		reach.down = UNLIMITED;
+	if (pg_add_s64_overflow(reach.up, width, &reach.up))
+		reach.up = UNLIMITED;
+
 	bool has_lower = atom.strategy >= BTEqualStrategyNumber && reach.down != UNLIMITED;
 	bool has_upper = atom.strategy <= BTEqualStrategyNumber && reach.up != UNLIMITED;
 	List *bounds = NIL;

@@ -22,9 +22,21 @@ is_null_constant(const Expr *expr)
 	return IsA(expr, Const) && ((const Const *) expr)->constisnull;
 }
 
+/* For count(DISTINCT CASE ...) the input is sorted, so a node further down computes the argument. */
+static Expr *
+as_computed(const Plan *plan, Expr *expr)
+{
+	while (IsA(expr, Var) && ((Var *) expr)->varno == OUTER_VAR && outerPlan(plan) != NULL)
+	{
+		plan = outerPlan(plan);
+		expr = list_nth_node(TargetEntry, plan->targetlist, ((Var *) expr)->varattno - 1)->expr;
+	}
+	return expr;
+}
+
 /* The conditions of which a row must meet one to count for the aggregate.  NIL if all rows do. */
 static List *
-conditions_of(const Aggref *call)
+conditions_of(const Plan *plan, const Aggref *call)
 {
 	List *conditions = NIL;
 
@@ -34,10 +46,20 @@ conditions_of(const Aggref *call)
 		return NIL;
 
 	/* The argument is NULL unless some WHEN holds. */
-	const CaseExpr *choice = (CaseExpr *) linitial_node(TargetEntry, call->args)->expr;
+	Expr *argument = linitial_node(TargetEntry, call->args)->expr;
+	const CaseExpr *choice = (CaseExpr *) as_computed(plan, argument);
 
 	if (!IsA(choice, CaseExpr) || choice->arg != NULL || !is_null_constant(choice->defresult))
 		return NIL;
+	if (IsA(argument, Var))
+	{
+		NullTest *has_value = makeNode(NullTest);
+
+		has_value->arg = argument;
+		has_value->nulltesttype = IS_NOT_NULL;
+		has_value->location = -1;
+		return list_make1(has_value);
+	}
 	foreach_node(CaseWhen, when, choice->args)
 		conditions = lappend(conditions, when->expr);
 	return conditions;
@@ -54,7 +76,7 @@ find_candidates(DppPlanner *planner, DppNode *node)
 		return NIL;
 	foreach_node(Aggref, call, dpp_aggregates(node->plan))
 	{
-		List *conditions = conditions_of(call);
+		List *conditions = conditions_of(node->plan, call);
 
 		if (conditions == NIL || !dpp_spend_effort(planner, 1 + list_length(alternatives)))
 			return NIL;

@@ -1,13 +1,14 @@
 /*
  * outer_conditions.c
- *	  The producer for conditions that the server leaves above a subquery or a CTE.
+ *	  The producer for conditions that the server leaves above a subquery, a CTE or a full join.
  *
  *	SELECT * FROM (SELECT at, lag(level) OVER (ORDER BY at) FROM gauge) g
  *	WHERE at < '2024-02-01'
  *
  * The server moves a condition down only if it can drop it above.  We keep it
  * there, so a weaker one is good enough below, and that gets further: into a
- * materialized CTE, or below a window as far as its frame allows.
+ * materialized CTE, below a window as far as its frame allows, or to both
+ * sides of a FULL JOIN ... USING.
  */
 #include "postgres.h"
 
@@ -21,15 +22,16 @@ static List *
 find_candidates(DppPlanner *planner, DppNode *node)
 {
 	List *candidates = NIL;
+	bool is_full_join = dpp_is_join(node->plan) && ((Join *) node->plan)->jointype == JOIN_FULL;
 
-	if (!IsA(node->plan, SubqueryScan) && !IsA(node->plan, CteScan))
+	if (!IsA(node->plan, SubqueryScan) && !IsA(node->plan, CteScan) && !is_full_join)
 		return NIL;
 	foreach_ptr(Expr, qual, list_truncate(list_copy(node->plan->qual), MAX_QUALS))
 	{
 		Expr *hint = planner->has_hints ? dpp_hint_argument(qual) : NULL;
 		DppCandidate *candidate = dpp_candidate(node, node, hint != NULL ? hint : qual, NIL);
 
-		candidate->source = "condition on a subquery";
+		candidate->source = is_full_join ? "condition on a full join" : "condition on a subquery";
 		candidate->is_on_input = true;
 		candidate->is_obvious = true;
 		candidates = lappend(candidates, candidate);
