@@ -3,6 +3,7 @@ LOAD 'pg_dpp';
 \pset format unaligned
 \pset tuples_only on
 SET pg_dpp.force = on;
+SET temp_buffers = 100;
 
 CREATE TABLE visits (day int NOT NULL, guest int NOT NULL, n int NOT NULL) PARTITION BY RANGE (day);
 SELECT ARRAY(SELECT generate_series(0, 200, 10)) AS bounds \gset
@@ -135,6 +136,22 @@ FETCH 5 FROM across;
 ROLLBACK TO s;
 FETCH ALL FROM across;
 COMMIT;
+
+-- A scan that is left in the middle keeps no pages, though it is never run again.
+CREATE TEMPORARY TABLE wide (at timestamp, n int, filler text) PARTITION BY RANGE (at);
+DO $$ BEGIN
+    FOR i IN 0..109 LOOP
+        EXECUTE format('CREATE TEMPORARY TABLE wide_%s PARTITION OF wide FOR VALUES FROM (%L) TO (%L)',
+                       i, date '2025-01-01' + i, date '2025-01-02' + i);
+    END LOOP;
+END $$;
+INSERT INTO wide SELECT timestamp '2025-01-01' + i * interval '2 hours', i, repeat('x', 1800) FROM generate_series(0, 1319) i;
+ANALYZE wide;
+SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g LIMIT 1) FROM generate_series(0, 109) g$$);
+SET pg_dpp.force = off;
+SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g AND n >= 0 LIMIT 1) FROM generate_series(0, 109) g$$);
+SET pg_dpp.force = on;
+DROP TABLE wide;
 
 -- Participants share out children that only one may read, and those that all may.
 SET max_parallel_workers_per_gather = 2;

@@ -56,6 +56,7 @@ typedef struct DppPruneState
 	bool is_running;
 	DppSelection selection;
 	DppChild *current; /* whose rows are being fetched */
+	DppChild *latest;  /* of an Append: the last to be current, in whichever run */
 	int cursor;		   /* how far the run has come in the order of its children */
 
 	/* The members, most promising first; NULL if they go in the order of the plan. */
@@ -75,6 +76,7 @@ extern void dpp_children_start_run(DppPruneState *state);
 extern void dpp_children_rescan(DppPruneState *state);
 extern void dpp_children_end(DppPruneState *state);
 extern void dpp_child_init(DppPruneState *state, DppChild *child);
+extern void dpp_child_abandon(DppChild *child);
 extern void dpp_child_start(DppPruneState *state, DppChild *child);
 
 /* append.c */

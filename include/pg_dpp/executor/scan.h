@@ -36,4 +36,6 @@ typedef struct DppPageBudget
 extern const CustomScanMethods dpp_scan_methods;
 extern const DppSpecType dpp_scan_spec;
 
+extern void dpp_scan_abandon(ScanState *node);
+
 #endif /* DPP_EXECUTOR_SCAN_H */

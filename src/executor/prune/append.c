@@ -100,7 +100,12 @@ advance(DppPruneState *state)
 
 	child = choose_child(state);
 	if (child != NULL)
+	{
+		if (state->latest != NULL && state->latest != child)
+			dpp_child_abandon(state->latest);
+		state->latest = child;
 		dpp_child_start(state, child);
+	}
 	else
 		dpp_tally_flush(&state->node.tally);
 	MemoryContextSwitchTo(old);

@@ -18,6 +18,7 @@
 
 #include "pg_dpp/executor/children.h"
 #include "pg_dpp/executor/remote.h"
+#include "pg_dpp/executor/scan.h"
 
 /* The planner charges a look-up for a page of the index and one of the table, mostly cached. */
 #define CACHED_PAGES 2
@@ -401,6 +402,32 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		child->seen_version = child->pruner->narrowed_at;
 		state->selection.started = bms_add_member(state->selection.started, child->position);
 	}
+}
+
+/*
+ * Unpins the pages of a member that was left in mid-scan.  The server would have read
+ * it to its end in a later run, while we may never come back to it.  So
+ *
+ *	SELECT (SELECT id FROM events WHERE at::date = day LIMIT 1) FROM calendar
+ *
+ * would keep some pages of every partition, until no buffer is left.
+ */
+void
+dpp_child_abandon(DppChild *child)
+{
+	PlanState *node = child->state;
+
+	if (child->pruner == NULL)
+		return;
+	while (dpp_is_part_of_member(node->plan))
+		node = outerPlanState(node);
+	if (TupIsNull(((ScanState *) node)->ss_ScanTupleSlot))
+		return;
+	if (IsA(node, SeqScanState))
+		ExecReScan(node);
+	else if (IsA(node, CustomScanState) &&
+			 ((CustomScan *) node->plan)->methods == &dpp_scan_methods)
+		dpp_scan_abandon((ScanState *) node);
 }
 
 /* The node's rescan.  It touches no child, and only notes what dpp_child_start() must tell them. */

@@ -155,6 +155,13 @@ stop_run(DppScanState *scan)
 	scan->source = NULL;
 }
 
+/* Lets go of all pages.  No row is asked for again before a rescan. */
+void
+dpp_scan_abandon(ScanState *node)
+{
+	stop_run((DppScanState *) node);
+}
+
 /* Stores the next row that passes the sieve in the scan slot, or returns false. */
 static inline bool
 fetch_row(DppScanState *scan)
