@@ -54,6 +54,11 @@ SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHER
 SELECT ahead($$SELECT v.id FROM visits v JOIN long_list l ON day = at::date WHERE l.id > 0 AND day < '2000-01-01'$$);
 SELECT ahead($$SELECT * FROM visits WHERE site = 9 ORDER BY at DESC LIMIT 5$$);
 
+-- A row that only replaces the best so far takes little of it.
+CREATE TABLE runs AS SELECT timestamp '2024-02-01' + i * interval '1 hour' AS done FROM generate_series(1, 600) i;
+SELECT ahead($$SELECT id FROM visits WHERE at >= (SELECT max(done) FROM runs)$$);
+DROP TABLE runs;
+
 -- EXPLAIN, dpp.explain and dpp.stats.
 CREATE FUNCTION pg_temp.plan_lines(statement text) RETURNS SETOF text LANGUAGE plpgsql
 AS $$ BEGIN RETURN QUERY EXECUTE 'EXPLAIN (COSTS OFF) ' || statement; END $$;

@@ -26,6 +26,9 @@
 /* Comparing two rows in memory, as a share of the time of scanning a page. */
 #define PAIR_COST (1.0 / 256)
 
+/* Taking a row in the place of the best so far, as max() does with each row of a log. */
+#define REPLACEMENT_COST (2 * PAIR_COST)
+
 /* Is it built-in code that needs nothing but the ordinary columns of rows at hand? */
 bool
 dpp_can_evaluate(Node *expr)
@@ -160,14 +163,17 @@ collect_row(TupleTableSlot *row, void *arg)
 
 	TupleTableSlot *output = ExecProject(collector->projection);
 	List **tuples = &collector->rows->tuples;
+	double cost = DPP_ROW_COST;
 
 	if (!OidIsValid(collector->source->first_by) || output->tts_isnull[output->tts_nvalid - 1])
 		*tuples = lappend(*tuples, ExecCopySlotMinimalTuple(output));
 	else if (!keep_if_first(collector, output))
 		return true;
+	else if (list_length(collector->best) == 1)
+		cost = REPLACEMENT_COST;
 
-	collector->is_complete = dpp_look_spend(collector->look, DPP_ROW_COST) &&
-							 list_length(*tuples) <= collector->max_rows;
+	collector->is_complete =
+		dpp_look_spend(collector->look, cost) && list_length(*tuples) <= collector->max_rows;
 	return collector->is_complete;
 }
 
