@@ -399,9 +399,12 @@ inspect_expression(Inspection *inspection, Node *expr)
 static bool
 may_aggregate_early(const Query *query)
 {
+	if (!DPP_AGGREGATES_BEFORE_JOINS || query->groupClause == NIL)
+		return false;
+
 	List *from = query->jointree->fromlist;
 
-	if (!DPP_AGGREGATES_BEFORE_JOINS || query->groupClause == NIL || from == NIL)
+	if (from == NIL)
 		return false;
 	return query->hasSubLinks || list_length(from) > 1 || !IsA(linitial(from), RangeTblRef) ||
 		   rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)->rtekind !=
