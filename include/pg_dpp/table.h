@@ -60,7 +60,6 @@ extern void dpp_table_add_member(DppTable *table, Oid member);
 extern AttrNumber dpp_table_column(const DppTable *table, Relation member, AttrNumber column);
 extern Bitmapset *dpp_columns_for_facts(Node *expr);
 extern Bitmapset *dpp_table_bounded_columns(const DppTable *table, Expr *conjunct);
-extern double dpp_relation_tuples(Oid relid, double *pages);
 
 /* statistics.c */
 extern double dpp_column_correlation(DppTable *table, AttrNumber column);

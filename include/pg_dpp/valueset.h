@@ -75,7 +75,6 @@ typedef struct DppSet
 /* order.c */
 extern DppOrder *dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation);
 extern DppOrder *dpp_order_default(Oid type, Oid collation);
-extern DppOrder *dpp_order_by_bytes(Oid type, Oid collation, Oid equality);
 extern DppOrder *dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy);
 extern DppOrder *dpp_order_clone(const DppOrder *order);
 extern bool dpp_function_is_compiled(Oid function);

@@ -251,6 +251,7 @@ code_span(const DppBuilder *builder)
 	return (uint64) builder->max - (uint64) builder->min;
 }
 
+/* It has a spare word, so that its last bit is always clear. */
 static inline uint64
 bitmap_words(const DppBuilder *builder)
 {

@@ -146,8 +146,8 @@ prepare_comparator(DppOrder *order, Oid less)
 }
 
 /* An order that serves only to remove duplicates, for types that can be hashed but not sorted. */
-DppOrder *
-dpp_order_by_bytes(Oid type, Oid collation, Oid equality)
+static DppOrder *
+order_by_bytes(Oid type, Oid collation, Oid equality)
 {
 	DppOrder *order = new_order(type, collation);
 
@@ -248,7 +248,7 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 	*strategy = BTEqualStrategyNumber;
 	if (left == right && !IsPolymorphicType(left) && left != RECORDOID &&
 		op_hashjoinable(opno, type))
-		return dpp_order_by_bytes(type, collation, opno);
+		return order_by_bytes(type, collation, opno);
 	return NULL;
 }
 
@@ -295,7 +295,7 @@ DppOrder *
 dpp_order_clone(const DppOrder *order)
 {
 	if (!OidIsValid(order->opfamily))
-		return dpp_order_by_bytes(order->type, order->collation, order->equality);
+		return order_by_bytes(order->type, order->collation, order->equality);
 
 	DppOrder *copy = palloc(sizeof(DppOrder));
 

@@ -40,7 +40,7 @@ typedef struct Header
 	int tranche;
 } Header;
 
-int dpp_summary_memory;
+static int summary_memory; /* in kilobytes */
 
 static bool is_ready;
 static bool may_try_segment;
@@ -50,7 +50,7 @@ static shmem_startup_hook_type previous_startup;
 static Size
 wanted_size(void)
 {
-	return dpp_summary_memory >= LEAST_MEMORY ? (Size) dpp_summary_memory * 1024 : 0;
+	return summary_memory >= LEAST_MEMORY ? (Size) summary_memory * 1024 : 0;
 }
 
 static void
@@ -160,7 +160,7 @@ dpp_store_init(void)
 
 	DefineCustomIntVariable(
 		"pg_dpp.summary_memory", "Sets the shared memory for what scans learn about tables.",
-		"Zero turns learning off.", &dpp_summary_memory, is_preloaded ? PRELOADED_DEFAULT : 0, 0,
+		"Zero turns learning off.", &summary_memory, is_preloaded ? PRELOADED_DEFAULT : 0, 0,
 		MOST_MEMORY, is_preloaded ? PGC_POSTMASTER : PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	may_try_segment = DPP_HAS_NAMED_SEGMENTS && !is_preloaded;
 	if (!is_preloaded || wanted_size() == 0)

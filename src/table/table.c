@@ -65,12 +65,28 @@ dpp_table_add_level(DppTable *table, Oid partitioned)
 	table_close(relation, NoLock);
 }
 
+/* A table's size as of its last ANALYZE; negative if it had none. */
+static double
+relation_tuples(Oid relid, double *pages)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+
+	double tuples = ((Form_pg_class) GETSTRUCT(tuple))->reltuples;
+
+	*pages = ((Form_pg_class) GETSTRUCT(tuple))->relpages;
+	ReleaseSysCache(tuple);
+	return tuples;
+}
+
 /* Adds the size of a member that will be scanned. */
 void
 dpp_table_add_member(DppTable *table, Oid member)
 {
 	double pages;
-	double tuples = dpp_relation_tuples(member, &pages);
+	double tuples = relation_tuples(member, &pages);
 
 	table->members++;
 	table->tuples += Max(tuples, 0);
@@ -117,20 +133,4 @@ dpp_table_bounded_columns(const DppTable *table, Expr *conjunct)
 			columns = bms_join(columns, read);
 	}
 	return columns;
-}
-
-/* A table's size as of its last ANALYZE; negative if it had none. */
-double
-dpp_relation_tuples(Oid relid, double *pages)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-
-	double tuples = ((Form_pg_class) GETSTRUCT(tuple))->reltuples;
-
-	*pages = ((Form_pg_class) GETSTRUCT(tuple))->relpages;
-	ReleaseSysCache(tuple);
-	return tuples;
 }

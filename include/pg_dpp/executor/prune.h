@@ -27,7 +27,6 @@ typedef struct DppPruneSpec
 extern const CustomScanMethods dpp_prune_methods;
 extern const DppSpecType dpp_prune_spec;
 
-extern List *dpp_prune_child_plans(Plan *replaced);
 extern DppSieve *dpp_prune_sieve(PlanState *prune, int position);
 extern bool dpp_prune_wants_more(PlanState *prune);
 extern Cost dpp_prune_cost_left(PlanState *prune);

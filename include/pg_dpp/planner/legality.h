@@ -36,7 +36,6 @@ typedef struct DppInquiry
 } DppInquiry;
 
 /* routes.c */
-extern List *dpp_route_hops(const DppHop *route);
 extern bool dpp_keeps_rows(const Plan *plan);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 

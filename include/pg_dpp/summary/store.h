@@ -39,7 +39,6 @@ typedef struct DppEntry
 } DppEntry;
 
 /* memory.c */
-extern int dpp_summary_memory; /* in kilobytes */
 extern void dpp_store_init(void);
 extern bool dpp_store_is_ready(void);
 

@@ -27,8 +27,8 @@
 #define MIN_SCAN_COST 0.5
 
 /* The children of the plan that a DppPrune stands for. */
-List *
-dpp_prune_child_plans(Plan *replaced)
+static List *
+child_plans(Plan *replaced)
 {
 	if (IsA(replaced, Append))
 		return ((Append *) replaced)->appendplans;
@@ -172,7 +172,7 @@ void
 dpp_children_begin(DppPruneState *state)
 {
 	EState *estate = state->node.css.ss.ps.state;
-	List *plans = dpp_prune_child_plans(state->replaced);
+	List *plans = child_plans(state->replaced);
 	Bitmapset *left = prune_at_start(state, list_length(plans));
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));

@@ -92,6 +92,10 @@ neighbours(const DppDemands *demands, Index varno)
 /*
  * Makes a source of the table "varno", with its link to the table "from".  Tables
  * in "seen" are not used as partners: each is used once, at its first mention.
+ *
+ * A link to the partitioned table is weakened to what it says about the key; see
+ * dpp_look_compile().  One between small tables is evaluated as it stands.  To leave
+ * out a condition or a partner only lets more rows of the source count.
  */
 static DppSource *
 joined_source(const DppDemands *demands, Index from, Index varno, Relids *seen, int distance)

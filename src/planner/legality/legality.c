@@ -7,6 +7,10 @@
  * notice: not the rows, not the errors, not the effects, and not what can be
  * learned about hidden rows.  Each rule below guards one of these, and all must
  * agree.  None looks at a cost or an estimate.
+ *
+ * For example, a filter on "s" below "WHERE s.id > nextval('n')" could return the
+ * right rows, and still leave the sequence at another value.  docs/architecture.md
+ * has such a query for each rule.
  */
 #include "postgres.h"
 

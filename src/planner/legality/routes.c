@@ -79,8 +79,8 @@ dpp_keeps_rows(const Plan *plan)
 }
 
 /* The hops of a route, from the top down. */
-List *
-dpp_route_hops(const DppHop *route)
+static List *
+route_hops(const DppHop *route)
 {
 	List *hops = NIL;
 
@@ -178,7 +178,11 @@ check_join(const DppInquiry *inquiry, const DppHop *hop)
 																			  DPP_NO_OBSTACLE;
 }
 
-/* A gate evaluates matches, and what is quick and safe to evaluate for each row. */
+/*
+ * A gate evaluates matches, and what is quick and safe to evaluate for each row.
+ * It looks a key up in the filter's intervals, which takes a B-tree order: by their
+ * bytes, two equal keys may differ.
+ */
 static bool
 can_gate(Expr *expr)
 {
@@ -243,7 +247,7 @@ dpp_rule_route(const DppInquiry *inquiry)
 		if (dpp_own_traits(inquiry->planner, node)->may_fail)
 			return DPP_MAY_FAIL_FURTHER_ON;
 
-	foreach_ptr(DppHop, hop, dpp_route_hops(inquiry->target->route))
+	foreach_ptr(DppHop, hop, route_hops(inquiry->target->route))
 	{
 		const Passage *passage = find_passage(hop->node->plan);
 

@@ -5,6 +5,12 @@
  * The server runs no more of a plan than it needs, and a query may rely on that
  * without knowing.  A filter must not make anything that can fail run where it
  * would not have, and must not outlive the keys that it was made from.
+ *
+ * For example, a hash join with no probe row builds nothing.  So in
+ *
+ *	SELECT ... FROM orders JOIN imports ON id = ref::int
+ *
+ * a bad "ref" is no error while "orders" is empty, and the build may not come first.
  */
 #include "postgres.h"
 

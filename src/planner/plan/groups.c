@@ -5,6 +5,9 @@
  * GROUP BY, DISTINCT, a window's PARTITION BY and the set operations all put
  * together the rows that are equal in some columns.  What comes out for one group
  * does not depend on the others, so a filter on those columns may pass below.
+ *
+ * In "SELECT day, sum(amount) FROM sales GROUP BY day", a filter on "day" removes
+ * whole groups.  One on "amount" would change the sums.
  */
 #include "postgres.h"
 

@@ -5,6 +5,8 @@
  * A partition may have its columns in another order than its parent, or have
  * dropped ones in between.  The planner's AppendRelInfos say which is which.  A
  * function here returns NULL for an expression that it cannot restate.
+ *
+ * For example, "day" may be column 2 of "sales" and column 3 of "sales_2025_03".
  */
 #include "postgres.h"
 

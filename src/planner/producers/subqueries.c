@@ -73,7 +73,11 @@ find_way(const Search *search, const SubPlan *subplan, const DppWanted *filter)
 	return dpp_way_through(filter, DPP_COLLECT_STREAM, DPP_AS_PLANNED, top);
 }
 
-/* Returns what must be true for the subquery to be, or else the subquery itself. */
+/*
+ * Returns what must be true for the subquery to be, or else the subquery itself.
+ * "(day, shop) IN (SELECT ...)" offers several filters, and implies each by itself.
+ * So one is enough: the first on a single key by which the site can skip.
+ */
 static Expr *
 match_for_subquery(Expr *node, void *arg)
 {
