@@ -110,3 +110,9 @@ SELECT count(*) FROM sales
 WHERE CASE WHEN amount >= 0 THEN day < '2024-05-05' AND 1 / amount > 0
            ELSE day = date '2024-01-01' + (current_setting('regress.ref') ~ '(.+)(.+)\2\1-13')::int END;
 DROP TABLE imports;
+
+-- PostgreSQL 15 rejects this interval with an internal error.
+SET regress.span = 'y2001m02d04';
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day < '2024-01-05'
+           ELSE day = date '2024-01-01' + current_setting('regress.span')::interval END;

@@ -23,6 +23,16 @@ SELECT compare($$SELECT * FROM (SELECT id / 1000 AS lot, 1 / (count(*) / 280) FR
                  WHERE region = 2$$, 'rows');
 SELECT count(*) AS gates FROM having_key(plan_of(
     $$SELECT * FROM (SELECT day, 1 / (count(*) / 80) FROM sales GROUP BY 1) v JOIN calendar USING (day) WHERE holiday$$), 'Gate');
+-- A condition that fails at k = 0 makes no gate, though either branch rules out a partition with k = 0.
+CREATE TABLE lots (site int, k int, items int) PARTITION BY LIST (site);
+CREATE TABLE lots_1 PARTITION OF lots (CHECK (k BETWEEN 0 AND 2)) FOR VALUES IN (1);
+CREATE TABLE lots_2 PARTITION OF lots FOR VALUES IN (2);
+INSERT INTO lots VALUES (1, 0, 1), (2, 0, 0), (2, 3, 1), (2, 4, 1);
+INSERT INTO lots SELECT 1, 1, 1 FROM generate_series(1, 20000);
+ANALYZE lots;
+SELECT * FROM (SELECT k FROM lots GROUP BY k HAVING 100 / sum(items) < 0 OR k > 0 OFFSET 0) v
+WHERE CASE WHEN 10 / k > 1 THEN k = 3 ELSE k = 4 END;
+DROP TABLE lots;
 
 -- A CTE that is read twice gets what either reader needs.
 \set ctes 'WITH s AS (SELECT * FROM sales), c AS (SELECT * FROM calendar) '

@@ -120,7 +120,7 @@ passes_filter(const Check *check, const DppFilter *filter, Datum key)
 	return passes && dpp_set_meets(check->set, &DPP_POINT(key));
 }
 
-/* A value that fails does so for its whole group, which then passes. */
+/* No value here can fail; see can_gate(). */
 static bool
 passes(GateState *state, Check *check, TupleTableSlot *row)
 {

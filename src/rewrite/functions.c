@@ -13,7 +13,8 @@
  * CAUGHT means that it rejects some arguments, but holds no lock, pin or file
  * when it does, has changed no state, and calls no code that a user can supply.
  * It may fetch a TOASTed argument, fill a cache or load a time zone first: those
- * are finished by then, and dpp_try() passes their own errors on.
+ * are finished by then, and dpp_try() passes their own errors on.  Loading a
+ * collation is different, so risk.c checks which one a call has.
  *
  * A row may also name a proof (see functions.h) that clears single calls.  So
  * "a / b" may fail, and "a / 100" cannot.
@@ -126,7 +127,8 @@ static const DppFunction functions[] = {
 	CAUGHT(TO_CHAR_TIMESTAMP_TEXT), CAUGHT(TO_CHAR_TIMESTAMPTZ_TEXT), CAUGHT(TO_DATE),
 	CAUGHT(TO_TIMESTAMP_TEXT_TEXT), CAUGHT(MAKE_DATE), CAUGHT(MAKE_TIMESTAMP), CAUGHT(MAKE_INTERVAL),
 	SAFE(DATE_OUT), SAFE(TIMESTAMP_OUT), SAFE(TIMESTAMPTZ_OUT), CAUGHT(DATE_IN), CAUGHT(TIME_IN),
-	CAUGHT(TIMESTAMP_IN), CAUGHT(TIMESTAMPTZ_IN), CAUGHT(INTERVAL_IN),
+	CAUGHT(TIMESTAMP_IN), CAUGHT(TIMESTAMPTZ_IN),
+	/* Not interval_in(): on 15 it rejects 'y2001m02d04' with an internal error. */
 
 	/* strings; searching in them fails under a nondeterministic collation */
 	SAFE(TEXTEQ), SAFE(TEXTNE), SAFE(TEXT_LT), SAFE(TEXT_LE), SAFE(TEXT_GT), SAFE(TEXT_GE),

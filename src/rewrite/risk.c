@@ -12,6 +12,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
@@ -77,6 +78,16 @@ lacks_collation(Node *node)
 	return !OidIsValid(exprInputCollation(node)) && expression_tree_walker(node, is_string, NULL);
 }
 
+/* If a collation's locale is gone, the server says so while it holds the collation's catalog row. */
+static bool
+may_load_collation(Node *node)
+{
+	Oid collation = exprInputCollation(node);
+
+	return OidIsValid(collation) && collation != DEFAULT_COLLATION_OID &&
+		   collation != C_COLLATION_OID;
+}
+
 /* The risk of a function that functions.c does not list. */
 static DppRisk
 unlisted_risk(Oid function)
@@ -118,6 +129,8 @@ note_function(Oid function, void *arg)
 
 	if (entry != NULL && risk != DPP_RISK_NONE && dpp_call_cannot_fail(calls->node))
 		risk = DPP_RISK_NONE;
+	if (risk == DPP_RISK_CAUGHT && may_load_collation(calls->node))
+		risk = DPP_RISK_BUILTIN;
 	if ((entry == NULL || entry->is_generic) && handles_open_type(calls->node))
 		risk = Max(risk, DPP_RISK_USER);
 	calls->risk = Max(calls->risk, risk);

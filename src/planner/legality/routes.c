@@ -179,7 +179,10 @@ check_join(const DppInquiry *inquiry, const DppHop *hop)
 }
 
 /*
- * A gate evaluates matches, and what is quick and safe to evaluate for each row.
+ * A gate evaluates matches, and what cannot fail.  It could not judge a group on
+ * which its condition fails, while a consumer may: every branch of
+ * "CASE WHEN 10 / k > 1 THEN k = 3 ELSE k = 4 END" rules out k = 0.
+ *
  * It looks a key up in the filter's intervals, which takes a B-tree order: by their
  * bytes, two equal keys may differ.
  */
@@ -194,13 +197,13 @@ can_gate(Expr *expr)
 		return true;
 	}
 	if (!dpp_is_match((Node *) expr))
-		return dpp_expression_risk((Node *) expr) <= DPP_RISK_CAUGHT;
+		return dpp_expression_risk((Node *) expr) == DPP_RISK_NONE;
 
 	DppAtom atom;
 
 	return dpp_atom_parse(expr, &atom) && atom.kind == DPP_ATOM_MATCH &&
 		   OidIsValid(atom.order->opfamily) &&
-		   dpp_expression_risk((Node *) atom.term) <= DPP_RISK_CAUGHT;
+		   dpp_expression_risk((Node *) atom.term) == DPP_RISK_NONE;
 }
 
 /*
