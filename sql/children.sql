@@ -151,6 +151,17 @@ SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' +
 SET pg_dpp.force = off;
 SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g AND n >= 0 LIMIT 1) FROM generate_series(0, 109) g$$);
 SET pg_dpp.force = on;
+CREATE INDEX ON wide (at);
+SET enable_seqscan = off;
+SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)
+                 FROM generate_series(0, 109) g$$, 'partitions Index_Scan');
+SELECT compare($$SELECT (SELECT at FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)
+                 FROM generate_series(0, 109) g$$, 'partitions Index_Only_Scan');
+SET enable_indexscan = off;
+SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g AND at > '2000-01-01' LIMIT 1)
+                 FROM generate_series(0, 109) g$$, 'partitions Bitmap_Heap_Scan');
+RESET enable_indexscan;
+RESET enable_seqscan;
 DROP TABLE wide;
 
 -- Participants share out children that only one may read, and those that all may.

@@ -14,6 +14,7 @@ typedef struct DppRowTester DppRowTester;
 extern Oid dpp_narrowable_index(const Plan *scan, int *nconditions);
 extern DppNarrowing *dpp_narrowing_create(PlanState *scan, DppSieve *sieve);
 extern void dpp_narrowing_end_run(DppNarrowing *narrowing);
+extern void dpp_end_index_scan(PlanState *node);
 extern void dpp_narrow(DppNarrowing *narrowing);
 
 /* index_rows.c */

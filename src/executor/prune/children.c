@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "access/genam.h"
 #include "access/parallel.h"
 #include "access/xlog.h"
@@ -421,13 +422,24 @@ dpp_child_abandon(DppChild *child)
 		return;
 	while (dpp_is_part_of_member(node->plan))
 		node = outerPlanState(node);
-	if (TupIsNull(((ScanState *) node)->ss_ScanTupleSlot))
+
+	ScanState *scan = (ScanState *) node;
+
+	if (TupIsNull(scan->ss_ScanTupleSlot))
 		return;
+	ExecClearTuple(scan->ss_ScanTupleSlot);
+
+	/* ExecReScan() would compute an index's keys, for parameters that it was never to run with. */
 	if (IsA(node, SeqScanState))
 		ExecReScan(node);
+	else if (IsA(node, BitmapHeapScanState))
+		table_rescan(scan->ss_currentScanDesc, NULL);
+	else if ((IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState)) &&
+			 !node->plan->parallel_aware)
+		dpp_end_index_scan(node);
 	else if (IsA(node, CustomScanState) &&
 			 ((CustomScan *) node->plan)->methods == &dpp_scan_methods)
-		dpp_scan_abandon((ScanState *) node);
+		dpp_scan_abandon(scan);
 }
 
 /* The node's rescan.  It touches no child, and only notes what dpp_child_start() must tell them. */

@@ -66,6 +66,17 @@ typedef struct ScanFields
 				  ((type *) (node))->prefix##_RuntimeKeys, ((type *) (node))->prefix##_NumRuntimeKeys})
 /* clang-format on */
 
+static ScanFields
+fields_of(PlanState *node)
+{
+	if (IsA(node, IndexScanState))
+		return SCAN_FIELDS(IndexScanState, node, iss);
+	if (IsA(node, IndexOnlyScanState))
+		return SCAN_FIELDS(IndexOnlyScanState, node, ioss);
+	Assert(IsA(node, BitmapIndexScanState));
+	return SCAN_FIELDS(BitmapIndexScanState, node, biss);
+}
+
 struct DppNarrowing
 {
 	DppSieve *sieve;
@@ -137,10 +148,7 @@ dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 
 	DppNarrowing *narrowing = palloc0(sizeof(DppNarrowing));
 	PlanState *node = IsA(scan, BitmapHeapScanState) ? outerPlanState(scan) : scan;
-	ScanFields fields = IsA(node, IndexScanState) ? SCAN_FIELDS(IndexScanState, node, iss) :
-						IsA(node, IndexOnlyScanState) ?
-													SCAN_FIELDS(IndexOnlyScanState, node, ioss) :
-													SCAN_FIELDS(BitmapIndexScanState, node, biss);
+	ScanFields fields = fields_of(node);
 
 	/* For a bitmap scan the plan also tells how many entries there are before the qual. */
 	double cost = Max(scan->plan->total_cost * COST_UNIT, node->plan->plan_rows * ENTRY_COST);
@@ -174,15 +182,15 @@ move_own_key(const ScanFields *fields, ScanKey from, ScanKey to)
 }
 
 /* Ends the node's scan of its index, which was begun for a fixed number of keys. */
-static void
-end_index_scan(DppNarrowing *narrowing)
+void
+dpp_end_index_scan(PlanState *node)
 {
-	IndexScanDesc *desc = narrowing->fields.desc;
+	IndexScanDesc *desc = fields_of(node).desc;
 
 	/* An index-only scan forgets its page of the visibility map when it begins. */
-	if (IsA(narrowing->node, IndexOnlyScanState))
+	if (IsA(node, IndexOnlyScanState))
 	{
-		Buffer *map = &((IndexOnlyScanState *) narrowing->node)->ioss_VMBuffer;
+		Buffer *map = &((IndexOnlyScanState *) node)->ioss_VMBuffer;
 
 		if (BufferIsValid(*map))
 			ReleaseBuffer(*map);
@@ -217,7 +225,7 @@ remove_keys(DppNarrowing *narrowing)
 
 	if (*fields->keys != narrowing->own)
 	{
-		end_index_scan(narrowing);
+		dpp_end_index_scan(narrowing->node);
 		for (int i = 0; i < narrowing->nown; i++)
 			move_own_key(fields, *fields->keys + narrowing->places[i], narrowing->own + i);
 		*fields->keys = narrowing->own;
@@ -235,7 +243,7 @@ add_keys(DppNarrowing *narrowing, const ScanKeyData *added, int nadded)
 	ScanKey merged = MemoryContextAlloc(narrowing->context, sizeof(ScanKeyData) * total);
 
 	Assert(*fields->keys == narrowing->own);
-	end_index_scan(narrowing);
+	dpp_end_index_scan(narrowing->node);
 	for (int i = 0, j = 0; i + j < total;)
 	{
 		if (j == nadded || (i < narrowing->nown && narrowing->own[i].sk_attno <= added[j].sk_attno))
