@@ -28,7 +28,6 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/numeric.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/shards.h"
@@ -188,18 +187,20 @@ append_ordered_arms(StringInfo sql, const RemoteColumn *column)
 }
 
 /*
- * The type that a remote value is cast to, so that it is rounded or padded as it will
- * be here.  A numeric keeps only its scale, as too low a precision would be an error.
+ * A remote column, rounded or padded as it will be here.  A cast to numeric(p, s) would
+ * fail for a large or infinite value, even in a row that the query never fetches.
  */
 static const char *
-cast_target(const Var *var)
+local_value(const char *name, const Var *var)
 {
 	int32 typmod = var->vartypmod;
 	Oid base = getBaseTypeAndTypmod(var->vartype, &typmod);
 
+	/* As in numeric_typmod_scale(), the scale is a signed number of 11 bits. */
 	if (base == NUMERICOID && typmod >= VARHDRSZ)
-		typmod = ((NUMERIC_MAX_PRECISION << 16) | ((typmod - VARHDRSZ) & 0xFFFF)) + VARHDRSZ;
-	return format_type_with_typemod(base, typmod);
+		return psprintf("round(%s::numeric, %d)", name,
+						(((typmod - VARHDRSZ) & 0x7FF) ^ 1024) - 1024);
+	return psprintf("%s::%s", name, format_type_with_typemod(base, typmod));
 }
 
 /* Appends the whole condition on one column.  Returns how many parameters it reads. */
@@ -208,7 +209,7 @@ append_condition(StringInfo sql, const char *name, const Var *var, int first_par
 {
 	const PortableType *portable = portable_type(var->vartype, var->varcollid);
 	bool is_string = type_is_collatable(portable->type);
-	RemoteColumn column = {.value = psprintf("%s::%s", name, cast_target(var)),
+	RemoteColumn column = {.value = local_value(name, var),
 						   .differs = type_differs(name, portable),
 						   .first_param = first_param};
 

@@ -30,9 +30,9 @@ SELECT n AS id, (n % 3 + 1)::text::digit AS label, n::text::json AS document, n:
        (n % 3 + 1)::text::digit AS word, n::text::json AS written, NULL::point AS day
 FROM generate_series(1, 300) n;
 
--- The view leaves out a large value, but only after a condition on the view has seen it.
+-- The view leaves out large values, but only after a condition on the view has seen them.
 CREATE TABLE all_amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price FROM generate_series(1, 300) n;
-INSERT INTO all_amounts VALUES (0, 1e10, 1e10);
+INSERT INTO all_amounts VALUES (0, 1e10, 1e10), (-1, 1e10, 'Infinity');
 CREATE VIEW amounts AS SELECT * FROM all_amounts WHERE id IN (SELECT id FROM oddities);
 
 CREATE INDEX ON items (id);
