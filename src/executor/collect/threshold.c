@@ -28,6 +28,10 @@
 #define SEARCH_PER_ROW 2
 #define SEARCH_CREDIT 16384
 
+/* After so many rows for each group that is wanted, only one row in SAMPLE_STEP is looked at. */
+#define ROWS_PER_GROUP 256
+#define SAMPLE_STEP 13
+
 struct DppThreshold
 {
 	DppChannel channel;
@@ -42,6 +46,7 @@ struct DppThreshold
 	Size bytes;
 	int last_found;
 	int64 searched; /* comparisons in is_kept() that later rows have yet to pay for */
+	int64 seen;
 	int64 gap;
 	int64 waited;
 	DppFilter *filter;
@@ -208,10 +213,17 @@ keep_key(DppThreshold *threshold, Datum key)
 bool
 dpp_threshold_wants_row(DppThreshold *threshold)
 {
-	/* A group may have any number of rows, so each is looked at, as far as the budget allows. */
+	/*
+	 * A group may have a single row, so at first each is looked at, as far as the budget
+	 * allows.  If rows keep coming, the groups are large or the threshold stops nothing.
+	 * Missing a key only leaves it looser.
+	 */
 	if (threshold->counts_keys)
 	{
 		threshold->waited++;
+		if (++threshold->seen / ROWS_PER_GROUP > threshold->count &&
+			threshold->seen % SAMPLE_STEP != 0)
+			return false;
 		threshold->searched = Max(threshold->searched - SEARCH_PER_ROW, 0);
 		return threshold->best != NULL && threshold->searched < SEARCH_CREDIT;
 	}
