@@ -123,3 +123,22 @@ REINDEX INDEX resummarized_k;
 FETCH earlier;
 COMMIT;
 DROP TABLE resummarized, first_key;
+
+-- A session may drop or rebuild an index that its own cursor skips blocks by.
+CREATE TABLE logged WITH (fillfactor = 10) AS SELECT generate_series(1, 3000) AS n;
+CREATE INDEX logged_n ON logged USING brin (n) WITH (pages_per_range = 1);
+VACUUM ANALYZE logged;
+\set some_rows 'SELECT n FROM logged WHERE n / 2 IN (10, 700, 1400)'
+SELECT compare(:'some_rows', 'blocks index');
+BEGIN;
+DECLARE dropped NO SCROLL CURSOR FOR :some_rows;
+DECLARE rebuilt NO SCROLL CURSOR FOR :some_rows;
+FETCH dropped;
+FETCH rebuilt;
+ALTER INDEX logged_n SET (pages_per_range = 7);
+REINDEX INDEX logged_n;
+FETCH ALL FROM rebuilt;
+DROP INDEX logged_n;
+FETCH ALL FROM dropped;
+COMMIT;
+DROP TABLE logged;

@@ -68,6 +68,9 @@ typedef struct DppRangeMethods
 	/* Do the facts say how low and how high the term can be? */
 	bool (*bounds_term)(const DppRanges *ranges, const DppTerm *term);
 
+	/* Optional.  Lets go of what would hinder the session's other commands, until the next read(). */
+	void (*suspend)(DppRanges *ranges);
+
 	void (*close)(DppRanges *ranges);
 } DppRangeMethods;
 

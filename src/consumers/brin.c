@@ -62,7 +62,8 @@ typedef struct Column
 typedef struct DppBrin
 {
 	DppRanges ranges;
-	Relation index;
+	Relation index; /* NULL while it is suspended */
+	bool is_lost;	/* it could not be opened again */
 	BrinDesc *desc;
 	BrinRevmap *revmap;
 	BlockNumber pages_per_range;
@@ -211,19 +212,63 @@ describe_column(DppHierarchy *hierarchy, Relation member, Relation index, int nu
 	return NULL;
 }
 
+/* Prepares to read the summaries of an open index. */
+static void
+attach_index(DppBrin *brin, Relation index)
+{
+	MemoryContext old = MemoryContextSwitchTo(GetMemoryChunkContext(brin));
+
+	brin->index = index;
+	brin->desc = brin_build_desc(index);
+	brin->revmap = brinRevmapInitialize(index, &brin->pages_per_range);
+
+	/* So that the tuple, which has a context of its own, goes with the descriptor. */
+	MemoryContextSwitchTo(brin->desc->bd_context);
+	brin->summary = brin_new_memtuple(brin->desc);
+	MemoryContextSwitchTo(old);
+}
+
+/* The server lets a session drop an index while its cursor scans the heap, so we must too. */
+static void
+detach_index(DppRanges *ranges)
+{
+	DppBrin *brin = (DppBrin *) ranges;
+
+	if (brin->index == NULL)
+		return;
+	if (BufferIsValid(brin->buffer))
+		ReleaseBuffer(brin->buffer);
+	brinRevmapTerminate(brin->revmap);
+	brin_free_desc(brin->desc);
+	dpp_index_close(brin->index);
+	brin->buffer = InvalidBuffer;
+	brin->index = NULL;
+}
+
+/* Opens the index again after detach_index().  Returns false if it is gone, or was rebuilt. */
+static bool
+resume(DppBrin *brin)
+{
+	if (brin->index != NULL || brin->is_lost)
+		return !brin->is_lost;
+
+	Relation index = dpp_index_open(brin->ranges.index, brin->snapshot);
+
+	brin->is_lost = index == NULL;
+	if (index != NULL)
+		attach_index(brin, index);
+	return !brin->is_lost;
+}
+
 /* Releases all pins and the index.  The memory is the caller's to free. */
 static void
 close_index(DppRanges *ranges)
 {
 	DppBrin *brin = (DppBrin *) ranges;
 
-	if (BufferIsValid(brin->buffer))
-		ReleaseBuffer(brin->buffer);
 	if (BufferIsValid(brin->visibility_map))
 		ReleaseBuffer(brin->visibility_map);
-	brinRevmapTerminate(brin->revmap);
-	brin_free_desc(brin->desc);
-	dpp_index_close(brin->index);
+	detach_index(ranges);
 }
 
 /* Do the summaries say how low and how high the term can be? */
@@ -304,9 +349,11 @@ read_range(DppRanges *ranges, BlockNumber block)
 	OffsetNumber offset;
 	Size size;
 	List *facts = NIL;
-	BrinTuple *tuple = brinGetTupleForHeapBlock(brin->revmap, block, &brin->buffer, &offset, &size,
-												BUFFER_LOCK_SHARE);
+	BrinTuple *tuple = NULL;
 
+	if (resume(brin))
+		tuple = brinGetTupleForHeapBlock(brin->revmap, block, &brin->buffer, &offset, &size,
+										 BUFFER_LOCK_SHARE);
 	if (tuple != NULL)
 	{
 		tuple = brin_copy_tuple(tuple, size, NULL, NULL);
@@ -388,6 +435,7 @@ static const DppRangeMethods range_methods = {
 	.meets = range_meets,
 	.covers = covers_block,
 	.bounds_term = bounds_term,
+	.suspend = detach_index,
 	.close = close_index,
 };
 
@@ -421,13 +469,10 @@ open_indexes(DppHierarchy *hierarchy, Relation member)
 		DppBrin *brin = palloc0(sizeof(DppBrin));
 
 		brin->ranges = (DppRanges){&range_methods, oid};
-		brin->index = index;
 		brin->heap = member;
 		brin->snapshot = snapshot;
 		brin->columns = columns;
-		brin->desc = brin_build_desc(index);
-		brin->revmap = brinRevmapInitialize(index, &brin->pages_per_range);
-		brin->summary = brin_new_memtuple(brin->desc);
+		attach_index(brin, index);
 		brin->context =
 			AllocSetContextCreate(CurrentMemoryContext, "pg_dpp summary", ALLOCSET_SMALL_SIZES);
 		result = lappend(result, brin);

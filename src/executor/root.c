@@ -38,9 +38,9 @@ dpp_calls_users_function(const PlannedStmt *stmt)
 	return false;
 }
 
-/* A statement that writes may fire triggers. */
-static bool
-other_commands_may_run(const PlannedStmt *stmt)
+/* Can the session run other commands before this one ends?  A write may fire triggers. */
+bool
+dpp_other_commands_may_run(const PlannedStmt *stmt)
 {
 	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE || dpp_is_in_cursor() ||
 		   dpp_calls_users_function(stmt);
@@ -53,7 +53,7 @@ dpp_root_open(EState *estate, Index varno)
 	const RangeTblEntry *entry = exec_rt_fetch(varno, estate);
 
 	if (entry->relkind != RELKIND_PARTITIONED_TABLE || estate->es_relations[varno - 1] != NULL ||
-		!other_commands_may_run(estate->es_plannedstmt))
+		!dpp_other_commands_may_run(estate->es_plannedstmt))
 		return (DppRoot){.relation = dpp_range_table_relation(estate, varno)};
 
 	Relation table = table_open(entry->relid, AccessShareLock);

@@ -22,6 +22,7 @@
 
 #include "pg_dpp/executor/blocks.h"
 #include "pg_dpp/executor/lookup.h"
+#include "pg_dpp/executor/root.h"
 #include "pg_dpp/summary/map.h"
 
 /* After this many ranges in a row were needed, an eighth as many are read unasked. */
@@ -56,6 +57,7 @@ struct DppBlocks
 
 	BlockNumber nblocks;
 	List *witnesses;
+	bool must_suspend; /* the witnesses, whenever the scan may return a row */
 	DppLookup *lookup; /* NULL if no index is to be searched */
 	DppChunks *chunks; /* if the blocks do not come in sequence */
 
@@ -177,6 +179,15 @@ can_skip(DppBlocks *blocks, BlockNumber block)
 	return false;
 }
 
+/* Has the consumers let go of their indexes, which the session may drop under its cursor. */
+static void
+suspend_witnesses(DppBlocks *blocks)
+{
+	foreach_ptr(Witness, witness, blocks->must_suspend ? blocks->witnesses : NIL)
+		if (witness->ranges->methods->suspend != NULL)
+			witness->ranges->methods->suspend(witness->ranges);
+}
+
 /* Asks the consumers that the plan allows for their ranges. */
 static void
 call_witnesses(DppBlocks *blocks)
@@ -256,6 +267,8 @@ dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *b
 					.reorder = reorder,
 					.bitmap_scan = bitmap_scan,
 					.run_context = run_context,
+					.must_suspend = dpp_other_commands_may_run(
+						sieve->hierarchy.scope->parent->state->es_plannedstmt),
 					.unit = learns ? DPP_RANGE_BLOCKS : 1,
 					.lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL};
 	return blocks;
@@ -279,6 +292,7 @@ dpp_blocks_start(DppBlocks *blocks, ParallelTableScanDesc parallel, DppChunkClai
 
 	call_witnesses(blocks);
 	choose_order(blocks, bitmap, claims);
+	suspend_witnesses(blocks);
 	MemoryContextSwitchTo(old);
 	if (bitmap != NULL)
 		tbm_free(bitmap);
@@ -309,16 +323,16 @@ dpp_blocks_have_gaps(const DppBlocks *blocks)
 BlockNumber
 dpp_blocks_next(DppBlocks *blocks)
 {
-	for (;;)
-	{
-		BlockNumber block =
-			blocks->chunks != NULL ? dpp_chunks_next(blocks->chunks) : next_in_sequence(blocks);
+	BlockNumber block;
 
+	do
+	{
 		CHECK_FOR_INTERRUPTS();
-		if (block == InvalidBlockNumber ||
-			!(is_not_found(blocks, block) || can_skip(blocks, block)))
-			return block;
-	}
+		block = blocks->chunks != NULL ? dpp_chunks_next(blocks->chunks) : next_in_sequence(blocks);
+	} while (block != InvalidBlockNumber &&
+			 (is_not_found(blocks, block) || can_skip(blocks, block)));
+	suspend_witnesses(blocks);
+	return block;
 }
 
 void
