@@ -158,8 +158,11 @@ SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' +
 SELECT compare($$SELECT (SELECT at FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)
                  FROM generate_series(0, 109) g$$, 'partitions Index_Only_Scan');
 SET enable_indexscan = off;
-SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g AND at > '2000-01-01' LIMIT 1)
-                 FROM generate_series(0, 109) g$$, 'partitions Bitmap_Heap_Scan');
+-- Here some servers run out of buffers by themselves.  Day g has the numbers from 12 * g on.
+SELECT $$SELECT count(*) FROM generate_series(0, 109) g
+         WHERE g = (SELECT n / 12 FROM wide WHERE at::date = date '2025-01-01' + g AND at > '2000-01-01' LIMIT 1)$$ AS days \gset
+:days;
+SELECT fact(plan, 'partitions'), fact(plan, 'Bitmap_Heap_Scan') FROM plan_of(:'days') plan;
 RESET enable_indexscan;
 RESET enable_seqscan;
 DROP TABLE wide;

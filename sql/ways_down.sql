@@ -118,6 +118,10 @@ SELECT compare(format($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE 
                         WHERE %s$$, condition), 'Full_Join scanned')
 FROM unnest(ARRAY[$$day >= '2024-12-01'$$, $$day >= '2024-12-01' OR a.day IS NULL$$,
                   $$coalesce(a.day, '2024-12-01') >= '2024-12-01'$$]) condition;
+-- The other side can fail, but it runs in any case.
+SELECT compare($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 GROUP BY 1) a
+                 FULL JOIN (SELECT day, sum(1000 / (month + 1)::numeric) AS ratio FROM calendar GROUP BY 1) b USING (day)
+                 JOIN calendar USING (day) WHERE month = 5$$, 'Full_Join scanned');
 -- Not together with another column, which is NULL where a partner has been removed.
 SELECT compare($$SELECT count(*) FILTER (WHERE day = '2024-03-03' OR s.day IS NULL) FROM sales s FULL JOIN calendar USING (day)$$,
                'Full_Join scanned');

@@ -174,8 +174,12 @@ check_join(const DppInquiry *inquiry, const DppHop *hop)
 	/* An invented row could tighten a threshold. */
 	if (invents_rows && !inquiry->candidate->producer->is_final)
 		return DPP_NULLABLE_SIDE;
-	return invents_rows && may_fail_above(inquiry, inquiry->candidate, hop) ? DPP_MAY_FAIL_ABOVE :
-																			  DPP_NO_OBSTACLE;
+
+	/* This join's own other side is preserved, so it runs whichever rows are removed. */
+	if (invents_rows && (dpp_own_traits(inquiry->planner, hop->node)->may_fail ||
+						 may_fail_above(inquiry, inquiry->candidate, hop->above)))
+		return DPP_MAY_FAIL_ABOVE;
+	return DPP_NO_OBSTACLE;
 }
 
 /*
