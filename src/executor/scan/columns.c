@@ -90,7 +90,7 @@ align_attribute(const Attribute *attribute, const char *data, uintptr_t offset)
 }
 
 /* Walks to an attribute that the tuple has and that is not NULL. */
-static inline const char *
+static pg_attribute_always_inline const char *
 find_attribute(const DppLayout *layout, HeapTupleHeader tuple, int position)
 {
 	const char *data = (const char *) tuple + tuple->t_hoff;
@@ -104,6 +104,14 @@ find_attribute(const DppLayout *layout, HeapTupleHeader tuple, int position)
 
 		if (has_nulls && att_isnull(i, tuple->t_bits))
 			continue;
+
+		/* Most values that are walked past are short strings and numbers. */
+		if (attribute->length == -1 && VARATT_IS_SHORT(data + offset) &&
+			!VARATT_IS_EXTERNAL(data + offset))
+		{
+			offset += VARSIZE_SHORT(data + offset);
+			continue;
+		}
 		offset = align_attribute(attribute, data, offset);
 		offset = att_addlength_pointer(offset, attribute->length, data + offset);
 	}

@@ -112,14 +112,35 @@ is_few_strings(const DppSet *set)
 	return true;
 }
 
+/* A string's length and last two bytes.  Codes such as "C17" and "C23" tend to differ there. */
+static inline uint64
+string_tail(Datum value)
+{
+	const uint8 *bytes = (const uint8 *) VARDATA_ANY(DatumGetPointer(value));
+	uint64 size = VARSIZE_ANY_EXHDR(DatumGetPointer(value));
+
+	return size == 0 ? 0 : size << 16 | bytes[size - 1] << 8 | bytes[size - 1 - (size > 1)];
+}
+
 static void
 test_strings(const DppSet *set, Values in, bool *passes)
 {
+	uint64 tails[MAX_LISTED_INTERVALS];
+	int nkeys = set->count;
+
+	for (int j = 0; j < nkeys; j++)
+		tails[j] = string_tail(set->intervals[j].low.value);
+	memset(passes, false, in.count);
 	for (int i = 0; i < in.count; i++)
 	{
-		passes[i] = false;
-		for (int j = 0; j < set->count && has_value(&in, i) && !passes[i]; j++)
-			passes[i] = have_same_bytes(in.values[i], set->intervals[j].low.value);
+		if (!has_value(&in, i))
+			continue;
+
+		uint64 tail = string_tail(in.values[i]);
+
+		for (int j = 0; j < nkeys; j++)
+			if (tail == tails[j] && have_same_bytes(in.values[i], set->intervals[j].low.value))
+				passes[i] = true;
 	}
 }
 
