@@ -33,6 +33,9 @@ SELECT ahead($$SELECT id FROM visits JOIN calendar ON day = at::date WHERE holid
 SELECT ahead($$SELECT * FROM visits WHERE at >= (SELECT since FROM marks WHERE name = 'new')$$);
 SELECT ahead($$SELECT * FROM visits WHERE site = 3 ORDER BY at DESC LIMIT 5$$);
 
+-- The inner side of a semi-join is itself a join, whose size the planner does not know yet.
+SELECT ahead($$SELECT id FROM visits WHERE at IN (SELECT since FROM marks JOIN seasons ON month = marks.id WHERE name = 'new')$$);
+
 -- Only those partitions are locked.
 BEGIN;
 SELECT count(*) FROM visits JOIN marks ON at >= since WHERE name = 'new';

@@ -105,7 +105,13 @@ correct_clause(const DppSubject *subject, RelOptInfo *other, RestrictInfo *claus
 			continue;
 		*kept = -1;
 
-		Selectivity share = clause_selectivity(root, (Node *) clause, 0, join->jointype, join);
+		/* eqjoinsel() looks up a semi-join's inner side, which does not exist yet if it is a join. */
+		SpecialJoinInfo simple = *join;
+
+		if (is_semi)
+			simple.min_righthand = other->relids;
+
+		Selectivity share = clause_selectivity(root, (Node *) clause, 0, join->jointype, &simple);
 
 		*kept = Max(share, Min(share * reduction(subject), is_semi ? 1 : 1 / Max(other->rows, 1)));
 	}
