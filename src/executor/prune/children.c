@@ -9,9 +9,9 @@
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "access/genam.h"
 #include "access/parallel.h"
+#include "access/tableam.h"
 #include "access/xlog.h"
 #include "common/int.h"
 #include "miscadmin.h"

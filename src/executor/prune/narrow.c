@@ -181,7 +181,7 @@ move_own_key(const ScanFields *fields, ScanKey from, ScanKey to)
 			fields->runtime_keys[i].scan_key = to;
 }
 
-/* Ends the node's scan of its index, which was begun for a fixed number of keys. */
+/* Ends the node's scan of its index, which holds pins and has a fixed number of keys. */
 void
 dpp_end_index_scan(PlanState *node)
 {
