@@ -202,6 +202,15 @@ SELECT ahead(format($$MERGE INTO visits USING (SELECT * FROM marks WHERE id = %s
                       WHEN NOT MATCHED THEN INSERT VALUES (0, '2024-01-01', 0)$$, i), 'TABLE visits')
 FROM generate_series(2, 3) i;
 
+-- A trigger can change a setting between the check and the first row.
+CREATE FUNCTION pg_temp.set_clock() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN SET LOCAL app.now = '2024-01-05'; RETURN NULL; END $$;
+CREATE TRIGGER set_clock BEFORE DELETE ON visits EXECUTE FUNCTION pg_temp.set_clock();
+SELECT ahead($$DELETE FROM visits WHERE at = (SELECT current_setting('app.now')::timestamp)$$, 'TABLE visits');
+SELECT ahead($$WITH d AS (DELETE FROM visits WHERE at::date = current_setting('app.now')::date RETURNING id) TABLE d$$);
+SELECT ahead($$DELETE FROM visits WHERE at::date = '2024-02-02'$$, 'TABLE visits');
+DROP TRIGGER set_clock ON visits;
+
 -- Nothing is guessed where another plan could fail or have other effects.
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' AND ref::int > 0$$);
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' AND random() < 2$$);

@@ -44,6 +44,7 @@ typedef struct Inspection
 	DppPremises *premises;
 	int visits;
 	bool is_refused;
+	bool starts_with_trigger;
 	Query *query;	  /* the one whose range table the Vars refer to */
 	bool runs_to_end; /* every plan computes that query's outputs for all of its rows */
 } Inspection;
@@ -514,6 +515,26 @@ sorts_by_aggregate(const Query *query)
 }
 
 /*
+ * A BEFORE STATEMENT trigger runs after the check and before any row is read.  It may
+ * set the very value that "tenant = (SELECT current_setting('app.tenant')::int)" reads.
+ */
+static bool
+starts_with_trigger(const Query *query)
+{
+	if (query->resultRelation == 0)
+		return false;
+
+	Relation target = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
+	const TriggerDesc *triggers = target->trigdesc;
+	bool found = triggers != NULL &&
+				 (triggers->trig_insert_before_statement ||
+				  triggers->trig_update_before_statement || triggers->trig_delete_before_statement);
+
+	table_close(target, NoLock);
+	return found;
+}
+
+/*
  * With a LIMIT, one plan computes the outputs of all rows before it sorts, and another
  * only those of the first.  FOR UPDATE in a subquery locks the rows that the plan
  * happens to fetch, and a recursive query may end only because nothing asks for more.
@@ -529,6 +550,7 @@ inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
 							  ++inspection->visits > MAX_VISITS;
 	if (inspection->is_refused)
 		return;
+	inspection->starts_with_trigger |= starts_with_trigger(query);
 	inspection->query = query;
 	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&
 							  (query->limitCount == NULL || sorts_by_aggregate(query));
@@ -568,6 +590,8 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query))
 		return false;
 	inspect_query(&inspection, query, true);
+	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
+		return false;
 
 	/* Only the check can tell who asks for the rows.  Under a LIMIT that makes no difference. */
 	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
