@@ -219,6 +219,18 @@ SELECT ahead($$SELECT ref::int FROM visits ORDER BY at LIMIT 3$$);
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2020-02-02' AND site = (SELECT id FROM marks) AND id < 0$$);
 SELECT ahead($$SELECT n FROM stock_south WHERE shop * 2 > 50$$);
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' ORDER BY ref::int$$);
+-- A LIMIT, a window's frame and a comparison of rows can fail too.
+CREATE FUNCTION pg_temp.joined_to(subquery text) RETURNS text LANGUAGE sql
+RETURN format($$SELECT id FROM visits JOIN (%s) s USING (id) WHERE at::date >= '2024-02-29'$$, subquery);
+SELECT plan_of(pg_temp.joined_to(subquery), 'COSTS OFF')::text ~ 'While Planning'
+FROM (VALUES ($$SELECT m.id FROM marks m, LATERAL (TABLE seasons LIMIT 1 - m.id) s$$),
+             ($$SELECT count(*) OVER (ORDER BY since RANGE '1000000 years' PRECEDING) AS id FROM marks$$),
+             ($$SELECT id FROM marks ORDER BY ROW(point '(0,0)', id) LIMIT 2$$),
+             ($$SELECT id FROM (SELECT id, ARRAY[id] FROM marks UNION SELECT id, ARRAY[id] FROM marks) u$$),
+             ($$SELECT count(*) OVER (ORDER BY since ROWS 1 PRECEDING) AS id FROM marks LIMIT 2$$)) v (subquery);
+PREPARE some_marks (int) AS
+SELECT id FROM visits JOIN (SELECT id FROM marks OFFSET $1) s USING (id) WHERE at::date >= '2024-02-29' AND site <> site;
+SELECT plan_of('EXECUTE some_marks (1)')::text ~ 'While Planning', plan_of('EXECUTE some_marks (-1)')::text ~ 'While Planning';
 -- A list partition holds more than the keys that lead to it.
 CREATE TABLE codes (code int) PARTITION BY LIST (code);
 CREATE TABLE codes_1 PARTITION OF codes FOR VALUES IN (1, 2147483647);

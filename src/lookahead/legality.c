@@ -18,7 +18,9 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -27,6 +29,7 @@
 #include "parser/parsetree.h"
 #include "partitioning/partdesc.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -477,6 +480,56 @@ is_read_to_end(const Inspection *inspection, const Query *inner)
 	return inner->commandType != CMD_SELECT;
 }
 
+/* Is it a constant integer that is not negative? */
+static bool
+is_natural_number(Node *expr)
+{
+	const Const *number = (Const *) with_constants(expr, NULL);
+
+	return IsA(number, Const) && !number->constisnull &&
+		   (number->consttype == INT8OID || number->consttype == INT4OID) &&
+		   dpp_datum_integer(number->constvalue, number->constlen) >= 0;
+}
+
+static Node *
+call_of(Oid function, Oid type, Node *arg)
+{
+	return (Node *) makeFuncExpr(function, type, list_make1(arg), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+/*
+ * A subquery's LIMIT or OFFSET fails if it is negative, but only once a plan reaches it.
+ * So does a square root, which can stand for "LIMIT $1" among the premises.
+ */
+static void
+inspect_count(Inspection *inspection, Node *count)
+{
+	DppPremises *premises = inspection->premises;
+
+	if (count == NULL || is_natural_number(count))
+		return;
+	inspection->is_refused |= depends_on_rows(count, NULL);
+	premises->values = lappend(
+		premises->values, call_of(F_DSQRT, FLOAT8OID, call_of(F_FLOAT8_INT8, FLOAT8OID, count)));
+}
+
+/* A frame's offset fails in the same way, and a date plus an interval can overflow. */
+static bool
+frame_may_fail(const WindowClause *window)
+{
+	return (window->startOffset != NULL && !is_natural_number(window->startOffset)) ||
+		   (window->endOffset != NULL && !is_natural_number(window->endOffset));
+}
+
+/* Sorting or grouping may call a user's operator, also for the parts of a row or an array. */
+static bool
+comparing_may_fail(const SortGroupClause *key)
+{
+	return Max(key->eqop, key->sortop) >= FirstGenbkiObjectId || key->eqop == RECORD_EQ_OP ||
+		   key->eqop == ARRAY_EQ_OP;
+}
+
 /* Goes through one part of a query.  Returns true to stop. */
 static bool
 inspect_part(Node *node, void *arg)
@@ -494,9 +547,20 @@ inspect_part(Node *node, void *arg)
 	}
 	else if (is_output(inspection, node))
 		inspect_outputs(node, inspection);
+	else if (IsA(node, SortGroupClause))
+		inspection->is_refused |= comparing_may_fail((SortGroupClause *) node);
+	else if (IsA(node, WindowClause))
+	{
+		inspection->is_refused |= !inspection->runs_to_end && frame_may_fail((WindowClause *) node);
+		expression_tree_walker(node, inspect_part, inspection);
+	}
+	else if (IsA(node, SetOperationStmt))
+		inspect_part((Node *) list_make3(((SetOperationStmt *) node)->groupClauses,
+										 ((SetOperationStmt *) node)->larg,
+										 ((SetOperationStmt *) node)->rarg),
+					 inspection);
 	else if (IsA(node, List) || IsA(node, FromExpr) || IsA(node, JoinExpr) ||
-			 IsA(node, RangeTblRef) || IsA(node, CommonTableExpr) || IsA(node, SetOperationStmt) ||
-			 IsA(node, RangeTblFunction))
+			 IsA(node, RangeTblRef) || IsA(node, CommonTableExpr) || IsA(node, RangeTblFunction))
 		expression_tree_walker(node, inspect_part, inspection);
 	else
 		inspect_expression(inspection, node);
@@ -554,7 +618,13 @@ inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
 	inspection->query = query;
 	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&
 							  (query->limitCount == NULL || sorts_by_aggregate(query));
-	query_tree_walker(query, inspect_part, inspection, QTW_EXAMINE_RTES_BEFORE);
+	query_tree_walker(query, inspect_part, inspection,
+					  QTW_EXAMINE_RTES_BEFORE | QTW_EXAMINE_SORTGROUP);
+	if (outer != NULL)
+	{
+		inspect_count(inspection, query->limitCount);
+		inspect_count(inspection, query->limitOffset);
+	}
 	inspection->query = outer;
 	inspection->runs_to_end = outer_runs_to_end;
 }
