@@ -47,6 +47,17 @@ SELECT ahead($$SELECT id FROM sales JOIN calendar USING (day) WHERE holiday$$);
 SELECT ahead($$SELECT * FROM visits WHERE at::date = '2024-02-02' AND at >= '2024-02-01'$$);
 SELECT ahead($$SELECT * FROM visits WHERE at::date > '2024-01-10'$$);
 
+-- A shape that the server keeps pruning by itself is spared, until one of its plans is large.
+CREATE FUNCTION plans_ahead(since date) RETURNS bool LANGUAGE sql AS $$
+    SELECT count(*) > 0 FROM having_key(plan_of(format(
+        'SELECT site FROM visits WHERE at >= %L AND at::date = %L', since, '2024-02-28'), 'COSTS OFF'), 'While Planning')
+$$;
+SELECT bool_or(plans_ahead(date '2024-02-20' + i)) FROM generate_series(1, 8) i;
+SELECT plans_ahead('2024-01-01');
+SELECT plans_ahead('2024-01-02');
+SELECT bool_or(plans_ahead(date '2024-02-20' + i)) FROM generate_series(1, 8) i;
+SELECT ahead($$SELECT site FROM visits WHERE at >= '2024-01-03' AND at::date = '2024-02-28'$$);
+
 -- The budget is in pages, and holds also where no row passes.  An index stretches it.
 CREATE TABLE long_list AS SELECT i AS id, date '2024-01-01' + i % 60 AS day FROM generate_series(1, 10000) i;
 ANALYZE long_list;

@@ -21,9 +21,6 @@
 #include "pg_dpp/lookahead/planning.h"
 #include "pg_dpp/settings.h"
 
-/* Fewer partitions are planned in about a millisecond, and run-time filters do the rest. */
-#define MIN_PARTITIONS 48
-
 /* What a partition that has partitions counts for.  To know, it would have to be locked. */
 #define ASSUMED_SUBPARTITIONS 16
 
@@ -58,7 +55,7 @@ bool
 dpp_may_repay_guessing(Relation table)
 {
 	return dpp_force || likely_leaves(table, 1) > 1 ||
-		   RelationGetPartitionDesc(table, true)->nparts >= MIN_PARTITIONS;
+		   RelationGetPartitionDesc(table, true)->nparts >= DPP_MIN_PARTITIONS;
 }
 
 /* The partitions that the server would leave of a level, given the table's conditions and one more. */
@@ -195,7 +192,7 @@ prepare_look(DppSubject *subject, Relation level, int partitions)
 {
 	int leaves = likely_leaves(level, partitions);
 
-	if (!subject->has_many_partitions && (leaves >= MIN_PARTITIONS || dpp_force))
+	if (!subject->has_many_partitions && (leaves >= DPP_MIN_PARTITIONS || dpp_force))
 	{
 		subject->has_many_partitions = true;
 		subject->clues = dpp_clues_find(&subject->demands);
@@ -223,7 +220,7 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 	Expr *condition = dpp_keys_condition(key, keys);
 	Bitmapset *left = partitions_left(subject, rel, root, key->level, condition);
 	int after = bms_num_members(left);
-	double share = planning->statement.had_params && before >= MIN_PARTITIONS ?
+	double share = planning->statement.had_params && before >= DPP_MIN_PARTITIONS ?
 					   MAX_SHARE_LEFT_WITH_PARAMS :
 					   MAX_SHARE_LEFT;
 

@@ -366,7 +366,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 }
 
 static PlannedStmt *
-plan_with_guesses(Query *query, const char *text, int options,
+plan_with_guesses(uint32 shape, Query *query, const char *text, int options,
 				  ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	DppPlanning planning = {.query = query,
@@ -390,6 +390,7 @@ plan_with_guesses(Query *query, const char *text, int options,
 
 	bool is_sound = finish_plan(&planning, stmt);
 
+	dpp_shape_note(shape, stmt, planning.statement.guesses != NIL);
 	foreach_ptr(DppSubject, subject, planning.subjects)
 		if (subject->look != NULL)
 			dpp_look_end(subject->look);
@@ -410,11 +411,20 @@ plan_with_guesses(Query *query, const char *text, int options,
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
-	if (dpp_enabled && !is_forbidden && enable_partition_pruning &&
-		names_large_table((Node *) query, NULL) && ActiveSnapshotSet() && !IsInParallelMode() &&
-		!dpp_plans_for_uncached_function() && dpp_technique_is_on("lookahead"))
-		return plan_with_guesses(query, text, options, params DPP_PLANNER_ARGUMENTS);
-	return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
+	if (!dpp_enabled || is_forbidden || !enable_partition_pruning ||
+		!names_large_table((Node *) query, NULL) || !ActiveSnapshotSet() || IsInParallelMode() ||
+		dpp_plans_for_uncached_function() || !dpp_technique_is_on("lookahead"))
+		return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
+
+	uint32 shape = dpp_shape_of(query, params != NULL);
+
+	if (dpp_force || !dpp_shape_is_spared(shape))
+		return plan_with_guesses(shape, query, text, options, params DPP_PLANNER_ARGUMENTS);
+
+	PlannedStmt *stmt = plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
+
+	dpp_shape_note(shape, stmt, false);
+	return stmt;
 }
 
 /* Plans a statement's query once more, through the hooks of all extensions. */

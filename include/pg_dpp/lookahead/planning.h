@@ -7,6 +7,9 @@
 
 #include "pg_dpp/lookahead/clue.h"
 
+/* Fewer partitions are planned in about a millisecond, and run-time filters do the rest. */
+#define DPP_MIN_PARTITIONS 48
+
 /* One run of the planner. */
 typedef struct DppPlanning
 {
@@ -35,7 +38,7 @@ typedef struct DppSubject
 	List *useful_clues;
 	List *levels;
 	Bitmapset *columns; /* of the keys of those levels */
-	bool has_root_guess;
+	bool has_root_guess; /* is the first level among them? */
 	double budget; /* all that the look was given */
 	int pruned;
 	int planned;
@@ -46,6 +49,11 @@ extern bool dpp_may_repay_guessing(Relation table);
 extern Expr *dpp_guess_level(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel,
 							 Relation level);
 extern bool dpp_terms_are_defined(DppPlanning *planning, DppSubject *subject, DppSet *keys);
+
+/* shapes.c */
+extern uint32 dpp_shape_of(Query *query, bool has_params);
+extern bool dpp_shape_is_spared(uint32 hash);
+extern void dpp_shape_note(uint32 hash, const PlannedStmt *stmt, bool has_guess);
 
 /* prune_maps.c */
 extern void dpp_complete_prune_maps(PlannedStmt *stmt);
