@@ -127,5 +127,30 @@ ANALYZE mixed;
 SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a COLLATE "C" = p.a || p.b AND m.n = p.n$$);
 SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a || m.b = p.a COLLATE "C" AND m.n = p.n$$, '');
 
-DROP TABLE floats, smalls, commits, words, names, mixed, parts;
-DROP TYPE positive, pair, grade;
+-- The server may call these keys hashable, and yet only a merge join or a loop gets them right.
+-- A range of money has no hash, and a name is hashed by its bytes under any collation.
+DO $$ BEGIN
+    CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN
+    CREATE COLLATION any_case FROM "C";
+END $$;
+CREATE TYPE prices AS RANGE (subtype = money);
+CREATE TYPE login AS (id int, who name COLLATE any_case);
+CREATE TABLE accounts (i int, price prices, who name COLLATE any_case, aliases name[] COLLATE any_case, login login)
+    PARTITION BY HASH (who);
+CALL hash_partitions('accounts', 4);
+INSERT INTO accounts SELECT i, prices(i::money, NULL), 'Key' || i, ARRAY['Key' || i], (1, 'Key' || i)::login
+FROM generate_series(1, 400) i;
+CREATE TABLE wanted (LIKE accounts);
+INSERT INTO wanted SELECT i, prices(i::money, NULL), 'KEY' || i, ARRAY['KEY' || i], (1, 'KEY' || i)::login
+FROM generate_series(1, 9) i;
+ANALYZE accounts, wanted;
+SET enable_hashjoin = off;
+SET enable_mergejoin = on;
+SELECT compare($$SELECT a.i FROM accounts a JOIN wanted USING (price)$$, 'kind');
+SELECT key, compare(format('SELECT a.i FROM accounts a JOIN wanted USING (%s)', key), '') LIKE 'same rows%'
+FROM unnest('{who, aliases, login}'::text[]) key;
+
+DROP TABLE floats, smalls, commits, words, names, mixed, parts, accounts, wanted;
+DROP TYPE positive, pair, grade, prices, login;
+DROP COLLATION any_case;

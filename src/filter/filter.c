@@ -9,10 +9,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/filter.h"
@@ -166,6 +168,10 @@ dpp_filter_hash_function(const DppOrder *order)
 {
 	Oid function = InvalidOid;
 
+	/* On 18.3 op_hashjoinable() accepts even a range of money, for which hash_range() fails. */
+	if (IsPolymorphicType(order->input_type) &&
+		!OidIsValid(lookup_type_cache(order->type, TYPECACHE_HASH_PROC)->hash_proc))
+		return InvalidOid;
 	if (op_hashjoinable(order->equality, order->type))
 		get_op_hash_functions(order->equality, &function, NULL);
 	return dpp_function_is_compiled(function) ? function : InvalidOid;

@@ -86,16 +86,22 @@ dpp_function_is_compiled(Oid function)
  * An array, a row or a range is compared and hashed by the functions of its
  * parts.  Are all of those compiled?  Orders run unguarded, on bounds and on rows
  * that are not the query's, so they must never reach a function that a user wrote.
+ *
+ * Equal values must also hash alike.  A name is hashed by its bytes under any
+ * collation, so a filter of 'Key' would lose the 'KEY' that a merge join finds.
  */
 static bool
-has_compiled_parts(Oid type)
+has_trusted_parts(Oid type, Oid collation)
 {
+	if (type == NAMEOID || type == NAMEARRAYOID)
+		return is_deterministic(collation);
 	if (type < FirstGenbkiObjectId)
 		return true;
 	check_stack_depth();
 
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_TUPDESC | TYPECACHE_RANGE_INFO);
 	List *parts = NIL;
+	List *field_collations = NIL;
 
 	if (entry->typtype == TYPTYPE_MULTIRANGE)
 		parts = list_make1_oid(get_multirange_range(type));
@@ -104,17 +110,27 @@ has_compiled_parts(Oid type)
 		if (!dpp_function_is_compiled(entry->rng_cmp_proc_finfo.fn_oid))
 			return false;
 		parts = list_make1_oid(entry->rngelemtype->type_id);
+		collation = entry->rng_collation;
 	}
 	else if (type_is_array(type))
 		parts = list_make1_oid(get_element_type(type));
 	for (int i = 0; entry->tupDesc != NULL && i < entry->tupDesc->natts; i++)
-		if (!TupleDescAttr(entry->tupDesc, i)->attisdropped)
-			parts = lappend_oid(parts, TupleDescAttr(entry->tupDesc, i)->atttypid);
+	{
+		Form_pg_attribute field = TupleDescAttr(entry->tupDesc, i);
+
+		if (field->attisdropped)
+			continue;
+		parts = lappend_oid(parts, field->atttypid);
+		field_collations = lappend_oid(field_collations, field->attcollation);
+	}
 
 	foreach_oid(part, parts)
 	{
+		if (field_collations != NIL)
+			collation = list_nth_oid(field_collations, foreach_current_index(part));
 		entry = lookup_type_cache(getBaseType(part), TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
-		if (!dpp_function_is_compiled(entry->cmp_proc) || !has_compiled_parts(entry->type_id) ||
+		if (!dpp_function_is_compiled(entry->cmp_proc) ||
+			!has_trusted_parts(entry->type_id, collation) ||
 			(OidIsValid(entry->hash_proc) && !dpp_function_is_compiled(entry->hash_proc)))
 			return false;
 	}
@@ -171,7 +187,7 @@ dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 
 	if (!OidIsValid(less) || (OidIsValid(entry->typcollation) && !OidIsValid(collation)))
 		return NULL;
-	if (!has_compiled_parts(order->type) ||
+	if (!has_trusted_parts(order->type, collation) ||
 		((opfamily >= FirstNormalObjectId || input_type >= FirstNormalObjectId) &&
 		 !dpp_function_is_compiled(
 			 get_opfamily_proc(opfamily, input_type, input_type, BTORDER_PROC))))
@@ -246,7 +262,7 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 		return NULL;
 
 	*strategy = BTEqualStrategyNumber;
-	if (left == right && !IsPolymorphicType(left) && left != RECORDOID &&
+	if (left == right && !IsPolymorphicType(left) && left != RECORDOID && left != NAMEOID &&
 		op_hashjoinable(opno, type))
 		return order_by_bytes(type, collation, opno);
 	return NULL;
