@@ -13,7 +13,7 @@
 #define DPP_SHARD_HIGHS 2 /* their upper ends */
 #define DPP_SHARD_BYTES 1 /* for strings, which have no intervals: the keys' bytes */
 
-/* The closed intervals.  One more element of the ends holds those of the two open ones. */
+/* The closed intervals, from subscript 1 on.  Subscript 0 is for the ends of the two open ones. */
 #define DPP_SHARD_INTERVALS 4
 
 /* shard_keys.c */

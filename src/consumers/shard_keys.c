@@ -84,17 +84,15 @@ print(Oid type, Datum value)
 	return CStringGetTextDatum(OidOutputFunctionCall(function, value));
 }
 
-/* Prints values into a text[].  "nulls" may be NULL if there are none. */
+/* Prints values into a text[].  None is NULL, which a shard cannot read with array_nulls = off. */
 static ArrayType *
-make_array(Oid type, const Datum *values, bool *nulls, int count)
+make_array(Oid type, const Datum *values, int count, int first_subscript)
 {
-	Datum *texts = palloc0(sizeof(Datum) * count);
-	int first_subscript = 1;
+	Datum *texts = palloc(sizeof(Datum) * count);
 
 	for (int i = 0; i < count; i++)
-		if (nulls == NULL || !nulls[i])
-			texts[i] = print(type, values[i]);
-	return construct_md_array(texts, nulls, 1, &count, &first_subscript, TEXTOID, -1, false,
+		texts[i] = print(type, values[i]);
+	return construct_md_array(texts, NULL, 1, &count, &first_subscript, TEXTOID, -1, false,
 							  TYPALIGN_INT);
 }
 
@@ -122,9 +120,9 @@ encode_intervals(const DppSet *set, ArrayType **params)
 	DppInterval *intervals = palloc(sizeof(DppInterval) * set->count);
 	Datum lows[DPP_SHARD_INTERVALS + 1] = {0};
 	Datum highs[DPP_SHARD_INTERVALS + 1] = {0};
-	bool no_lows[DPP_SHARD_INTERVALS + 1];
-	bool no_highs[DPP_SHARD_INTERVALS + 1];
-	int length = 0;
+	int first_low = 1;
+	int first_high = 1;
+	int end = 1;
 
 	for (int i = 0; i < set->count; i++)
 		intervals[i] = (DppInterval){printable_end(order, set->intervals[i].low, DPP_NO_LOW),
@@ -133,24 +131,28 @@ encode_intervals(const DppSet *set, ArrayType **params)
 	int count = dpp_intervals_normalize(order, intervals, set->count);
 
 	count = dpp_intervals_coalesce(order, intervals, count, DPP_SHARD_INTERVALS);
-	memset(no_lows, true, sizeof(no_lows));
-	memset(no_highs, true, sizeof(no_highs));
 	for (int i = 0; i < count; i++)
 	{
 		bool has_low = DPP_IS_FINITE(intervals[i].low);
 		bool has_high = DPP_IS_FINITE(intervals[i].high);
-		int place = has_low && has_high ? i : DPP_SHARD_INTERVALS;
+		int place = has_low && has_high ? end++ : 0;
 
 		if (!has_low && !has_high)
 			return;
-		lows[place] = has_low ? intervals[i].low.value : lows[place];
-		highs[place] = has_high ? intervals[i].high.value : highs[place];
-		no_lows[place] &= !has_low;
-		no_highs[place] &= !has_high;
-		length = Max(length, place + 1);
+		if (has_low)
+		{
+			lows[place] = intervals[i].low.value;
+			first_low = Min(first_low, place);
+		}
+		if (has_high)
+		{
+			highs[place] = intervals[i].high.value;
+			first_high = Min(first_high, place);
+		}
 	}
-	params[DPP_SHARD_LOWS] = make_array(order->type, lows, no_lows, length);
-	params[DPP_SHARD_HIGHS] = make_array(order->type, highs, no_highs, length);
+	params[DPP_SHARD_LOWS] = make_array(order->type, lows + first_low, end - first_low, first_low);
+	params[DPP_SHARD_HIGHS] =
+		make_array(order->type, highs + first_high, end - first_high, first_high);
 }
 
 /* The other server fails on a character that its encoding lacks, but not on its bytes. */
@@ -164,9 +166,9 @@ encode_strings(const DppOrder *order, Datum *keys, int count, ArrayType **params
 	for (int i = 0; i < count && !is_ascii && order->type == BPCHAROID; i++)
 		keys[i] = DirectFunctionCall1(rtrim1, keys[i]);
 	if (is_ascii)
-		params[DPP_SHARD_KEYS] = make_array(TEXTOID, keys, NULL, count);
+		params[DPP_SHARD_KEYS] = make_array(TEXTOID, keys, count, 1);
 	else
-		params[DPP_SHARD_BYTES] = make_array(BYTEAOID, keys, NULL, count);
+		params[DPP_SHARD_BYTES] = make_array(BYTEAOID, keys, count, 1);
 }
 
 /* Can each of these keys, which ascend, be sent as it is? */
@@ -199,7 +201,7 @@ dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS])
 			encode_strings(set->order, keys, count, params);
 	}
 	else if (count >= 0 && are_printable(set->order, keys, count))
-		params[DPP_SHARD_KEYS] = make_array(set->order->type, keys, NULL, count);
+		params[DPP_SHARD_KEYS] = make_array(set->order->type, keys, count, 1);
 	else
 		encode_intervals(set, params);
 }

@@ -182,8 +182,7 @@ append_ordered_arms(StringInfo sql, const RemoteColumn *column)
 					 highs);
 	for (int i = 1; i <= DPP_SHARD_INTERVALS; i++)
 		appendStringInfo(sql, " OR %s BETWEEN ($%d)[%d] AND ($%d)[%d]", value, lows, i, highs, i);
-	appendStringInfo(sql, " OR %s >= ($%d)[%d] OR %s <= ($%d)[%d]", value, lows,
-					 DPP_SHARD_INTERVALS + 1, value, highs, DPP_SHARD_INTERVALS + 1);
+	appendStringInfo(sql, " OR %s >= ($%d)[0] OR %s <= ($%d)[0]", value, lows, value, highs);
 }
 
 /*

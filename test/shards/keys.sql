@@ -83,3 +83,13 @@ SELECT test.is('DELETE fetches only the rows that it deletes', sum(scanned::nume
 FROM jsonb_path_query(:'plan', 'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
 SELECT test.is('DELETE leaves the other rows', test.result('TABLE sales'), :'others');
 ROLLBACK;
+
+-- A shard reads open intervals whatever its settings.
+ALTER SERVER shard2 OPTIONS (ADD options '-c array_nulls=off');
+CREATE TEMP TABLE limits AS SELECT 30 AS low, 59970 AS high;
+ANALYZE limits;
+SELECT fetches_little('array_nulls = off: ' || condition,
+                      'SELECT s.* FROM limits LEFT JOIN sales_2 s ON ' || condition, joined)
+FROM (VALUES ('customer < low', 10), ('customer > high', 10), ('customer < low OR customer > high', 20),
+             ('customer < low OR customer BETWEEN high AND high + 14', 15)) v (condition, joined);
+ALTER SERVER shard2 OPTIONS (DROP options);
