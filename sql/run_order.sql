@@ -87,7 +87,47 @@ SET enable_hashagg = off;
 UPDATE meter SET divisor = 0 WHERE k = 250;
 SELECT compare($$SELECT * FROM (SELECT k, count(*) FROM meter WHERE 1 / divisor > 0 OR k >= 0 GROUP BY k) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
 SELECT compare($$SELECT * FROM (SELECT k, count(*) OVER (PARTITION BY k) FROM meter WHERE 1 / divisor > 0 OR k >= 0) m JOIN wanted USING (k) LIMIT 1$$, 'scanned');
+-- A nested loop stops at the only match, too.
+RESET enable_nestloop;
+SET enable_hashjoin = off;
+CREATE TABLE gaps (k int, divisor int) PARTITION BY RANGE (k);
+CALL range_partitions('gaps', ARRAY[0, 3, 20, 30]);
+INSERT INTO gaps SELECT i, (i < 20)::int FROM generate_series(1, 20) i;
+CREATE INDEX ON gaps (k);
+CREATE TABLE two_keys AS SELECT * FROM (VALUES (2), (20)) v (k);
+ANALYZE gaps, two_keys;
+SELECT compare(format($$SELECT sum(n) FROM (SELECT k FROM two_keys LIMIT 1) w
+                        LEFT JOIN (SELECT k, count(*) AS n FROM gaps WHERE %s GROUP BY k) g USING (k)$$, condition),
+               'Nested_Loop partitions')
+FROM unnest(ARRAY['1 / divisor = 1', 'divisor = 1']) condition;
+SET enable_nestloop = off;
+RESET enable_hashjoin;
 RESET enable_sort;
+
+-- A hash join that has kept an empty table reads its whole probe side, so it must not build in an earlier run.
+SELECT compare(format($$SELECT (SELECT count(*) FROM (SELECT i FROM generate_series(2, 2 * run - 1) i WHERE %s
+                                                     UNION ALL SELECT id FROM sales WHERE id + 0::int8 = id - 1::int8) p
+                                JOIN two_keys w ON k = i AND k::text = '') FROM generate_series(1, 2) run$$,
+                      '1 / (3 - i) = 1'), 'producers');
+-- It also builds first if its last run had a probe row, which an empty table would make it remember.
+CREATE TABLE lookups AS SELECT i AS k, i AS j FROM generate_series(1, 3) i;
+ANALYZE lookups;
+SET join_collapse_limit = 1;
+SET pg_dpp.disabled_techniques = 'lookahead, second_runs';
+SELECT compare(format($$SELECT (SELECT count(*) FROM sales s JOIN lookups l ON s.id = l.j AND s.shop::text = CASE WHEN run = 1 THEN '1' ELSE '' END AND %s
+                                JOIN (SELECT CASE WHEN run = 2 THEN 77 ELSE 1 END AS k OFFSET 0) o USING (k))
+                        FROM generate_series(1, 3) run$$, condition), 'producers')
+FROM unnest(ARRAY['1 / (l.k + 2 - run) < 5', 'l.k <> run + 0::int8']) condition;
+RESET pg_dpp.disabled_techniques;
+RESET join_collapse_limit;
+
+-- Strings of two collations cannot be sorted or grouped, so such a build can fail.
+CREATE TABLE in_c AS SELECT k, 'a' COLLATE "C" AS name FROM two_keys;
+CREATE TABLE in_posix AS SELECT k, 'b' COLLATE "POSIX" AS name FROM two_keys;
+ANALYZE in_c, in_posix;
+SELECT compare($$SELECT id FROM sales JOIN (SELECT k FROM (TABLE in_c UNION ALL TABLE in_posix) u GROUP BY k, name) g ON k = id
+                 WHERE id::text <> id::text$$, 'producers');
+DROP TABLE gaps, two_keys, lookups, in_c, in_posix;
 RESET enable_mergejoin;
 
 -- A merge join of a timestamp with a timestamptz may find its input out of order, and so gets all of it.

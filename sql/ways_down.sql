@@ -106,8 +106,24 @@ SELECT compare(format($$SELECT * FROM (SELECT seen, count(%s) OVER (ORDER BY see
                         WHERE seen BETWEEN '2024-06-10' AND '2024-06-11'$$, argument, direction, source), 'index scanned')
 FROM unnest('{*,level}'::text[]) argument, unnest('{ASC,DESC}'::text[]) direction,
      unnest(ARRAY['gauge_6', $$gauge WHERE seen >= '2024-02-01' AND seen < '2024-12-01'$$]) source;
+
+-- Under x = y, rows sorted by "y, x DESC" come in ascending order of x.
+CREATE TABLE twins (x int, y int) PARTITION BY RANGE (x);
+CALL range_partitions('twins', ARRAY[0, 100, 200, 300]);
+INSERT INTO twins SELECT i, i FROM generate_series(0, 299) i;
+ANALYZE twins;
+SET pg_dpp.force = on;
+\set numbered 'SELECT * FROM (SELECT *, row_number() OVER (ORDER BY x %s) FROM %s WHERE %s) w WHERE x > 297'
+SELECT compare(format(:'numbered', '', '(SELECT * FROM twins ORDER BY y, x DESC OFFSET 0) t', 'x = y'));
+SELECT compare(format(:'numbered', '', '(TABLE twins UNION ALL TABLE twins ORDER BY y, x DESC) t', 'x = y'));
+CREATE INDEX twins_order ON twins (y, x DESC);
+SELECT compare(format(:'numbered', '', 'twins', 'x = y'));
+DROP INDEX twins_order;
+CREATE INDEX ON twins (y, x);
+SELECT compare(format(:'numbered', 'DESC', 'twins', 'y = 298'));
 RESET enable_sort;
-DROP TABLE gauge;
+RESET pg_dpp.force;
+DROP TABLE gauge, twins;
 
 -- The merged key of a full join.
 SELECT compare($$SELECT * FROM (SELECT day, sum(amount) FROM sales WHERE shop = 1 AND amount < 500 GROUP BY 1) a

@@ -56,5 +56,15 @@ EXECUTE total(5, 50);
 SELECT count(*), sum(value) FROM readings WHERE hour / 3 = 5;
 SELECT count(*), sum(value) FROM readings WHERE hour / 3 BETWEEN 5 AND 50;
 
-DROP TABLE readings, hours, repeated_hours;
+-- Without workers a Parallel Hash Join would read a probe row before it finds its build empty.
+SET pg_dpp.force = on;
+SET join_collapse_limit = 1;
+SET parallel_setup_cost = 100;
+CREATE TABLE no_shops AS SELECT i AS shop FROM generate_series(1, 3000) i;
+ANALYZE no_shops;
+SELECT compare(format($$SELECT count(*) FROM sales s JOIN calendar c ON c.day = s.day AND holiday AND month = 12 AND %s
+                        JOIN no_shops n ON n.shop = greatest(s.shop, c.month) AND n.shop::text = ''$$, condition), 'workers')
+FROM unnest(ARRAY['s.id / (c.month - 12) > 0', 's.id > c.month']) condition;
+
+DROP TABLE readings, hours, repeated_hours, no_shops;
 DROP FUNCTION same;

@@ -40,7 +40,9 @@ extern bool dpp_keeps_rows(const Plan *plan);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 
 /* timing.c */
+extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
+extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
 extern DppReason dpp_rule_kept_rows(const DppInquiry *inquiry);
 

@@ -226,6 +226,9 @@ find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *n
 
 	bool is_known = wanted > 0 && key < nkeys && index->rd_opfamily[key] == order->opfamily;
 
+	for (int i = 0; i < key && is_known; i++)
+		is_known = index->rd_opfamily[i] != order->opfamily ||
+				   index->rd_indoption[i] == index->rd_indoption[key];
 	if (is_known)
 	{
 		*ascends = ((index->rd_indoption[key] & INDOPTION_DESC) != 0) == is_backward;
@@ -235,7 +238,12 @@ find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *n
 	return is_known;
 }
 
-/* Finds whether the window's rows come in ascending order of a column.  Returns false if unknown. */
+/*
+ * Finds whether the window's rows come in ascending order of a column.  Returns false if unknown.
+ *
+ * Under "WHERE x = y", rows sorted by "y, x DESC" come in ascending order of x.  So each
+ * earlier sort key that could be equal to the column must go the same way.
+ */
 static bool
 find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *nulls_first)
 {
@@ -309,9 +317,18 @@ find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *
 		DppOrder *order =
 			dpp_order_of_operator(operators[i], column->vartype, InvalidOid, &strategy);
 
+		if (order == NULL || !order->is_integer)
+			return false;
+		for (int j = 0; j < i; j++)
+		{
+			int earlier = get_op_opfamily_strategy(operators[j], order->opfamily);
+
+			if (earlier != InvalidStrategy && (earlier != strategy || nulls[j] != nulls[i]))
+				return false;
+		}
 		*nulls_first = nulls[i];
 		*ascends = strategy == BTLessStrategyNumber;
-		return order != NULL && order->is_integer;
+		return true;
 	}
 	return false;
 }

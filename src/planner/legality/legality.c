@@ -23,23 +23,6 @@
 #include "pg_dpp/planner/second_run.h"
 
 /*
- * Are a hash join's keys had without its build?  They can then leave it with no
- * probe row, and so with no reason to build.  A shared CTE always fetches its own.
- */
-static bool
-may_spare_build(const DppInquiry *inquiry)
-{
-	const DppCandidate *candidate = inquiry->candidate;
-
-	if (candidate->start == candidate->owner || !IsA(candidate->owner->plan, HashJoin))
-		return false;
-	foreach_ptr(DppWay, way, inquiry->ways)
-		if (way->run != NULL)
-			return true;
-	return inquiry->target->reader != NULL;
-}
-
-/*
  * A volatile function must be called as often as without us.  In
  *
  *	SELECT ... FROM sales s JOIN days d USING (day) WHERE s.id > nextval('n')
@@ -61,7 +44,7 @@ rule_effects(const DppInquiry *inquiry)
 			return DPP_VOLATILE_TARGET;
 	if (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->is_volatile)
 		return DPP_VOLATILE_SOURCE;
-	if (may_spare_build(inquiry) &&
+	if (dpp_filters_peek(inquiry) &&
 		dpp_traits(planner, dpp_child(candidate->owner, INNER_VAR))->is_volatile)
 		return DPP_VOLATILE_SOURCE;
 	return DPP_NO_OBSTACLE;
@@ -296,9 +279,9 @@ rule_requests(const DppInquiry *inquiry)
 
 /* In this order, since a rule may add terms to the permit that a later one must see. */
 static DppReason (*const rules[])(const DppInquiry *inquiry) = {
-	rule_effects,		rule_user_code,	  dpp_rule_route,  rule_requests,
-	rule_workers,		rule_hidden_rows, dpp_rule_order,  dpp_rule_unread_rows,
-	dpp_rule_kept_rows, rule_merge_order, rule_bare_scans,
+	rule_effects,		  rule_user_code,	  dpp_rule_route,	rule_requests,
+	rule_workers,		  rule_hidden_rows,	  dpp_rule_order,	dpp_rule_first_side,
+	dpp_rule_unread_rows, dpp_rule_kept_rows, rule_merge_order, rule_bare_scans,
 };
 
 /*

@@ -31,6 +31,24 @@ may_only_peek(const DppNode *node, const DppNode *child)
 		   !dpp_join_preserves(node->plan, OUTER_VAR);
 }
 
+/*
+ * May a hash join's own filter be there while it looks for its first probe row?  It
+ * may then find none and never build, or look further and find the build empty.  A
+ * shared CTE always fetches its own keys.
+ */
+bool
+dpp_filters_peek(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+
+	if (candidate->start == candidate->owner || !may_only_peek(candidate->owner, candidate->start))
+		return false;
+	foreach_ptr(DppWay, way, inquiry->ways)
+		if (way->timing == DPP_WHEN_DUE || way->run != NULL)
+			return true;
+	return inquiry->target->reader != NULL;
+}
+
 /* Once it is started, is the node read to its end?  Any client may stop after one row. */
 static bool
 is_read_whole(const DppNode *node)
@@ -125,6 +143,62 @@ dpp_rule_order(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
+/*
+ * Could a filter on this child of a hash join make a later run fail, or move its effects?
+ * "moves_build" if it may change in which run the table is built.
+ */
+static bool
+may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bool moves_build)
+{
+	if (!IsA(join->plan, HashJoin) || !join->is_rescanned || bms_is_empty(join->plan->extParam) ||
+		!may_only_peek(join, dpp_child(join, OUTER_VAR)))
+		return false;
+
+	DppNode *build = dpp_child(join, INNER_VAR);
+
+	if (bms_is_empty(build->plan->extParam) && (child == build || !moves_build))
+		return false;
+	return dpp_traits(planner, child)->may_fail || dpp_traits(planner, build)->is_volatile;
+}
+
+/*
+ * Which side a hash join starts with does not follow from the plan alone.  It builds
+ * first if its last run had a probe row, and reads the whole probe side if it has kept
+ * a table, even an empty one.  A filter can change both.  In
+ *
+ *	SELECT (SELECT count(*) FROM t JOIN empty USING (k) WHERE t.g = m AND 1 / t.d = 1) FROM months
+ *
+ * the server reads one row of "t" for the first month that has any.  Had an earlier
+ * month built the table, it would read them all.
+ *
+ * A Parallel Hash Join always builds first, but not when its workers are spared.
+ */
+DppReason
+dpp_rule_first_side(const DppInquiry *inquiry)
+{
+	DppPlanner *planner = inquiry->planner;
+	const DppCandidate *candidate = inquiry->candidate;
+	bool moves_build = inquiry->target->reader != NULL;
+
+	foreach_ptr(DppWay, way, inquiry->ways)
+	{
+		moves_build |= way->timing != DPP_AS_PLANNED;
+		if (way->leader_limit == 0)
+			continue;
+		for (DppNode *node = inquiry->target->site->top; node != way->host; node = node->parent)
+			if (node->parent->plan->parallel_aware && may_only_peek(node->parent, node) &&
+				dpp_traits(planner, node)->may_fail)
+				return DPP_MAY_FAIL_FURTHER_ON;
+	}
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+		if (may_upset_later_run(planner, hop->node, hop->child, true))
+			return DPP_MAY_FAIL_FURTHER_ON;
+	if (candidate->start != candidate->owner &&
+		may_upset_later_run(planner, candidate->owner, candidate->start, moves_build))
+		return DPP_MAY_FAIL_FURTHER_ON;
+	return DPP_NO_OBSTACLE;
+}
+
 /* Can something fail if a node is read further, given whether it can below the hop's child? */
 static bool
 may_fail_further_on(DppPlanner *planner, const DppHop *hop, bool may_fail_below)
@@ -146,22 +220,10 @@ may_fail_further_on(DppPlanner *planner, const DppHop *hop, bool may_fail_below)
 static bool
 owner_may_stop(const DppInquiry *inquiry)
 {
-	const DppNode *owner = inquiry->candidate->owner;
-	const DppNode *start = inquiry->candidate->start;
+	const DppCandidate *candidate = inquiry->candidate;
 
-	if (start == owner)
-		return false;
-
-	/*
-	 * Keys that are fetched while a hash join peeks may come with a build that turns
-	 * out empty.  A shared CTE always fetches its own.
-	 */
-	if (may_only_peek(owner, start) && inquiry->target->reader != NULL)
-		return true;
-	foreach_ptr(DppWay, way, may_only_peek(owner, start) ? inquiry->ways : NIL)
-		if (way->timing == DPP_WHEN_DUE || way->run != NULL)
-			return true;
-	return IsA(owner->plan, MergeJoin);
+	return dpp_filters_peek(inquiry) ||
+		   (candidate->start != candidate->owner && IsA(candidate->owner->plan, MergeJoin));
 }
 
 /* May the node fetch rows from a child that come after the one which it then returns? */
@@ -184,7 +246,7 @@ reads_ahead(const DppNode *node)
  * for any node that may stop reading a child.  A hash join only does when it has
  * peeked at its probe side, so it can be made to build first instead.
  *
- * It also goes for a node that reads ahead, when the query itself stops early.  In
+ * It also goes for a node that reads ahead, when something above it stops early.  In
  *
  *	SELECT ... FROM (SELECT k, count(*) FROM t WHERE 1 / d = 1 GROUP BY k) g JOIN w USING (k) LIMIT 1
  *
@@ -194,11 +256,12 @@ DppReason
 dpp_rule_unread_rows(const DppInquiry *inquiry)
 {
 	DppPlanner *planner = inquiry->planner;
+	const DppCandidate *candidate = inquiry->candidate;
 	const DppTarget *target = inquiry->target;
 
 	/* A scan's own conditions discard the same rows before any node above it sees them. */
 	bool site_reads_ahead =
-		target->site != NULL && inquiry->candidate->site == NULL && reads_ahead(target->site->top);
+		target->site != NULL && candidate->site == NULL && reads_ahead(target->site->top);
 
 	if (target->route == NULL && !site_reads_ahead && !owner_may_stop(inquiry))
 		return DPP_NO_OBSTACLE;
@@ -223,7 +286,9 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 						 (may_fail_ahead || (may_fail && reads_ahead(hop->node)));
 		may_fail = may_fail_further_on(planner, hop, may_fail);
 	}
-	if (may_fail_ahead && !is_read_whole(inquiry->candidate->owner))
+	if (may_fail_ahead &&
+		(!is_read_whole(candidate->owner) || (candidate->start != candidate->owner &&
+											  dpp_may_abandon(candidate->owner, candidate->start))))
 		return DPP_MAY_FAIL_FURTHER_ON;
 	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
 }

@@ -87,9 +87,12 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 	return traits;
 }
 
-/* A user's operator may do anything, and one on rows, arrays or ranges looks up others. */
+/*
+ * A user's operator may do anything, and one on rows, arrays or ranges looks up others.
+ * Strings have no collation where a UNION ALL has mixed two, and then cannot be compared.
+ */
 static bool
-operators_may_fail(int count, const Oid *operators)
+operators_may_fail(int count, const Oid *operators, const Oid *collations)
 {
 	for (int i = 0; i < count; i++)
 	{
@@ -98,23 +101,23 @@ operators_may_fail(int count, const Oid *operators)
 
 		op_input_types(operators[i], &left, &right);
 		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
-			left == ANYRANGEOID || left == ANYMULTIRANGEOID)
+			left == ANYRANGEOID || left == ANYMULTIRANGEOID ||
+			(!OidIsValid(collations[i]) && type_is_collatable(left)))
 			return true;
 	}
 	return false;
 }
 
-/* Hashing is the work of the join's operators, and fails on strings of no known collation. */
+/* Hashing is the work of the join's operators. */
 static bool
 hashing_may_fail(const HashJoin *join)
 {
 	for (int i = 0; i < list_length(join->hashoperators); i++)
 	{
 		Oid opno = list_nth_oid(join->hashoperators, i);
+		Oid collation = list_nth_oid(join->hashcollations, i);
 
-		if (operators_may_fail(1, &opno) ||
-			(!OidIsValid(list_nth_oid(join->hashcollations, i)) &&
-			 type_is_collatable(exprType(list_nth(join->hashkeys, i)))))
+		if (operators_may_fail(1, &opno, &collation))
 			return true;
 	}
 	return false;
@@ -191,16 +194,20 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_Memoize:
 			*exprs = lappend(*exprs, ((Memoize *) plan)->param_exprs);
 			return operators_may_fail(((Memoize *) plan)->numKeys,
-									  ((Memoize *) plan)->hashOperators);
+									  ((Memoize *) plan)->hashOperators,
+									  ((Memoize *) plan)->collations);
 		case T_Sort:
 		case T_IncrementalSort:
-			return operators_may_fail(((Sort *) plan)->numCols, ((Sort *) plan)->sortOperators);
+			return operators_may_fail(((Sort *) plan)->numCols, ((Sort *) plan)->sortOperators,
+									  ((Sort *) plan)->collations);
 		case T_MergeAppend:
 			return operators_may_fail(((MergeAppend *) plan)->numCols,
-									  ((MergeAppend *) plan)->sortOperators);
+									  ((MergeAppend *) plan)->sortOperators,
+									  ((MergeAppend *) plan)->collations);
 		case T_GatherMerge:
 			return operators_may_fail(((GatherMerge *) plan)->numCols,
-									  ((GatherMerge *) plan)->sortOperators);
+									  ((GatherMerge *) plan)->sortOperators,
+									  ((GatherMerge *) plan)->collations);
 		case T_Limit:
 			*exprs = lappend(
 				*exprs, list_make2(((Limit *) plan)->limitCount, ((Limit *) plan)->limitOffset));
@@ -211,7 +218,10 @@ inspect_node(const DppNode *node, List **exprs)
 												((WindowAgg *) plan)->endOffset,
 												((WindowAgg *) plan)->runCondition));
 			if (may_be_negative(((WindowAgg *) plan)->startOffset) ||
-				may_be_negative(((WindowAgg *) plan)->endOffset))
+				may_be_negative(((WindowAgg *) plan)->endOffset) ||
+				operators_may_fail(((WindowAgg *) plan)->ordNumCols,
+								   ((WindowAgg *) plan)->ordOperators,
+								   ((WindowAgg *) plan)->ordCollations))
 				return true;
 			pg_fallthrough;
 		case T_Agg:
@@ -219,7 +229,7 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_Unique:
 		case T_SetOp:
 			return !dpp_grouping(plan, &grouping) ||
-				   operators_may_fail(grouping.count, grouping.equalities);
+				   operators_may_fail(grouping.count, grouping.equalities, grouping.collations);
 
 			/* These can fail in any case.  Their expressions may be volatile too. */
 		case T_SampleScan:
