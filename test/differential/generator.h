@@ -59,6 +59,7 @@ typedef struct Query
 	bool writes;
 	bool as_reader; /* is it run by the role that policies apply to? */
 	bool wants_workers;
+	bool may_be_async; /* does it read a table with an asynchronous foreign partition? */
 } Query;
 
 static inline const char *

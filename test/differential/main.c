@@ -78,6 +78,7 @@ typedef struct Tester
 	long stock_errors;
 	long stock_wrong;
 	long stock_varied;
+	long hints_explain;
 	long filtered[RUNS];
 	long faults;
 } Tester;
@@ -247,6 +248,7 @@ count_trial(Tester *tester, const Trial *trial)
 	tester->stock_errors += stock->ending == ENDED_WITH_ERROR;
 	tester->stock_wrong += trial->stock_was_wrong;
 	tester->stock_varied += trial->stock_varied;
+	tester->hints_explain += trial->hints_explain;
 	tester->faults += trial->fault != NULL;
 	for (int i = 0; i < trial->run_count; i++)
 		tester->filtered[i] += trial->runs[i].filtered;
@@ -351,6 +353,7 @@ main(int argc, char **argv)
 	printf("-- failed in stock: %ld\n", tester.stock_errors);
 	printf("-- wrong in stock: %ld\n", tester.stock_wrong);
 	printf("-- varying in stock: %ld\n", tester.stock_varied);
+	printf("-- as in stock without hints: %ld\n", tester.hints_explain);
 	printf("-- filtered when on: %ld\n", tester.filtered[RUN_ON]);
 	printf("-- filtered when forced: %ld\n", tester.filtered[RUN_FORCED]);
 	printf("-- faults: %ld\n", tester.faults);

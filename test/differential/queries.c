@@ -346,6 +346,9 @@ finish(const Generator *generator, Query query)
 	query.writes |= with_changes;
 	query.as_reader = chance(schema->hides_rows ? 80 : 15);
 	query.wants_workers = generator->wants_workers;
+	for (int i = 0; i < MAX_TABLES; i++)
+		query.may_be_async |=
+			generator->is_read[i] && strstr(schema->tables[i].sql, "async_capable 'on'") != NULL;
 	return query;
 }
 

@@ -21,9 +21,16 @@
 
 #define QUERY_CANCELED "57014"
 
+#define HINT "dpp.optional("
+
+/* How often a query is repeated to see which counts of calls a race can give */
+#define RACES 30
+
 /* Stock has the shorter timeout, so that a slow query cannot pass for a fault. */
 #define STOCK "SET LOCAL pg_dpp.enabled = off;\nSET LOCAL statement_timeout = '1s';\n"
 #define ENABLED "SET LOCAL pg_dpp.enabled = on;\nSET LOCAL statement_timeout = '30s';\n"
+
+#define SYNCHRONOUS "SET LOCAL enable_async_append = off;\n"
 
 /* What an abandoned function call, or a second planning, might leave behind */
 #define STATE_QUERY \
@@ -52,7 +59,7 @@ static const struct
 static Run
 run_query(const char *name, const char *settings, Query query)
 {
-	Run run = {.name = name};
+	Run run = {.name = name, .settings = settings};
 
 	run.script = format("BEGIN;\nSET LOCAL client_min_messages = notice;\n%s%s" STATE_QUERY "%s",
 						settings, query.sql, query.writes ? CLEAN_UP : COMMIT);
@@ -178,7 +185,7 @@ is_contradicted(const Outcome *stock, const char *context, Query query)
 /*
  * Does stock disagree with itself on which rows it evaluates?  A write that was
  * rolled back leaves a larger table, and so perhaps another plan; and workers
- * race.  Nothing else may excuse an error or a notice.
+ * race.
  */
 static bool
 varies(const Run *stock, Query query)
@@ -193,11 +200,105 @@ varies(const Run *stock, Query query)
 	return !rows_differ(&stock->outcome, &again) && judge_pg_dpp(&stock->outcome, &again) != NULL;
 }
 
+/*
+ * Is a race all that makes the counts of volatile calls differ?  An EXISTS over
+ * asynchronous foreign scans tests their rows as they arrive, up to a match.  The
+ * counts must then be equal without such scans.  With them, some run with pg_dpp
+ * must give exactly the count of some run of stock.
+ */
+static bool
+calls_race(const Run *stock, const Run *run, Query query)
+{
+	Outcome but_for_calls = run->outcome;
+
+	but_for_calls.effects = stock->outcome.effects;
+	if (!query.may_be_async || judge_pg_dpp(&stock->outcome, &but_for_calls) != NULL)
+		return false;
+
+	Run in_turn = run_query(stock->name, format("%s" SYNCHRONOUS, stock->settings), query);
+	Run ours = run_query(run->name, format("%s" SYNCHRONOUS, run->settings), query);
+
+	if (!has_rows(&in_turn.outcome) || judge_pg_dpp(&in_turn.outcome, &ours.outcome) != NULL)
+		return false;
+
+	long stocks[RACES] = {stock->outcome.effects};
+	long others[RACES] = {run->outcome.effects};
+
+	for (int i = 1; i < RACES; i++)
+	{
+		Outcome one = run_query(stock->name, stock->settings, query).outcome;
+		Outcome other = run_query(run->name, run->settings, query).outcome;
+
+		if (!has_rows(&one) || !has_rows(&other))
+			return false;
+		stocks[i] = one.effects;
+		others[i] = other.effects;
+		for (int j = 0; j <= i; j++)
+		{
+			if (stocks[i] == others[j] || stocks[j] == others[i])
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Returns the end of the parentheses that the text is inside. */
+static const char *
+closing_parenthesis(const char *at)
+{
+	for (int depth = 0; depth > 0 || *at != ')'; at++)
+	{
+		if (*at == '\'')
+			at = strchr(at + 1, '\'');
+		depth += (*at == '(') - (*at == ')');
+	}
+	return at;
+}
+
+/* Makes each hint true.  Under NOT, or with a volatile call, it is an ordinary condition. */
+static const char *
+without_hints(const char *sql)
+{
+	Text text = {0};
+
+	for (const char *hint; (hint = strstr(sql, HINT)) != NULL; sql = hint + strlen(HINT))
+	{
+		const char *call = strstr(hint, "counted(");
+		bool is_volatile = call != NULL && call < closing_parenthesis(hint + strlen(HINT));
+		bool is_negated = hint - sql >= 4 && strncmp(hint - 4, "NOT ", 4) == 0;
+
+		append(&text, "%.*s%s", (int) (hint - sql), sql,
+			   is_volatile || is_negated ? HINT : "(true OR ");
+	}
+	return format("%s%s", text_string(&text), sql);
+}
+
+/*
+ * Does stock do the same once the hints are taken out?  pg_dpp plans the joins as
+ * if they were not there, and that plan may get to other rows.
+ */
+static bool
+matches_unhinted(const Run *stock, const Outcome *outcome, Query query)
+{
+	const char *hinted = query.sql;
+
+	query.sql = without_hints(hinted);
+	if (strcmp(query.sql, hinted) == 0)
+		return false;
+
+	Outcome unhinted = run_query(stock->name, stock->settings, query).outcome;
+
+	if (unhinted.ending != outcome->ending || judge_pg_dpp(&unhinted, outcome) != NULL)
+		return false;
+	return has_rows(outcome) || strcmp(unhinted.error, outcome->error) == 0;
+}
+
 /* Returns the fault in a run with pg_dpp, unless stock's own run is no standard. */
 static const char *
-judge_run(Trial *trial, const Outcome *outcome, const char *context, Query query)
+judge_run(Trial *trial, const Run *run, const char *context, Query query)
 {
 	const Run *stock = &trial->runs[RUN_OFF];
+	const Outcome *outcome = &run->outcome;
 	const char *fault = judge_pg_dpp(&stock->outcome, outcome);
 
 	if (fault == NULL)
@@ -207,8 +308,13 @@ judge_run(Trial *trial, const Outcome *outcome, const char *context, Query query
 		trial->stock_was_wrong = is_contradicted(&stock->outcome, context, query);
 		return trial->stock_was_wrong ? NULL : fault;
 	}
-	trial->stock_varied = varies(stock, query);
-	return trial->stock_varied ? NULL : fault;
+	if (matches_unhinted(stock, outcome, query))
+		trial->hints_explain = true;
+	else if (varies(stock, query) || calls_race(stock, run, query))
+		trial->stock_varied = true;
+	else
+		return fault;
+	return NULL;
 }
 
 Trial
@@ -247,7 +353,7 @@ run_trial(Query query, bool stock_only)
 		else if (i != RUN_OFF)
 		{
 			run->filtered = counters_moved();
-			fault = judge_run(&trial, &run->outcome, context, query);
+			fault = judge_run(&trial, run, context, query);
 		}
 		if (trial.fault == NULL)
 			trial.fault = fault;

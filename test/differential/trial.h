@@ -19,6 +19,7 @@ typedef enum RunId
 typedef struct Run
 {
 	const char *name;
+	const char *settings;
 	const char *script;
 	Outcome outcome;
 	bool filtered; /* did a filter remove something? */
@@ -30,7 +31,8 @@ typedef struct Trial
 	int run_count;		  /* fewer than RUNS if the server fell silent */
 	const char *fault;	  /* what went wrong, or NULL */
 	bool stock_was_wrong; /* by the verdict of its own plainest plan */
-	bool stock_varied;	  /* did its errors or notices change from one run to the next? */
+	bool stock_varied;	  /* did its errors, notices or calls change from one run to the next? */
+	bool hints_explain;	  /* did pg_dpp do what stock does with the hints taken out? */
 } Trial;
 
 extern Trial run_trial(Query query, bool stock_only);
