@@ -36,6 +36,7 @@ typedef struct Generator
 	int focus; /* constants gather at this position, so that conditions overlap */
 	int aliases;
 	bool is_read[MAX_TABLES];
+	bool seeks_clues; /* are its facts mostly those of clues.c? */
 
 	int percent_probes; /* how often an expression is put inside a probe */
 	bool wants_workers; /* is there a probe that tells a worker from the leader? */
@@ -59,6 +60,7 @@ typedef struct Query
 	bool writes;
 	bool as_reader; /* is it run by the role that policies apply to? */
 	bool wants_workers;
+	bool wants_lookahead;
 	bool may_be_async; /* does it read a table with an asynchronous foreign partition? */
 } Query;
 
@@ -84,6 +86,10 @@ extern Shape key_shape(const Key *key, int percent_functions);
 extern const char *random_predicate(Generator *generator, const Relation *relation, int depth);
 extern const char *selective_predicate(Generator *generator, const Relation *relation);
 extern const char *huge_predicate(Generator *generator, const Relation *relation);
+
+/* clues.c */
+extern const char *period(Generator *generator, const Relation *relation, int key);
+extern const char *query_with_clue(Generator *generator, const Relation *fact, int key);
 
 /* relations.c */
 extern Relation table_relation(Generator *generator, const Table *table);

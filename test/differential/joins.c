@@ -218,7 +218,7 @@ random_join(Generator *generator, int count, bool may_be_bare)
 		*relation = random_relation(generator, i == join.fact || chance(10), MAX_DEPTH);
 		if (i == join.fact)
 		{
-			if (chance(count == 1 ? 40 : 15))
+			if (chance(count == 1 && !generator->seeks_clues ? 40 : 15))
 				append_item(&where, " AND ", random_predicate(generator, relation, chance(40)));
 		}
 		else if (relation->is_fact || chance(count == 2 ? 70 : 45))
@@ -228,9 +228,9 @@ random_join(Generator *generator, int count, bool may_be_bare)
 	}
 	join.from = join_tree(generator, &join, 0, count);
 
-	bool is_bare = count == 1 && where.length == 0;
+	bool is_bare = count == 1 && where.length == 0 && !generator->seeks_clues;
 
-	if ((is_bare && !may_be_bare) || chance(count == 1 ? 45 : 8))
+	if ((is_bare && !may_be_bare) || chance(count == 1 && !generator->seeks_clues ? 45 : 8))
 		append_item(&where, " AND ",
 					subquery_condition(generator, pick_relation(&join, 0, count), 1));
 	join.where = where.length > 0 ? where.data : "true";

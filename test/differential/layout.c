@@ -204,6 +204,8 @@ random_split(Table *table, int level)
 	TypeId key_types[2] = {0};
 	Text list = {0};
 
+	if (level == 0)
+		table->top_key = key;
 	for (int i = 0; i < columns; i++)
 		key_types[i] = add_partition_column(table, (key + i) % KEYS, &list);
 

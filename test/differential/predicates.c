@@ -31,6 +31,8 @@ static const Form comparisons[] = {
 	{6, ALWAYS, "@k {>|>=} @l AND @k {<|<=} @h"},
 	{5, ALWAYS, "@k IN (@v, @l, @h{||, NULL})"},
 	{3, ALWAYS, "@k = ANY ({@A|@A|ARRAY[@e, @e]|ARRAY(SELECT unnest(@A))})"},
+	{2, ALWAYS, "@k IN ({SELECT unnest(@A)|SELECT * FROM unnest(@A)|VALUES (@e), (@e)})"},
+	{1, ALWAYS, "@k IN (@e, @e, @e, @e, @e, @e, @e, @e, @e{||, NULL})"},
 	{3, ALWAYS, "@k IS NOT DISTINCT FROM @v"},
 	{1, ALWAYS, "@k IS NULL{| OR @k = @v}"},
 	{1, ALWAYS, "(@k, @t.g) {=|IS NOT DISTINCT FROM} (@v, @g)"},
@@ -262,7 +264,7 @@ random_predicate(Generator *generator, const Relation *relation, int depth)
 const char *
 selective_predicate(Generator *generator, const Relation *relation)
 {
-	if (chance(40))
+	if (chance(generator->seeks_clues ? 80 : 40))
 	{
 		Term term = random_term(generator, relation, -1);
 

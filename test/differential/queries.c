@@ -61,6 +61,9 @@ static const Statement statements[] = {
 	{1, ORDERED, 2,
 	 "SELECT @K, count(*) @F GROUP BY @k HAVING count(*) > {0|0|3} ORDER BY @k" DIRECTION
 	 " LIMIT @n"},
+	{3, ORDERED, 1,
+	 "SELECT @K, count(*), {sum|min}(@f.id) @F GROUP BY @k ORDER BY @k DESC{|| NULLS LAST} "
+	 "LIMIT {1|2|3|7}"},
 	{1, ORDERED, 2, "SELECT DISTINCT ON (@k) @I @F ORDER BY @k" DIRECTION ", @I LIMIT @n"},
 
 	/* Rows that are found again by their address */
@@ -328,7 +331,7 @@ finish(const Generator *generator, Query query)
 	if (generator->cte_count > 0)
 		sql = format("WITH %s\n%s", generator->with_list.data, sql);
 
-	bool with_changes = chance(schema->dimensions > 0 ? 14 : 3);
+	bool with_changes = chance(generator->seeks_clues ? 30 : schema->dimensions > 0 ? 14 : 3);
 
 	if (with_changes || generator->parameters > 0)
 		query.sql = prepared(generator, sql, with_changes);
@@ -346,6 +349,7 @@ finish(const Generator *generator, Query query)
 	query.writes |= with_changes;
 	query.as_reader = chance(schema->hides_rows ? 80 : 15);
 	query.wants_workers = generator->wants_workers;
+	query.wants_lookahead = generator->seeks_clues;
 	for (int i = 0; i < MAX_TABLES; i++)
 		query.may_be_async |=
 			generator->is_read[i] && strstr(schema->tables[i].sql, "async_capable 'on'") != NULL;
@@ -375,6 +379,10 @@ join_query(const Schema *schema, const Features *features)
 	Parts parts = {.generator = &generator};
 	Slots slots = {.generate = parts_slot, .context = &parts};
 
+	/* A user's function almost anywhere in a statement forbids looking ahead. */
+	generator.seeks_clues = chance(25);
+	if (generator.seeks_clues && chance(70) && !features->probe_all)
+		generator.percent_probes = generator.percent_late = 0;
 	if (uses(statement, "@F"))
 		add_join(&parts, &slots, statement);
 	if (uses(statement, "@D"))

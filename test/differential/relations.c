@@ -5,9 +5,10 @@
  * A filter may pass some of these on some columns, and others not at all.  The
  * templates of this file have these slots:
  *
- *	  @s		the input, with its alias
+ *	  @s, @t	the input with its alias, and the alias
  *	  @k, @j	two of its keys
  *	  @b		@k, or a function of it that has its type
+ *	  @d		@k, or its day			@P		a period of @k
  *	  @G		its columns, grouped by @k; @B, grouped by @b
  *	  @W		a window function that is ordered by @k
  *	  @o		a distance between two values of @k
@@ -19,6 +20,8 @@
 
 #define SELECT_ALL "SELECT " COLUMN_LIST
 #define TOTAL_ORDER "ORDER BY @k" DIRECTION ", " COLUMN_LIST
+#define WINDOWED "SELECT (@W{|||| + @W})::int4 AS id, a, b, c, d, g FROM @s"
+#define WINDOWED_PERIOD SELECT_ALL " FROM (" WINDOWED ") @t WHERE @P"
 
 static const Form subqueries[] = {
 	{4, ALWAYS, SELECT_ALL " FROM @s WHERE @p{| OFFSET 0}"},
@@ -26,9 +29,10 @@ static const Form subqueries[] = {
 	{3, ALWAYS, "SELECT id, @K, {g|COALESCE(g, 0) AS g|1 AS g} FROM @s"},
 	{5, ALWAYS, "SELECT @G FROM @s GROUP BY @k{||, g|, @j}{|| HAVING count(*) > 1}"},
 	{3, ALWAYS, "SELECT @B FROM @s GROUP BY @b{||, g}{||| HAVING count(*) > 1}"},
-	{6, ALWAYS, "SELECT (@W{|||| + @W})::int4 AS id, a, b, c, d, g FROM @s"},
+	{6, ALWAYS, WINDOWED},
 	{2, ALWAYS,
 	 "SELECT @G FROM @s GROUP BY {ROLLUP (@k)|@k, ROLLUP (g)|GROUPING SETS ((@k), (g))}"},
+	{2, ALWAYS, "SELECT @B FROM @s GROUP BY @b ORDER BY @b" DIRECTION " LIMIT @n"},
 	{2, ALWAYS, "SELECT DISTINCT {id % 3|0} AS id, a, b, c, d, g FROM @s"},
 	{3, ALWAYS, "SELECT DISTINCT ON (@k) " COLUMN_LIST " FROM @s " TOTAL_ORDER},
 	{4, ALWAYS,
@@ -39,7 +43,7 @@ static const Form subqueries[] = {
 	{1, ALWAYS, SELECT_ALL " FROM @s ORDER BY @k"},
 };
 
-#define WINDOW "OVER ({||PARTITION BY g |PARTITION BY @b }"
+#define WINDOW "OVER ({||PARTITION BY g |PARTITION BY {@b|@d} }"
 #define FRAME(offset) \
 	"BETWEEN {{UNBOUNDED PRECEDING|" offset " PRECEDING|" offset " PRECEDING} AND " \
 	"{CURRENT ROW|CURRENT ROW|" offset " {PRECEDING|FOLLOWING}}|" \
@@ -50,13 +54,14 @@ static const Form subqueries[] = {
 static const Form window_functions[] = {
 	{8, NUMBERS | TIMES,
 	 "{count(*)|sum(g)} " WINDOW "ORDER BY @k" DIRECTION " RANGE " FRAME("@o") ")"},
+	{2, STAMPS, "sum(g) " WINDOW "ORDER BY @k::date" DIRECTION "{| RANGE " FRAME("@o") "})"},
 	{2, ALWAYS, "sum(g) " WINDOW "ORDER BY @k" DIRECTION " GROUPS " FRAME("{1|3}") ")"},
 	{2, ALWAYS, "{count(*)|sum(g)|last_value(id)} " WINDOW TOTAL_ORDER " ROWS " FRAME("{1|9}") ")"},
 	{3, ALWAYS, "{{lag|lead}(id{||, 7|, -2})|row_number()|ntile(3)} " WINDOW TOTAL_ORDER ")"},
 	{3, ALWAYS,
 	 "{rank()|dense_rank()|sum(g)|100 * {cume_dist|percent_rank}()} " WINDOW "ORDER BY @k" DIRECTION
 	 ")"},
-	{2, ALWAYS, "{rank()|count(*)} OVER (PARTITION BY @b{|, g} ORDER BY @j)"},
+	{2, ALWAYS, "{rank()|count(*)} OVER (PARTITION BY {@b|@d}{|, g} ORDER BY @j{| DESC})"},
 };
 
 typedef struct Input
@@ -160,6 +165,10 @@ input_slot(char letter, void *context)
 			return choose((ONLY(type) & TIMES) != 0 ?
 							  "interval '{0|1 hour|5 hours|1 day|3 days|1 month|1 mon -29 days}'" :
 							  "{0|1|3|25|2500|2000006}");
+		case 'd':
+			return substitute(calendar_shape(type).sql, input->slots->fixed['k']);
+		case 'P':
+			return period(input->generator, input->relation, input->key);
 		case 'K':
 			return computed_keys(input);
 		case 'p':
@@ -174,21 +183,20 @@ input_slot(char letter, void *context)
 }
 
 static Relation
-subquery(Generator *generator, Relation relation, int depth)
+subquery(Generator *generator, Relation relation, const char *template, int depth)
 {
 	Slots slots = {.generate = input_slot};
 	Input input = {generator, &relation, random_key(), depth, &slots};
 
 	slots.context = &input;
 	slots.fixed['s'] = format("%s %s", relation.source, relation.alias);
+	slots.fixed['t'] = relation.alias;
 	slots.fixed['k'] = column_of(&relation, input.key);
 	slots.fixed['b'] =
 		substitute(random_bucket(relation.keys[input.key].type).sql, slots.fixed['k']);
 	slots.fixed['j'] = column_of(&relation, random_below(KEYS));
 
-	const char *sql = expand(PICK_FORM(subqueries, 0), &slots);
-
-	return with_source(generator, relation, format("(%s)", sql));
+	return with_source(generator, relation, format("(%s)", expand(template, &slots)));
 }
 
 /* One arm of a set operation.  It may put its keys in each other's place. */
@@ -215,8 +223,9 @@ set_operation(Generator *generator, Relation left, int depth)
 	const char *operation = choose("{UNION ALL|UNION ALL|UNION|{INTERSECT|EXCEPT}{| ALL}}");
 
 	/* Only rows of one table are alike enough for INTERSECT and EXCEPT to matter. */
-	Relation right = operation[0] == 'U' ? random_relation(generator, left.is_fact, depth) :
-										   subquery(generator, left, depth);
+	Relation right = operation[0] == 'U' ?
+						 random_relation(generator, left.is_fact, depth) :
+						 subquery(generator, left, PICK_FORM(subqueries, 0), depth);
 	Relation result = left;
 	const char *id = choose("{id|id % 2}");
 
@@ -286,6 +295,18 @@ random_relation(Generator *generator, bool is_fact, int depth)
 		if (generator->ctes[i].is_fact == is_fact && chance(60))
 			return with_source(generator, generator->ctes[i], generator->ctes[i].source);
 	}
+	if (is_fact && generator->seeks_clues && depth > 0 && chance(25))
+		return subquery(generator, random_relation(generator, true, chance(30)), WINDOWED_PERIOD,
+						0);
+	if (is_fact && generator->seeks_clues && depth > 0 && chance(85))
+	{
+		/* The first fact of a star is always partitioned. */
+		const Table *table = &schema->tables[chance(80) ? 0 : random_below(schema->facts)];
+		Relation fact = table_relation(generator, table);
+		int key = chance(85) ? table->top_key : random_key();
+
+		return with_source(generator, fact, format("(%s)", query_with_clue(generator, &fact, key)));
+	}
 	if (depth <= 0 || chance(is_fact ? 70 : 85))
 	{
 		int number = is_fact ? random_below(schema->facts) :
@@ -304,5 +325,5 @@ random_relation(Generator *generator, bool is_fact, int depth)
 		return set_operation(generator, input, depth - 1);
 	if (chance(10))
 		return full_join(generator, input, depth - 1);
-	return subquery(generator, input, depth - 1);
+	return subquery(generator, input, PICK_FORM(subqueries, 0), depth - 1);
 }

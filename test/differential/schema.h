@@ -64,6 +64,7 @@ typedef struct Table
 	bool is_sparse; /* are all its pages nearly empty? */
 	int filler;		/* the length of a column that only spreads the rows over more pages */
 	Key keys[KEYS];
+	int top_key;			  /* the key that its first level of partitions begins with */
 	const char *barrier_view; /* a view that hides some of its rows, if it has one */
 	const char *sql;		  /* creates and fills it */
 	const char *vacuum;		  /* vacuums it */

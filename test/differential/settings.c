@@ -51,7 +51,7 @@ static const Form plan_settings[] = {
 
 	/* A technique that acts first leaves nothing for the others to get wrong. */
 	{450, ALWAYS,
-	 SET("pg_dpp.disabled_techniques = lookahead{||, " EARLY "|, " EARLY ", " EARLY "}")},
+	 SET("pg_dpp.disabled_techniques = 'lookahead{||, " EARLY "|, " EARLY ", " EARLY "}'")},
 
 	/* Starting workers takes longer than ten queries, so most parallel plans get none. */
 	{50, ALWAYS, PARALLEL SET("max_parallel_workers = 0")},
@@ -60,7 +60,7 @@ static const Form plan_settings[] = {
 
 /* Settings that may change the plan, but not the answer. */
 const char *
-random_plan_settings(bool wants_workers)
+random_plan_settings(bool wants_workers, bool wants_lookahead)
 {
 	Text sql = {0};
 
@@ -69,6 +69,8 @@ random_plan_settings(bool wants_workers)
 		if (random_below(1000) < plan_settings[i].weight)
 			append_item(&sql, "", choose(plan_settings[i].sql));
 	}
+	if (wants_lookahead && chance(80))
+		append(&sql, SET("pg_dpp.disabled_techniques = ''"));
 	if (wants_workers && chance(30))
 		append_item(&sql, "",
 					choose(PARALLEL SET("max_parallel_workers = 2")

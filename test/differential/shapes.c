@@ -114,6 +114,17 @@ pick_function(TypeId input, Reach least)
 	return (Shape){expand(picked->sql, &slots), input, output, picked->reach >= ON_LADDER};
 }
 
+/* The day, or a like period, of a timestamp.  Other types stay bare. */
+Shape
+calendar_shape(TypeId type)
+{
+	if ((ONLY(type) & STAMPS) == 0)
+		return bare_shape(type);
+	if (chance(60))
+		return (Shape){"(#::date)", type, DATE, true};
+	return (Shape){choose("date_trunc('{hour|day|day|week|month}', #)"), type, type, true};
+}
+
 /* The first version in which uuid_extract_timestamp() reads version 7 */
 #define UUID_V7_SINCE 18
 
@@ -125,6 +136,8 @@ random_function(TypeId input)
 		return (Shape){
 			choose("{to_date(#::text, '{YYYYMMDD|YYYYMMDD|YYYYMMDD|YYYYDDMM}')|(#::text::date)}"),
 			input, DATE, false};
+	if ((ONLY(input) & STAMPS) != 0 && chance(25))
+		return calendar_shape(input);
 	if (input == UUID && server_version() >= UUID_V7_SINCE && chance(80))
 		return (Shape){"uuid_extract_timestamp(#)", input, TIMESTAMPTZ, false};
 	return pick_function(input, ANYWHERE);

@@ -23,6 +23,7 @@ extern Shape bare_shape(TypeId type);
 extern Shape random_function(TypeId input);
 extern Shape random_partition_function(TypeId input);
 extern Shape random_bucket(TypeId type);
+extern Shape calendar_shape(TypeId type);
 extern Shape compose(Shape inner, Shape outer);
 
 #endif

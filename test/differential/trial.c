@@ -327,7 +327,7 @@ run_trial(Query query, bool stock_only)
 
 	/* All are drawn in any case, so that a seed gives the same queries either way. */
 	for (int i = 0; i < RUNS; i++)
-		plans[i] = random_plan_settings(query.wants_workers);
+		plans[i] = random_plan_settings(query.wants_workers, query.wants_lookahead);
 
 	for (int i = 0; i < RUNS; i++)
 	{
