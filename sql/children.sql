@@ -127,6 +127,12 @@ ALTER TABLE visits RENAME guest TO day;
 FETCH ALL FROM days;
 ROLLBACK;
 
+-- And they can get their old names back, with or without a fetch in between.
+SELECT statement FROM generate_series(0, 2, 2) fetches, unnest(ARRAY[
+    'BEGIN', 'DECLARE days NO SCROLL CURSOR FOR SELECT day FROM visits WHERE day / 10 IN (3, 9, 15) AND n % 200 = 0',
+    'SAVEPOINT s', 'ALTER TABLE visits RENAME day TO other', 'ALTER TABLE visits RENAME guest TO day',
+    format('MOVE %s IN days', fetches), 'ROLLBACK TO s', 'FETCH ALL FROM days', 'ROLLBACK']) statement \gexec
+
 -- A scan that is initialized in a subtransaction outlives it.
 BEGIN;
 SET LOCAL enable_seqscan = off;

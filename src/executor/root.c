@@ -22,6 +22,10 @@
 
 #include "pg_dpp/executor/root.h"
 
+/* Of subtransactions, since a root was first opened. */
+static uint64 rollbacks;
+static bool counts_rollbacks;
+
 /* Does the query return rows to a session that can run other commands in between? */
 bool
 dpp_is_in_cursor(void)
@@ -46,15 +50,49 @@ dpp_other_commands_may_run(const PlannedStmt *stmt)
 		   dpp_calls_users_function(stmt);
 }
 
+static void
+count_rollback(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+{
+	rollbacks += event == SUBXACT_EVENT_ABORT_SUB;
+}
+
+/*
+ * When a renaming is rolled back, the server only marks an open table's descriptor as
+ * outdated.  It would keep the wrong names until somebody opens the table again.
+ */
+static void
+refresh_open_tables(const EState *estate)
+{
+	for (Index i = 0; i < estate->es_range_table_size; i++)
+	{
+		Relation table = estate->es_relations[i];
+
+		if (table != NULL && !table->rd_isvalid)
+			table_close(table_open(RelationGetRelid(table), NoLock), NoLock);
+	}
+}
+
 /* A stand-in lives in the current memory context. */
 DppRoot
 dpp_root_open(EState *estate, Index varno)
 {
 	const RangeTblEntry *entry = exec_rt_fetch(varno, estate);
 
-	if (entry->relkind != RELKIND_PARTITIONED_TABLE || estate->es_relations[varno - 1] != NULL ||
-		!dpp_other_commands_may_run(estate->es_plannedstmt))
+	if (!dpp_other_commands_may_run(estate->es_plannedstmt))
 		return (DppRoot){.relation = dpp_range_table_relation(estate, varno)};
+
+	DppRoot root = {
+		.estate = estate, .checked_in = GetCurrentCommandId(false), .rollbacks = rollbacks};
+
+	if (!counts_rollbacks)
+		RegisterSubXactCallback(count_rollback, NULL);
+	counts_rollbacks = true;
+	refresh_open_tables(estate);
+	if (entry->relkind != RELKIND_PARTITIONED_TABLE || estate->es_relations[varno - 1] != NULL)
+	{
+		root.relation = dpp_range_table_relation(estate, varno);
+		return root;
+	}
 
 	Relation table = table_open(entry->relid, AccessShareLock);
 	Relation stand_in = palloc0(sizeof(RelationData));
@@ -63,7 +101,9 @@ dpp_root_open(EState *estate, Index varno)
 	stand_in->rd_rel = memcpy(palloc(CLASS_TUPLE_SIZE), table->rd_rel, CLASS_TUPLE_SIZE);
 	stand_in->rd_att = CreateTupleDescCopy(RelationGetDescr(table));
 	table_close(table, AccessShareLock);
-	return (DppRoot){stand_in, true, GetCurrentCommandId(false)};
+	root.relation = stand_in;
+	root.is_stand_in = true;
+	return root;
 }
 
 /*
@@ -73,14 +113,20 @@ dpp_root_open(EState *estate, Index varno)
 void
 dpp_root_follow_renames(DppRoot *root)
 {
-	if (!root->is_stand_in || root->checked_in == GetCurrentCommandId(false))
+	if (root->estate == NULL ||
+		(root->checked_in == GetCurrentCommandId(false) && root->rollbacks == rollbacks))
+		return;
+	if (root->rollbacks != rollbacks)
+		refresh_open_tables(root->estate);
+	root->checked_in = GetCurrentCommandId(false);
+	root->rollbacks = rollbacks;
+	if (!root->is_stand_in)
 		return;
 
 	Relation stand_in = root->relation;
 	Relation table = try_table_open(RelationGetRelid(stand_in), AccessShareLock);
 	TupleDesc old = RelationGetDescr(stand_in);
 
-	root->checked_in = GetCurrentCommandId(false);
 	if (table == NULL)
 		return;
 	for (int i = 0; i < old->natts; i++)

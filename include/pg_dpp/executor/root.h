@@ -13,7 +13,11 @@ typedef struct DppRoot
 {
 	Relation relation;
 	bool is_stand_in;
-	CommandId checked_in; /* the command in which a stand-in's names were last known to be right */
+	EState *estate; /* NULL if no other command can run, and rename a column */
+
+	/* When the names were last known to be right. */
+	CommandId checked_in;
+	uint64 rollbacks;
 } DppRoot;
 
 extern bool dpp_is_in_cursor(void);
