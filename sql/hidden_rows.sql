@@ -105,6 +105,21 @@ ALTER VIEW paid RESET (security_barrier);
 SELECT compare(:'both', 'scanned');
 DROP TABLE bonuses CASCADE;
 
+-- The planner takes a view's UNION ALL apart.  A branch without a WHERE is then a bare table, but can mask a value.
+CREATE INDEX ON passes USING brin (day) WITH (pages_per_range = 1);
+CREATE VIEW masked WITH (security_barrier) AS
+SELECT CASE WHEN holder = current_user THEN day END AS day FROM passes UNION ALL SELECT NULL;
+GRANT SELECT ON masked TO regress_dpp_guest;
+\set probe 'SELECT count(*) FROM masked WHERE day = (SELECT day FROM guesses)'
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+ALTER VIEW masked RESET (security_barrier);
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+DROP VIEW masked;
+
 -- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.
 CREATE TABLE visits (day date, tenant int) PARTITION BY LIST (tenant);
 CREATE TABLE visits_1 (tenant int, day date);

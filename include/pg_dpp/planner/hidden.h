@@ -17,7 +17,7 @@ typedef struct DppHidden
 	/* Row security applies to it, or an UPDATE goes through a security-barrier view. */
 	bool has_policies;
 
-	/* The security-barrier views that it is read inside of, each as its PlannerInfo. */
+	/* The security-barrier views that it is read inside of, each as a pointer that identifies it. */
 	List *views;
 
 	/*

@@ -30,10 +30,11 @@ typedef struct Scanned
 	List *policies;		/* a list of conditions for each security level */
 	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
 	bool has_other_policies;
+	RangeTblEntry *union_view; /* of a table: the view of which it is a whole branch */
 } Scanned;
 
 /* The entry of the table or UNION ALL of which a relation is a part, or NULL. */
-static const RangeTblEntry *
+static RangeTblEntry *
 parent_entry(const PlannerInfo *root, Index *rti)
 {
 	if (root->append_rel_array == NULL || root->append_rel_array[*rti] == NULL)
@@ -42,15 +43,19 @@ parent_entry(const PlannerInfo *root, Index *rti)
 	return root->simple_rte_array[*rti];
 }
 
-/* A view that is a UNION ALL has been taken apart, and each branch stands for it. */
-static bool
-is_barrier(const PlannerInfo *root, Index rti)
+/*
+ * The security-barrier view that a relation stands for, or NULL.  A view that is a UNION ALL
+ * has been taken apart, and each branch stands for it.  One without a WHERE has become a bare
+ * table, and may still hide values, as in "SELECT CASE WHEN is_public THEN salary END".
+ */
+static RangeTblEntry *
+barrier_of(const PlannerInfo *root, Index rti)
 {
-	for (const RangeTblEntry *rte = root->simple_rte_array[rti]; rte != NULL;
+	for (RangeTblEntry *rte = root->simple_rte_array[rti]; rte != NULL;
 		 rte = parent_entry(root, &rti))
 		if (rte->security_barrier)
-			return true;
-	return false;
+			return rte;
+	return NULL;
 }
 
 /*
@@ -82,7 +87,8 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 	const RangeTblEntry *parent = parent_entry(root, &rti);
 	Scanned note;
 
-	if (rte->rtekind == RTE_SUBQUERY && rel->subroot != NULL && is_barrier(root, rel->relid))
+	if (rte->rtekind == RTE_SUBQUERY && rel->subroot != NULL &&
+		barrier_of(root, rel->relid) != NULL)
 		note = (Scanned){.root = rel->subroot};
 	else if (rte->rtekind == RTE_RELATION && (parent == NULL || parent->rtekind != RTE_RELATION))
 		note = (Scanned){.root = root,
@@ -90,7 +96,8 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .varno = rel->relid,
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
-						 .has_other_policies = may_stand_for_other_entry(root, rte)};
+						 .has_other_policies = may_stand_for_other_entry(root, rte),
+						 .union_view = barrier_of(root, rel->relid)};
 	else
 		return scanned;
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
@@ -149,6 +156,8 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies,
 							.views = enclosing_views(scanned, table->root)};
 
+		if (table->union_view != NULL)
+			hidden.views = lappend(hidden.views, table->union_view);
 		if (table->has_other_policies)
 			hidden.nhiding = UNKNOWN_QUALS;
 		else if (dpp_hides_rows(&hidden))
