@@ -21,6 +21,7 @@
 
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
+#include "common/string.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
@@ -111,29 +112,19 @@ remote_column_name(Oid relid, AttrNumber column)
 	return quote_identifier(get_attname(relid, column, false));
 }
 
-/* The qualified and quoted name that a table has on the other server. */
-static const char *
-remote_table_name(Oid relid)
-{
-	const char *schema = get_namespace_name(get_rel_namespace(relid));
-	const char *name = get_rel_name(relid);
-
-	foreach_node(DefElem, option, GetForeignTable(relid)->options)
-	{
-		if (strcmp(option->defname, "schema_name") == 0)
-			schema = defGetString(option);
-		else if (strcmp(option->defname, "table_name") == 0)
-			name = defGetString(option);
-	}
-	return quote_qualified_identifier(schema, name);
-}
-
 /* SQL that is true if a value's type, or that under its domain, is none of those that are alike. */
 static const char *
 type_differs(const char *value, const PortableType *portable)
 {
 	return psprintf("pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[])", value,
 					portable->alike);
+}
+
+/* How a condition ends.  It passes every row while its first two parameters are NULL. */
+static const char *
+condition_end(int first_param)
+{
+	return psprintf(" OR $%d IS NULL AND $%d IS NULL)", first_param, first_param + 1);
 }
 
 /* The pieces of SQL from which a column's condition is made. */
@@ -217,7 +208,7 @@ append_condition(StringInfo sql, const char *name, const Var *var, int first_par
 		append_string_arms(sql, &column);
 	else
 		append_ordered_arms(sql, &column);
-	appendStringInfo(sql, " OR $%d IS NULL AND $%d IS NULL)", first_param, first_param + 1);
+	appendStringInfoString(sql, condition_end(first_param));
 	return 1 + (is_string ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
 }
 
@@ -317,6 +308,42 @@ remote_param_number(const ForeignScan *scan, int paramid)
 	return 0;
 }
 
+/* The text from "start" up to a keyword, or else to its end. */
+static char *
+text_before(const char *start, const char *keyword)
+{
+	const char *end = find_keyword(start, keyword);
+
+	return end != NULL ? pnstrdup(start, end - start) : pstrdup(start);
+}
+
+/* The condition in a query that reads the parameters from the given one on. */
+static const char *
+find_condition(const char *query, int first_param)
+{
+	const char *end = condition_end(first_param);
+
+	for (const char *next = query; (next = find_keyword(next, " (")) != NULL;)
+	{
+		const char *condition = text_before(++next, " ");
+
+		if (pg_str_endswith(condition, end))
+			return condition;
+	}
+	elog(ERROR, "remote query lacks its condition");
+}
+
+/* The quoted name of the column in a condition, which starts with a local_value(). */
+static const char *
+column_of_condition(const char *condition)
+{
+	const char *value = condition + 1;
+
+	if (strncmp(value, "round(", strlen("round(")) == 0)
+		value += strlen("round(");
+	return text_before(value, "::");
+}
+
 /* Starts a scan over with a condition taken out.  Its parameters must still occur in the query. */
 static void
 withdraw_condition(ForeignScanState *scan, const char *condition, int first_param)
@@ -327,14 +354,13 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 	*plan = *castNode(ForeignScan, scan->ss.ps.plan);
 
 	const char *query = strVal(linitial(plan->fdw_private));
-	const char *start = find_keyword(query, condition);
+	const char *start = find_keyword(query, psprintf(" %s", condition));
 
-	if (start == NULL)
-		elog(ERROR, "remote query lacks its condition");
+	Assert(start != NULL);
 	set_query(plan, psprintf("%.*s (true OR num_nulls($%d::text, $%d::text, $%d::text) > 0)%s",
 							 (int) (start - query), query, first_param + DPP_SHARD_KEYS,
 							 first_param + DPP_SHARD_LOWS, first_param + DPP_SHARD_HIGHS,
-							 start + strlen(condition)));
+							 start + 1 + strlen(condition)));
 	scan->fdwroutine->EndForeignScan(scan);
 	scan->ss.ps.plan = &plan->scan.plan;
 	scan->fdwroutine->BeginForeignScan(scan, 0);
@@ -344,6 +370,9 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
  * The consumer's confirm_condition().  The question is valid wherever the scan's own
  * query is, and reads no row.  It locks the remote table, so the type stays as it
  * is.  The condition on a string is valid for every type, and needs no question.
+ *
+ * All names are taken from the query.  Since it was planned, the session may have
+ * renamed the column under its cursor, or set quote_all_identifiers.
  */
 static void
 confirm_condition(ForeignScanState *scan, AttrNumber column, int first_param)
@@ -356,20 +385,13 @@ confirm_condition(ForeignScanState *scan, AttrNumber column, int first_param)
 	if (number == 0 || portable == NULL || type_is_collatable(portable->type))
 		return;
 
-	const char *name = remote_column_name(RelationGetRelid(relation), column);
-	const char *value =
-		psprintf("(SELECT %s FROM ONLY %s)", name, remote_table_name(RelationGetRelid(relation)));
-	StringInfoData condition;
+	const char *query = strVal(linitial(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private));
+	const char *condition = find_condition(query, number);
+	const char *table = text_before(find_keyword(query, " FROM ") + strlen(" FROM "), " WHERE ");
+	const char *value = psprintf("(SELECT %s FROM ONLY %s)", column_of_condition(condition), table);
 
-	if (!shard_has_row(scan, psprintf("SELECT NULL WHERE %s", type_differs(value, portable))))
-		return;
-	initStringInfo(&condition);
-	appendStringInfoChar(&condition, ' ');
-	append_condition(
-		&condition, name,
-		makeVar(0, column, attribute->atttypid, attribute->atttypmod, attribute->attcollation, 0),
-		number);
-	withdraw_condition(scan, condition.data, number);
+	if (shard_has_row(scan, psprintf("SELECT NULL WHERE %s", type_differs(value, portable))))
+		withdraw_condition(scan, condition, number);
 }
 
 /* The consumer's columns(): those of a portable type, if the member is a shard. */

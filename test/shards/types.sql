@@ -40,6 +40,21 @@ SELECT fetches_little('keys beside a column with no cast', 'SELECT o.* FROM oddi
 SELECT test.same('a remote type with no cast, in a rescan',
                  'SELECT (SELECT count(*) FROM oddities o JOIN two_oddities t USING (label) WHERE t.id = n) FROM generate_series(3, 7) n');
 
+-- Names may be spelled differently by the time that the scan starts.
+PREPARE by_label AS SELECT count(*) FROM oddities_1 JOIN two_oddities USING (label);
+SELECT test.ok('a prepared join has a remote condition', test.plan('EXECUTE by_label', 'VERBOSE')::text ~ 'label::integer = ANY');
+SET quote_all_identifiers = on;
+EXECUTE by_label \gset
+RESET quote_all_identifiers;
+SELECT test.is('quote_all_identifiers is set after planning', :count, 200);
+BEGIN;
+DECLARE renamed CURSOR FOR SELECT count(*) FROM oddities_1 JOIN two_oddities USING (id, label);
+ALTER TABLE oddities RENAME id TO number;
+ALTER TABLE oddities RENAME label TO tag;
+FETCH renamed \gset
+SELECT test.is('columns are renamed under a cursor', :count, 2);
+ROLLBACK;
+
 CREATE FOREIGN TABLE amounts (id int, wide int, price numeric(5, 1)) SERVER shard1;
 CREATE TEMP TABLE two_amounts AS SELECT * FROM amounts WHERE id IN (4, 7);
 ANALYZE amounts, two_amounts;
