@@ -127,6 +127,16 @@ ANALYZE mixed;
 SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a COLLATE "C" = p.a || p.b AND m.n = p.n$$);
 SELECT compare($$SELECT m.n FROM parts p LEFT JOIN mixed m ON m.a || m.b = p.a COLLATE "C" AND m.n = p.n$$, '');
 
+-- A B-tree on a name stores another type than the column has.
+CREATE TABLE owners (k name) PARTITION BY LIST (k);
+CALL list_partitions('owners', '{ann, bob, eve}'::name[]);
+INSERT INTO owners SELECT k FROM unnest('{ann, bob, eve}'::name[]) k, generate_series(1, 100);
+CREATE INDEX ON owners (k);
+ANALYZE owners;
+SELECT compare($$SELECT min(k) FROM owners$$, '');
+SELECT compare($$SELECT k FROM owners WHERE k > 'b'$$, '');
+SELECT compare($$SELECT k FROM owners JOIN unnest('{bob, zoe}'::name[]) k USING (k)$$);
+
 -- The server may call these keys hashable, and yet only a merge join or a loop gets them right.
 -- A range of money has no hash, and a name is hashed by its bytes under any collation.
 DO $$ BEGIN
@@ -151,6 +161,6 @@ SELECT compare($$SELECT a.i FROM accounts a JOIN wanted USING (price)$$, 'kind')
 SELECT key, compare(format('SELECT a.i FROM accounts a JOIN wanted USING (%s)', key), '') LIKE 'same rows%'
 FROM unnest('{who, aliases, login}'::text[]) key;
 
-DROP TABLE floats, smalls, commits, words, names, mixed, parts, accounts, wanted;
+DROP TABLE floats, smalls, commits, words, names, mixed, parts, owners, accounts, wanted;
 DROP TYPE positive, pair, grade, prices, login;
 DROP COLLATION any_case;

@@ -175,6 +175,9 @@ order_by_bytes(Oid type, Oid collation, Oid equality)
 DppOrder *
 dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 {
+	/* A B-tree stores a name as a cstring, which has neither its length nor its collation. */
+	if (type == CSTRINGOID)
+		return NULL;
 	if (opfamily == TEXT_PATTERN_BTREE_FAM_OID)
 	{
 		opfamily = TEXT_BTREE_FAM_OID;
