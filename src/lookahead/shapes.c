@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
+#include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/planning.h"
 
 /* A shape takes the place of another with the same slot. */
