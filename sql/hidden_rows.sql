@@ -120,6 +120,19 @@ SELECT tells_nothing(:'probe');
 RESET ROLE;
 DROP VIEW masked;
 
+-- Nor does a view without a WHERE leave a security qual when it is written through.
+CREATE VIEW masked WITH (security_barrier) AS SELECT tenant, CASE WHEN holder = current_user THEN day END AS day FROM passes;
+GRANT ALL ON masked TO regress_dpp_guest;
+\set probe 'DELETE FROM masked WHERE day = (SELECT day FROM guesses)'
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+ALTER VIEW masked RESET (security_barrier);
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+DROP VIEW masked;
+
 -- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.
 CREATE TABLE visits (day date, tenant int) PARTITION BY LIST (tenant);
 CREATE TABLE visits_1 (tenant int, day date);

@@ -7,9 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/rel.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/planner/hidden.h"
@@ -30,6 +32,7 @@ typedef struct Scanned
 	List *policies;		/* a list of conditions for each security level */
 	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
 	bool has_other_policies;
+	bool is_written_through_barrier;
 	RangeTblEntry *union_view; /* of a table: the view of which it is a whole branch */
 } Scanned;
 
@@ -79,6 +82,28 @@ may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte)
 	return false;
 }
 
+/*
+ * An UPDATE through a view that only masks a column gets no security qual.  But the
+ * view's entry stays in the range table, for the check of its privileges.
+ */
+static bool
+is_written_through_barrier(const PlannerInfo *root, Index rti)
+{
+	bool found = false;
+
+	foreach_node(RangeTblEntry, rte, root->parse->resultRelation == rti ? root->parse->rtable : NIL)
+	{
+		if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_VIEW)
+			continue;
+
+		Relation view = table_open(rte->relid, NoLock);
+
+		found |= RelationIsSecurityView(view);
+		table_close(view, NoLock);
+	}
+	return found;
+}
+
 /* Returns "scanned" with a note on one more relation, if it needs one. */
 List *
 dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
@@ -97,6 +122,7 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
 						 .has_other_policies = may_stand_for_other_entry(root, rte),
+						 .is_written_through_barrier = is_written_through_barrier(root, rel->relid),
 						 .union_view = barrier_of(root, rel->relid)};
 	else
 		return scanned;
@@ -153,7 +179,8 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 		if (table->eref != rte->eref)
 			continue;
 
-		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies,
+		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies ||
+											table->is_written_through_barrier,
 							.views = enclosing_views(scanned, table->root)};
 
 		if (table->union_view != NULL)
