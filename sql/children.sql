@@ -116,6 +116,8 @@ ALTER TABLE visits DETACH PARTITION visits_16;
 FETCH ALL FROM days;
 CLOSE days;
 SELECT pg_temp.add_partition(1000 + day) FROM (:some_days OFFSET 0) s;
+CREATE FUNCTION pg_temp.some_days() RETURNS SETOF int LANGUAGE sql STABLE AS :'some_days';
+SELECT pg_temp.add_partition(2000 + day) FROM (SELECT pg_temp.some_days() AS day) s;
 ROLLBACK;
 
 -- Its columns can change their names meanwhile.

@@ -74,4 +74,10 @@ SELECT pg_temp.by_sql(), pg_temp.by_into(), pg_temp.by_loop();
 RESET pg_dpp.enabled;
 SELECT pg_temp.guessed('SELECT 1 / (level + 1) FROM readings JOIN alarms USING (at)');
 
-DROP TABLE readings, resets, alarms;
+-- Strings of two collations cannot be grouped, and another plan might try to.
+CREATE TABLE labels (one text COLLATE "C", other text COLLATE "POSIX");
+SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at), (SELECT FROM labels GROUP BY one) g');
+SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at),
+                        (SELECT FROM (SELECT one FROM labels UNION ALL SELECT other FROM labels) u GROUP BY one) g');
+
+DROP TABLE readings, resets, alarms, labels;

@@ -116,3 +116,13 @@ CREATE TABLE counted AS SELECT count(*) FROM sales WHERE day + 1 = same_day('202
 SELECT count = (SELECT count(*) FROM sales WHERE day = '2024-03-04') FROM counted;
 DROP TABLE counted;
 DROP FUNCTION same_day;
+
+-- Partial array_agg() checks a domain when it passes elements on, so such a build can fail.
+CREATE DOMAIN label AS text;
+CREATE TABLE labelled AS SELECT day, 'old'::label FROM calendar, generate_series(1, 20);
+ALTER DOMAIN label ADD CHECK (VALUE <> 'old') NOT VALID;
+ANALYZE labelled;
+SELECT compare($$SELECT id, labels FROM (SELECT * FROM sales WHERE amount + 1 < 0 OFFSET 0) s
+                 JOIN (SELECT min(day) AS day, array_agg(label) AS labels FROM labelled) l USING (day)$$, 'Hash_Join');
+DROP TABLE labelled;
+DROP DOMAIN label;

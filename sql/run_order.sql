@@ -21,6 +21,21 @@ SELECT is_called FROM tickets;
 SELECT compare($$SELECT id FROM sales s JOIN (SELECT day, row_number() OVER (ORDER BY day) AS n FROM calendar) c USING (day)
                  WHERE s.amount + 1 < 0 AND n <= current_setting('regress.unset')::int8$$, 'Hash_Join');
 
+-- Each partition's partial index spares it another of a view's conditions.  One of them can fail.
+CREATE TABLE halves (k int, a int, b int) PARTITION BY LIST (k);
+CREATE TABLE halves_1 PARTITION OF halves FOR VALUES IN (1);
+CREATE TABLE halves_2 PARTITION OF halves FOR VALUES IN (2);
+CREATE INDEX ON halves_1 (k) WHERE 1 / b > 0;
+CREATE INDEX ON halves_2 (k) WHERE a > 0;
+INSERT INTO halves VALUES (1, 1, 1), (2, 1, 0);
+ANALYZE halves;
+CREATE VIEW positive AS SELECT k FROM halves WHERE a > 0 AND 1 / b > 0;
+SET enable_seqscan = off;
+SELECT compare('SELECT id FROM sales JOIN positive ON k = shop WHERE amount + 1 < 0', 'Hash_Join');
+RESET enable_seqscan;
+DROP VIEW positive;
+DROP TABLE halves;
+
 -- With an empty build it reads one probe row.  A shared CTE is not made to look for another.
 CREATE FUNCTION pg_temp.never(int) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN false; END';
 SELECT compare($$WITH s AS (SELECT * FROM sales WHERE 1 / (id - 19520) < 5)

@@ -17,6 +17,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "tcop/pquery.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -42,12 +43,19 @@ dpp_calls_users_function(const PlannedStmt *stmt)
 	return false;
 }
 
-/* Can the session run other commands before this one ends?  A write may fire triggers. */
+/*
+ * Can the session run other commands before this one ends?  A write may fire triggers.  A
+ * client of the extended protocol may ask for a few rows at a time, and so may an SQL
+ * function in a select list.  Only the memory that it runs its queries in gives that away.
+ */
 bool
-dpp_other_commands_may_run(const PlannedStmt *stmt)
+dpp_other_commands_may_run(const EState *estate)
 {
-	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE || dpp_is_in_cursor() ||
-		   dpp_calls_users_function(stmt);
+	const PlannedStmt *stmt = estate->es_plannedstmt;
+
+	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE ||
+		   (ActivePortal != NULL && ActivePortal->visible) || dpp_calls_users_function(stmt) ||
+		   strstr(MemoryContextGetParent(estate->es_query_cxt)->name, "SQL function") != NULL;
 }
 
 static void
@@ -78,7 +86,7 @@ dpp_root_open(EState *estate, Index varno)
 {
 	const RangeTblEntry *entry = exec_rt_fetch(varno, estate);
 
-	if (!dpp_other_commands_may_run(estate->es_plannedstmt))
+	if (!dpp_other_commands_may_run(estate))
 		return (DppRoot){.relation = dpp_range_table_relation(estate, varno)};
 
 	DppRoot root = {

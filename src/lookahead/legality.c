@@ -530,6 +530,13 @@ comparing_may_fail(const SortGroupClause *key)
 		   key->eqop == ARRAY_EQ_OP;
 }
 
+/* Strings have none where two were mixed, as by a UNION ALL, and then cannot be compared. */
+static bool
+lacks_collation(const Expr *key)
+{
+	return !OidIsValid(exprCollation((Node *) key)) && type_is_collatable(exprType((Node *) key));
+}
+
 /* Goes through one part of a query.  Returns true to stop. */
 static bool
 inspect_part(Node *node, void *arg)
@@ -614,6 +621,8 @@ inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
 							  ++inspection->visits > MAX_VISITS;
 	if (inspection->is_refused)
 		return;
+	foreach_node(TargetEntry, output, query->targetList)
+		inspection->is_refused |= output->ressortgroupref != 0 && lacks_collation(output->expr);
 	inspection->starts_with_trigger |= starts_with_trigger(query);
 	inspection->query = query;
 	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&

@@ -17,6 +17,7 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -172,6 +173,10 @@ aggregate_risk(Aggref *aggregate)
 {
 	DppRisk risk = call_risk((Node *) aggregate);
 	const DppFunction *entry = dpp_function_lookup(aggregate->aggfnoid);
+
+	/* Between processes, array_agg() sends and receives each element, and so checks a domain. */
+	if (aggregate->aggfnoid == F_ARRAY_AGG_ANYNONARRAY && DO_AGGSPLIT_SERIALIZE(aggregate->aggsplit))
+		return DPP_RISK_USER;
 
 	/*
 	 * The final step of a sum sees only partial sums, of unknown precision.  It

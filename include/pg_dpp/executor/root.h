@@ -22,7 +22,7 @@ typedef struct DppRoot
 
 extern bool dpp_is_in_cursor(void);
 extern bool dpp_calls_users_function(const PlannedStmt *stmt);
-extern bool dpp_other_commands_may_run(const PlannedStmt *stmt);
+extern bool dpp_other_commands_may_run(const EState *estate);
 extern DppRoot dpp_root_open(EState *estate, Index varno);
 extern void dpp_root_follow_renames(DppRoot *root);
 

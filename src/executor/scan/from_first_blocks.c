@@ -59,8 +59,6 @@ start_first_blocks(DppScanState *scan, void **state)
 		own->desc = table_beginscan_strat(scan->relation, scan->snapshot, 0, NULL, true, false);
 		*state = own;
 	}
-	else
-		table_rescan(own->desc, NULL);
 	heap_setscanlimits(own->desc, 0, FIRST_BLOCKS);
 	own->is_past_them = false;
 	return true;
@@ -94,6 +92,8 @@ stop_first_blocks(DppScanState *scan, void *state)
 {
 	FirstBlocks *own = state;
 
+	/* This lets go of the page, and readies the next run. */
+	table_rescan(own->desc, NULL);
 	if (own->is_past_them)
 		dpp_from_pages.stop(scan, own->pages);
 }

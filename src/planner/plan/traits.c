@@ -282,6 +282,22 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	return traits;
 }
 
+static Expr *
+blank_column(Expr *column, void *blank)
+{
+	return blank;
+}
+
+/* Do two conditions differ only in their columns? */
+static bool
+are_copies(Expr *one, Expr *other)
+{
+	Expr *blank = (Expr *) makeNode(CaseTestExpr);
+
+	return equal(dpp_replace_nodes(one, T_Var, blank_column, blank),
+				 dpp_replace_nodes(other, T_Var, blank_column, blank));
+}
+
 /*
  * The partitions of a table evaluate the same expressions, so we need not look
  * at thousands.  One differs if it is scanned in another way, or if a partial
@@ -301,14 +317,17 @@ is_like(const DppNode *member, const DppNode *other)
 		list_length(quals) != list_length(other_quals))
 		return false;
 
-	/* The copies of one condition differ in their Vars, but not in what they call. */
+	/* The copies of one condition have its place in the text, if it is not from a view. */
 	forboth(one, quals, another, other_quals)
 	{
 		List *unused;
+		int location = exprLocation(lfirst(one));
 
-		if (exprLocation(lfirst(one)) != exprLocation(lfirst(another)) ||
+		if (location != exprLocation(lfirst(another)) ||
 			dpp_called_function(lfirst(one), &unused) !=
-				dpp_called_function(lfirst(another), &unused))
+				dpp_called_function(lfirst(another), &unused) ||
+			(location < 0 && !IsA(dpp_member_scan(member), SeqScan) &&
+			 !are_copies(lfirst(one), lfirst(another))))
 			return false;
 	}
 	return true;
