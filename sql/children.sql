@@ -129,6 +129,15 @@ ALTER TABLE visits RENAME guest TO day;
 FETCH ALL FROM days;
 ROLLBACK;
 
+-- So can those of a partition that has been detached, and the table itself can go.
+SELECT statement FROM unnest(ARRAY[
+    'ALTER TABLE visits DETACH PARTITION visits_16; ALTER TABLE visits RENAME day TO other',
+    'ALTER TABLE visits DETACH PARTITION visits_16; ALTER TABLE visits_16 RENAME day TO other; ALTER TABLE visits_16 RENAME n TO day',
+    (SELECT string_agg(format('ALTER TABLE visits DETACH PARTITION %s; ', inhrelid::regclass), '') || 'DROP TABLE visits'
+     FROM pg_inherits WHERE inhparent = 'visits'::regclass)]) change, generate_series(0, 1) fetches,
+    unnest(ARRAY['BEGIN', 'DECLARE days NO SCROLL CURSOR FOR ' || :'some_days', format('MOVE %s IN days', fetches),
+                 change, 'FETCH ALL FROM days', 'ROLLBACK']) statement \gexec
+
 -- And they can get their old names back, with or without a fetch in between.
 SELECT statement FROM generate_series(0, 2, 2) fetches, unnest(ARRAY[
     'BEGIN', 'DECLARE days NO SCROLL CURSOR FOR SELECT day FROM visits WHERE day / 10 IN (3, 9, 15) AND n % 200 = 0',

@@ -32,6 +32,7 @@ typedef struct DppHierarchy
 	List *links;		/* each partitioned member's OID, then its parent's */
 	List *levels;		/* see bounds.c */
 	List *index_orders; /* see indexes.c */
+	HTAB *column_maps;	/* see names.c */
 	Cost member_cost;	/* during member_facts(): of that member's scans, done and to come */
 } DppHierarchy;
 
@@ -168,6 +169,10 @@ extern DppConsumerSet dpp_consumers_outdone(const DppTable *table, const Bitmaps
 extern DppConsumerSet dpp_consumers_that_skip(DppGrain grain);
 extern DppConsumerSet dpp_declared_consumers(void);
 extern DppConsumerSet dpp_learned_consumers(void);
+
+/* names.c */
+extern TupleDesc dpp_root_columns(DppHierarchy *hierarchy, Relation member);
+extern Expr *dpp_member_expression(DppHierarchy *hierarchy, Relation member, Expr *expr);
 extern DppTerm *dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column);
 
 /* premises.c */

@@ -73,8 +73,7 @@ describe_key(DppHierarchy *hierarchy, Relation relation, DppLevel *level)
 						 (Expr *) makeVar(1, key->partattrs[i], key->parttypid[i],
 										  key->parttypmod[i], key->parttypcoll[i], 0);
 
-		expr = dpp_translate_columns(expr, RelationGetDescr(relation),
-									 RelationGetDescr(hierarchy->root), (int) hierarchy->varno);
+		expr = dpp_member_expression(hierarchy, relation, expr);
 		level->orders[i] = key_order(key, i);
 		if (expr == NULL || level->orders[i] == NULL || dpp_names_vague_zone(expr))
 			return false;
@@ -159,13 +158,18 @@ dpp_level_load(DppHierarchy *hierarchy, Oid relid)
 
 	MemoryContext old = MemoryContextSwitchTo(hierarchy->scope->context);
 	DppLevel *level = palloc(sizeof(DppLevel));
-	Relation relation = table_open(relid, AccessShareLock);
+
+	/* Under a cursor, the session may have detached its partitions and dropped it. */
+	Relation relation = try_table_open(relid, AccessShareLock);
 
 	*level = (DppLevel){.relid = relid, .context = CurrentMemoryContext, .last_found = -1};
-	if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
-		describe_key(hierarchy, relation, level))
-		read_partitions(hierarchy, relation, level);
-	table_close(relation, NoLock);
+	if (relation != NULL)
+	{
+		if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+			describe_key(hierarchy, relation, level))
+			read_partitions(hierarchy, relation, level);
+		table_close(relation, NoLock);
+	}
 
 	find_level_above(hierarchy, level);
 	hierarchy->levels = lcons(level, hierarchy->levels);

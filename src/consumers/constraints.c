@@ -93,10 +93,8 @@ check_facts(DppHierarchy *hierarchy, Relation member, Snapshot snapshot)
 
 	for (int i = 0; i < list_length(prepared); i++)
 		if (list_nth(prepared, i) != NULL && !bms_is_member(i, newer))
-			checks = lappend(checks, dpp_translate_columns(copyObject(list_nth(prepared, i)),
-														   RelationGetDescr(member),
-														   RelationGetDescr(hierarchy->root),
-														   (int) hierarchy->varno));
+			checks = lappend(checks, dpp_member_expression(hierarchy, member,
+														   copyObject(list_nth(prepared, i))));
 	foreach_ptr(Expr, check, checks)
 		if (check != NULL && bms_overlap(dpp_columns_read((Node *) check), hierarchy->columns))
 			facts =

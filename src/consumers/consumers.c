@@ -123,20 +123,3 @@ dpp_learned_consumers(void)
 			set |= 1 << i;
 	return set;
 }
-
-/* The term for a member's column, or NULL if no conjunct reads it. */
-DppTerm *
-dpp_hierarchy_column(DppHierarchy *hierarchy, Relation member, AttrNumber column)
-{
-	TupleDesc root = RelationGetDescr(hierarchy->root);
-
-	column = dpp_same_column(RelationGetDescr(member), column, root);
-	if (!bms_is_member(column, hierarchy->columns))
-		return NULL;
-
-	Form_pg_attribute attribute = TupleDescAttr(root, column - 1);
-
-	return dpp_scope_term(hierarchy->scope,
-						  (Expr *) makeVar((int) hierarchy->varno, column, attribute->atttypid,
-										   attribute->atttypmod, attribute->attcollation, 0));
-}

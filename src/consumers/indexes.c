@@ -144,7 +144,7 @@ dpp_index_is_whole_brin(Oid index)
 List *
 dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind *kind)
 {
-	TupleDesc root = RelationGetDescr(hierarchy->root);
+	TupleDesc root = dpp_root_columns(hierarchy, member);
 	List *indexes = NIL;
 
 	foreach_oid(index, RelationGetIndexList(member))
@@ -259,9 +259,8 @@ dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int num
 	for (int i = 0; i < number; i++)
 		position += keys[i] == InvalidAttrNumber;
 
-	Expr *expr = dpp_translate_columns(list_nth(RelationGetIndexExpressions(index), position),
-									   RelationGetDescr(member), RelationGetDescr(hierarchy->root),
-									   (int) hierarchy->varno);
+	Expr *expr = dpp_member_expression(hierarchy, member,
+									   list_nth(RelationGetIndexExpressions(index), position));
 
 	/* Entries of "at AT TIME ZONE 'IST'" mean whatever the writer's session meant by IST. */
 	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), hierarchy->columns) ||

@@ -55,9 +55,12 @@ open_columns(DppHierarchy *hierarchy, Relation member)
 	for (int number = 0; (number = bms_next_member(hierarchy->columns, number)) >= 0;)
 	{
 		SummaryRanges *column = palloc0(sizeof(SummaryRanges));
+		AttrNumber own = dpp_same_column(dpp_root_columns(hierarchy, member), (AttrNumber) number,
+										 RelationGetDescr(member));
 
-		if (dpp_summaries_open(&column->summaries, hierarchy->root, (AttrNumber) number, member))
-			column->term = dpp_hierarchy_column(hierarchy, member, column->summaries.column);
+		if (dpp_summaries_open(&column->summaries, RelationGetRelid(hierarchy->root),
+							   (AttrNumber) number, member, own))
+			column->term = dpp_hierarchy_column(hierarchy, member, own);
 		if (column->term != NULL)
 			result = lappend(result, column);
 		else

@@ -111,6 +111,17 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 	}
 }
 
+/* The part of a node's initialization that cannot wait until its sieves are needed. */
+void
+dpp_sieves_begin(DppSieveNode *node, List *specs)
+{
+	EState *estate = node->css.ss.ps.state;
+
+	dpp_tally_init(&node->tally, specs);
+	foreach_ptr(DppSieveSpec, spec, dpp_other_commands_may_run(estate) ? specs : NIL)
+		node->stand_ins = lappend(node->stand_ins, dpp_root_stand_in(estate, spec->root));
+}
+
 /* The sieve lives in the current memory context. */
 DppSieve *
 dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
@@ -120,9 +131,8 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 
 	sieve->spec = spec;
 	sieve->zone = session_timezone;
-	sieve->root = dpp_root_open(ps->state, spec->root);
 	sieve->hierarchy = (DppHierarchy){.scope = dpp_scope_create(ps),
-									  .root = sieve->root.relation,
+									  .root = dpp_root_open(ps->state, spec->root, node->stand_ins),
 									  .varno = spec->root,
 									  .links = spec->links};
 	sieve->hierarchy.scope->first_param = spec->first_param;
@@ -223,7 +233,6 @@ dpp_sieve_refresh(DppSieve *sieve)
 	DppScope *scope = sieve->hierarchy.scope;
 	bool is_final = true;
 
-	dpp_root_follow_renames(&sieve->root);
 	foreach_ptr(Input, input, sieve->inputs)
 		is_final &= read_input(sieve, input);
 

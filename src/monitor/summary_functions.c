@@ -104,10 +104,11 @@ chosen_columns(Relation root, ArrayType *names)
 static int64
 study_member(Relation root, Relation member, Bitmapset *columns)
 {
-	DppLearner *learner = dpp_learner_create(root, member, columns, true);
+	DppBatch batch = {.layout = dpp_layout_create(RelationGetDescr(root), member)};
+	DppLearner *learner =
+		dpp_learner_create(RelationGetRelid(root), member, batch.layout, columns, true);
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
 	BlockNumber nblocks = RelationGetNumberOfBlocks(member);
-	DppBatch batch = {.layout = dpp_layout_create(root, member)};
 	int64 visible = 0;
 
 	for (BlockNumber block = 0; block < nblocks; block++)

@@ -175,7 +175,8 @@ aggregate_risk(Aggref *aggregate)
 	const DppFunction *entry = dpp_function_lookup(aggregate->aggfnoid);
 
 	/* Between processes, array_agg() sends and receives each element, and so checks a domain. */
-	if (aggregate->aggfnoid == F_ARRAY_AGG_ANYNONARRAY && DO_AGGSPLIT_SERIALIZE(aggregate->aggsplit))
+	if (aggregate->aggfnoid == F_ARRAY_AGG_ANYNONARRAY &&
+		DO_AGGSPLIT_SERIALIZE(aggregate->aggsplit))
 		return DPP_RISK_USER;
 
 	/*

@@ -31,14 +31,12 @@ StaticAssertDecl(sizeof(DppVerdict) <= DPP_VERDICT_BYTES, "a verdict must fit it
 
 /*
  * Prepares to access a column of a hierarchy in one member, for which the rule of
- * map.c must hold.  Returns false if the column cannot have summaries.
+ * map.c must hold.  "column" is its number there.  Returns false if the column cannot have summaries.
  */
 bool
-dpp_summaries_open(DppSummaries *summaries, Relation root, AttrNumber root_column, Relation member)
+dpp_summaries_open(DppSummaries *summaries, Oid root, AttrNumber root_column, Relation member,
+				   AttrNumber column)
 {
-	AttrNumber column =
-		dpp_same_column(RelationGetDescr(root), root_column, RelationGetDescr(member));
-
 	Assert(dpp_why_map_proves_nothing(member) == NULL);
 	if (column == InvalidAttrNumber)
 		return false;
@@ -51,10 +49,8 @@ dpp_summaries_open(DppSummaries *summaries, Relation root, AttrNumber root_colum
 	summaries->relation = member;
 	summaries->column = column;
 	summaries->type = type;
-	summaries->verdict_key = (DppStoreKey){.database = MyDatabaseId,
-										   .number = RelationGetRelid(root),
-										   .type = type->type,
-										   .column = root_column};
+	summaries->verdict_key = (DppStoreKey){
+		.database = MyDatabaseId, .number = root, .type = type->type, .column = root_column};
 	summaries->has_copy = false;
 	summaries->copy.entry.key = (DppStoreKey){.tablespace = dpp_file_tablespace(member),
 											  .database = MyDatabaseId,

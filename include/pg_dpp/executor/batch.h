@@ -78,7 +78,8 @@ extern void dpp_page_prefetch_items(Page page, const DppItemSet *items);
 extern void dpp_page_prefetch_rows(Page page, const DppItemSet *items);
 
 /* columns.c */
-extern struct DppLayout *dpp_layout_create(Relation root, Relation member);
+extern struct DppLayout *dpp_layout_create(TupleDesc root, Relation member);
+extern AttrNumber dpp_layout_column(const struct DppLayout *layout, AttrNumber column);
 extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers,
 							 Datum *values, uint8 *states);
 

@@ -37,8 +37,8 @@ typedef struct DppLearner DppLearner;
 typedef struct DppNarrower DppNarrower;
 
 /* learn.c */
-extern DppLearner *dpp_learner_create(Relation root, Relation member, Bitmapset *columns,
-									  bool learns_all);
+extern DppLearner *dpp_learner_create(Oid root, Relation member, struct DppLayout *layout,
+									  Bitmapset *columns, bool learns_all);
 extern DppStamp dpp_learner_visit(DppLearner *learner, uint32 range);
 extern bool dpp_learner_can_have_vector(DppLearner *learner, AttrNumber column);
 extern bool dpp_learner_find_vector(DppLearner *learner, AttrNumber column, bool is_wanted,

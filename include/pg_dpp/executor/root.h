@@ -9,21 +9,10 @@
 
 #include "pg_dpp/compat.h"
 
-typedef struct DppRoot
-{
-	Relation relation;
-	bool is_stand_in;
-	EState *estate; /* NULL if no other command can run, and rename a column */
-
-	/* When the names were last known to be right. */
-	CommandId checked_in;
-	uint64 rollbacks;
-} DppRoot;
-
 extern bool dpp_is_in_cursor(void);
 extern bool dpp_calls_users_function(const PlannedStmt *stmt);
 extern bool dpp_other_commands_may_run(const EState *estate);
-extern DppRoot dpp_root_open(EState *estate, Index varno);
-extern void dpp_root_follow_renames(DppRoot *root);
+extern Relation dpp_root_stand_in(EState *estate, Index varno);
+extern Relation dpp_root_open(EState *estate, Index varno, List *stand_ins);
 
 #endif /* DPP_EXECUTOR_ROOT_H */

@@ -46,7 +46,6 @@ typedef struct DppConjunct
 typedef struct DppSieve
 {
 	const DppSieveSpec *spec;
-	DppRoot root;
 	DppHierarchy hierarchy;
 	DppConsumerSet fact_consumers; /* those of the spec that have member_facts() */
 	List *conjuncts;
@@ -66,6 +65,7 @@ typedef struct DppSieve
 } DppSieve;
 
 /* sieve.c */
+extern void dpp_sieves_begin(DppSieveNode *node, List *specs);
 extern DppSieve *dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec);
 extern void dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking);
 extern void dpp_sieve_restart(DppSieve *sieve);

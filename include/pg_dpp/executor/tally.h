@@ -45,6 +45,7 @@ typedef struct DppSieveNode
 {
 	CustomScanState css;
 	DppTally tally;
+	List *stand_ins; /* see root.c */
 } DppSieveNode;
 
 /* tally.c */

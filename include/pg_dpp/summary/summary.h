@@ -69,8 +69,8 @@ typedef struct DppSummaries
 	DppSegment copy; /* of the segment that was read last; its key is always set */
 } DppSummaries;
 
-extern bool dpp_summaries_open(DppSummaries *summaries, Relation root, AttrNumber root_column,
-							   Relation member);
+extern bool dpp_summaries_open(DppSummaries *summaries, Oid root, AttrNumber root_column,
+							   Relation member, AttrNumber column);
 extern DppSummary dpp_summaries_get(DppSummaries *summaries, uint32 range, DppStamp now);
 extern bool dpp_summaries_have_any(DppSummaries *summaries, uint32 range);
 extern void dpp_summaries_put(DppSummaries *summaries, uint32 range, const DppSummary *summary);

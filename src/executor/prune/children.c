@@ -389,7 +389,6 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		ExecReScan(child->state);
 	if (child->last_run == 0 && child->pruner != NULL)
 	{
-		dpp_root_follow_renames(&child->pruner->sieve->root);
 		child->narrowing = dpp_narrowing_create(child->state, child->pruner->sieve);
 		child->tester = dpp_row_tester_create(child->state, child->pruner->sieve);
 	}

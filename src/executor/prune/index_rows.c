@@ -67,7 +67,7 @@ static bool
 map_index_columns(DppRowTester *tester)
 {
 	TupleDesc member = RelationGetDescr(tester->scan->ss_currentRelation);
-	TupleDesc root = RelationGetDescr(tester->sieve->hierarchy.root);
+	TupleDesc root = dpp_root_columns(&tester->sieve->hierarchy, tester->scan->ss_currentRelation);
 	Bitmapset *returned = NULL;
 
 	foreach_node(TargetEntry, entry, ((IndexOnlyScan *) tester->scan->ps.plan)->indextlist)
@@ -109,7 +109,8 @@ dpp_row_tester_create(PlanState *scan, DppSieve *sieve)
 	tester->batch = palloc0(sizeof(DppBatch));
 	tester->batch->slot = tester->scan->ss_ScanTupleSlot;
 	tester->batch->layout =
-		dpp_layout_create(sieve->hierarchy.root, tester->scan->ss_currentRelation);
+		dpp_layout_create(dpp_root_columns(&sieve->hierarchy, tester->scan->ss_currentRelation),
+						  tester->scan->ss_currentRelation);
 	return !IsA(scan, IndexOnlyScanState) || map_index_columns(tester) ? tester : NULL;
 }
 

@@ -108,7 +108,7 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 
 	state->replaced = outerPlan(ps->plan);
 	state->eflags = eflags;
-	dpp_tally_init(&state->node.tally, state->spec.sieves);
+	dpp_sieves_begin(&state->node, state->spec.sieves);
 	dpp_param_set(ps, state->spec.param, state);
 	clear_remote_keys(state);
 	dpp_children_begin(state);

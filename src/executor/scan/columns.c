@@ -40,16 +40,23 @@ typedef struct DppLayout
 
 /* Prepares to read the root's columns from the rows of a member, where they may lie elsewhere. */
 DppLayout *
-dpp_layout_create(Relation root, Relation member)
+dpp_layout_create(TupleDesc root, Relation member)
 {
 	DppLayout *layout = palloc(offsetof(DppLayout, attributes) +
 							   sizeof(Attribute) * RelationGetNumberOfAttributes(member));
 
-	layout->root = RelationGetDescr(root);
+	layout->root = root;
 	layout->member = RelationGetDescr(member);
 	layout->numbers = palloc0(sizeof(AttrNumber) * layout->root->natts);
 	layout->ndescribed = layout->last_fixed = 0;
 	return layout;
+}
+
+/* The member's number for a column of the root, or InvalidAttrNumber. */
+AttrNumber
+dpp_layout_column(const DppLayout *layout, AttrNumber column)
+{
+	return dpp_same_column(layout->root, column, layout->member);
 }
 
 /* Describes the first so many attributes.  A wide table's later ones are seldom needed. */
@@ -222,7 +229,7 @@ dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers, Dat
 
 	if (unlikely(*number == InvalidAttrNumber))
 	{
-		*number = dpp_same_column(layout->root, column, layout->member);
+		*number = dpp_layout_column(layout, column);
 		if (*number == InvalidAttrNumber)
 			elog(ERROR, "child table lacks column %d of its parent", column);
 		describe_attributes(layout, *number);

@@ -142,8 +142,8 @@ start_learning(DppScanState *scan, Pages *pages)
 
 	MemoryContext old = MemoryContextSwitchTo(pages->run_context);
 
-	pages->learner =
-		dpp_learner_create(sieve->hierarchy.root, scan->relation, sieve->hierarchy.columns, false);
+	pages->learner = dpp_learner_create(RelationGetRelid(sieve->hierarchy.root), scan->relation,
+										scan->batch->layout, sieve->hierarchy.columns, false);
 	pages->narrower = dpp_narrower_create(pages->learner, sieve, &scan->node.css.ss.ps);
 	MemoryContextSwitchTo(old);
 }

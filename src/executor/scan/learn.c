@@ -59,8 +59,9 @@ typedef struct Column
 struct DppLearner
 {
 	MemoryContext context;
-	Relation root;
+	Oid root;
 	Relation member;
+	struct DppLayout *layout;
 	bool may_learn;
 	bool learns_all; /* also of a column that is useless */
 	uint32 sample;	 /* the remainder of the ranges that are sampled */
@@ -94,7 +95,8 @@ find_column(DppLearner *learner, AttrNumber number)
 
 	MemoryContext old = MemoryContextSwitchTo(learner->context);
 	Column *column = palloc0(sizeof(Column));
-	bool is_open = dpp_summaries_open(&column->summaries, learner->root, number, learner->member);
+	bool is_open = dpp_summaries_open(&column->summaries, learner->root, number, learner->member,
+									  dpp_layout_column(learner->layout, number));
 
 	column->number = number;
 	if (is_open)
@@ -110,13 +112,15 @@ find_column(DppLearner *learner, AttrNumber number)
  * the rule of map.c must hold.  The learner lives in the current memory context.
  */
 DppLearner *
-dpp_learner_create(Relation root, Relation member, Bitmapset *columns, bool learns_all)
+dpp_learner_create(Oid root, Relation member, struct DppLayout *layout, Bitmapset *columns,
+				   bool learns_all)
 {
 	DppLearner *learner = palloc(sizeof(DppLearner));
 
 	*learner = (DppLearner){.context = CurrentMemoryContext,
 							.root = root,
 							.member = member,
+							.layout = layout,
 							.may_learn = dpp_may_learn(member),
 							.learns_all = learns_all,
 							.sample = pg_prng_uint32(&pg_global_prng_state) % SAMPLE_INTERVAL};

@@ -110,7 +110,7 @@ dpp_lookup_start(DppLookup *lookup, BlockNumber nblocks)
 DppConjunct *
 dpp_conjunct_on_index(DppSieve *sieve, Relation member, Oid index, AttrNumber key)
 {
-	TupleDesc root = RelationGetDescr(sieve->hierarchy.root);
+	TupleDesc root = dpp_root_columns(&sieve->hierarchy, member);
 
 	Assert(sieve->for_pieces != NIL && key >= 1);
 	if (list_length(sieve->for_pieces) == 1)

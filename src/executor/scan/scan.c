@@ -54,7 +54,8 @@ create_sieve(DppScanState *scan)
 	scan->batch = palloc(sizeof(DppBatch));
 	scan->batch->cold_bytes = 0;
 	scan->batch->vectors = NULL;
-	scan->batch->layout = dpp_layout_create(scan->sieve->hierarchy.root, scan->relation);
+	scan->batch->layout = dpp_layout_create(
+		dpp_root_columns(&scan->sieve->hierarchy, scan->relation), scan->relation);
 }
 
 /* Brings the sieve up to date.  Returns false if no further row of the table can pass it. */
@@ -273,7 +274,7 @@ begin_scan(CustomScanState *node, EState *estate, int eflags)
 	if (node->ss.ss_ScanTupleSlot->tts_ops != table_slot_callbacks(relation))
 		change_scan_slot(&node->ss, table_slot_callbacks(relation));
 	if (scan->spec.sieve != NULL && !dpp_is_rechecking(node))
-		dpp_tally_init(&scan->node.tally, list_make1(scan->spec.sieve));
+		dpp_sieves_begin(&scan->node, list_make1(scan->spec.sieve));
 	if (scan->spec.is_lenient)
 		scan->qual_risk = dpp_expression_risk((Node *) node->ss.ps.plan->qual);
 
