@@ -31,7 +31,7 @@ INSERT INTO halves VALUES (1, 1, 1), (2, 1, 0);
 ANALYZE halves;
 CREATE VIEW positive AS SELECT k FROM halves WHERE a > 0 AND 1 / b > 0;
 SET enable_seqscan = off;
-SELECT compare('SELECT id FROM sales JOIN positive ON k = shop WHERE amount + 1 < 0', 'Hash_Join');
+SELECT compare('SELECT id FROM sales JOIN (TABLE positive LIMIT 5) p ON k = shop WHERE amount + 1 < 0', 'Hash_Join');
 RESET enable_seqscan;
 DROP VIEW positive;
 DROP TABLE halves;
