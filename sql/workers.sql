@@ -64,7 +64,7 @@ CREATE TABLE no_shops AS SELECT i AS shop FROM generate_series(1, 3000) i;
 ANALYZE no_shops;
 SELECT compare(format($$SELECT count(*) FROM sales s JOIN calendar c ON c.day = s.day AND holiday AND month = 12 AND %s
                         JOIN no_shops n ON n.shop = greatest(s.shop, c.month) AND n.shop::text = ''$$, condition), 'workers')
-FROM unnest(ARRAY['s.id / (c.month - 12) > 0', 's.id > c.month']) condition;
+FROM unnest(ARRAY['s.id / (c.month - 11) > 0', 's.id > c.month']) condition;
 
 DROP TABLE readings, hours, repeated_hours, no_shops;
 DROP FUNCTION same;
