@@ -15,7 +15,13 @@
  * enum or json it could not even parse the condition, and no form that an index can
  * serve is valid for every type.  So before its first run a scan asks the shard for
  * the column's type, and drops the condition unless that type compares as the
- * declared one does.  Only the condition on a string can find that out by itself.
+ * declared one does.
+ *
+ * The column must also be stored.  If the shard has the view
+ *
+ *	   SELECT ref::int AS id FROM imports JOIN checked USING (line)
+ *
+ * it would test a condition on "id" before the join, and fail on a bad "ref".
  */
 #include "postgres.h"
 
@@ -29,6 +35,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/shards.h"
@@ -120,6 +127,20 @@ type_differs(const char *value, const PortableType *portable)
 					portable->alike);
 }
 
+/* SQL that is true if the shard stores a column.  Not every version has "attgenerated". */
+static const char *
+is_stored(const char *table, const char *column)
+{
+	List *names;
+
+	if (!SplitIdentifierString(pstrdup(column), '.', &names))
+		elog(ERROR, "invalid name of a remote column: %s", column);
+	return psprintf("EXISTS (SELECT 1 FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid"
+					" WHERE c.oid = %s::regclass AND relkind IN ('r', 'p', 'm') AND attname = %s"
+					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v')",
+					quote_literal_cstr(table), quote_literal_cstr(linitial(names)));
+}
+
 /* How a condition ends.  It passes every row while its first two parameters are NULL. */
 static const char *
 condition_end(int first_param)
@@ -130,25 +151,18 @@ condition_end(int first_param)
 /* The pieces of SQL from which a column's condition is made. */
 typedef struct RemoteColumn
 {
-	const char *value;	 /* as the declared type; the cast does nothing if it has that already */
-	const char *differs; /* true if its type is none of those that are alike */
-	int first_param;	 /* the number of its first parameter in the remote query */
+	const char *value; /* as the declared type; the cast does nothing if it has that already */
+	int first_param;   /* the number of its first parameter in the remote query */
 } RemoteColumn;
 
-/*
- * The alternatives for a string.  Every type can be cast to one, and every string
- * is at least ''.  Unlike a bare "differs", that comparison leaves the whole
- * condition fit for an index, as its right side is NULL when the types agree.
- */
+/* The alternatives for a string. */
 static void
 append_string_arms(StringInfo sql, const RemoteColumn *column)
 {
 	int bytes = column->first_param + DPP_SHARD_BYTES;
 	const char *encoding = GetDatabaseEncodingName();
 
-	appendStringInfo(sql, "%s >= CASE WHEN %s THEN '' END", column->value, column->differs);
-	appendStringInfo(sql, " OR %s = ANY ($%d)", column->value,
-					 column->first_param + DPP_SHARD_KEYS);
+	appendStringInfo(sql, "%s = ANY ($%d)", column->value, column->first_param + DPP_SHARD_KEYS);
 
 	/* A conversion must not fail, even on a row that the query would never fetch. */
 	appendStringInfo(sql,
@@ -158,7 +172,7 @@ append_string_arms(StringInfo sql, const RemoteColumn *column)
 					 column->value, encoding, bytes);
 }
 
-/* The alternatives for another type, which confirm_condition() will have found to be alike. */
+/* The alternatives for another type. */
 static void
 append_ordered_arms(StringInfo sql, const RemoteColumn *column)
 {
@@ -193,23 +207,27 @@ local_value(const char *name, const Var *var)
 	return psprintf("%s::%s", name, format_type_with_typemod(base, typmod));
 }
 
+/* How many parameters the condition on a column of this type reads. */
+static int
+count_params(const PortableType *portable)
+{
+	return 1 + (type_is_collatable(portable->type) ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
+}
+
 /* Appends the whole condition on one column.  Returns how many parameters it reads. */
 static int
 append_condition(StringInfo sql, const char *name, const Var *var, int first_param)
 {
 	const PortableType *portable = portable_type(var->vartype, var->varcollid);
-	bool is_string = type_is_collatable(portable->type);
-	RemoteColumn column = {.value = local_value(name, var),
-						   .differs = type_differs(name, portable),
-						   .first_param = first_param};
+	RemoteColumn column = {.value = local_value(name, var), .first_param = first_param};
 
 	appendStringInfoChar(sql, '(');
-	if (is_string)
+	if (type_is_collatable(portable->type))
 		append_string_arms(sql, &column);
 	else
 		append_ordered_arms(sql, &column);
 	appendStringInfoString(sql, condition_end(first_param));
-	return 1 + (is_string ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
+	return count_params(portable);
 }
 
 /* The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before any filter. */
@@ -346,7 +364,7 @@ column_of_condition(const char *condition)
 
 /* Starts a scan over with a condition taken out.  Its parameters must still occur in the query. */
 static void
-withdraw_condition(ForeignScanState *scan, const char *condition, int first_param)
+withdraw_condition(ForeignScanState *scan, const char *condition, int first_param, int nparams)
 {
 	ForeignScan *plan = makeNode(ForeignScan);
 
@@ -355,12 +373,15 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 
 	const char *query = strVal(linitial(plan->fdw_private));
 	const char *start = find_keyword(query, psprintf(" %s", condition));
+	StringInfoData sql;
 
 	Assert(start != NULL);
-	set_query(plan, psprintf("%.*s (true OR num_nulls($%d::text, $%d::text, $%d::text) > 0)%s",
-							 (int) (start - query), query, first_param + DPP_SHARD_KEYS,
-							 first_param + DPP_SHARD_LOWS, first_param + DPP_SHARD_HIGHS,
-							 start + 1 + strlen(condition)));
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "%.*s (true", (int) (start - query), query);
+	for (int i = 0; i < nparams; i++)
+		appendStringInfo(&sql, " OR $%d::text IS NULL", first_param + i);
+	appendStringInfo(&sql, ")%s", start + 1 + strlen(condition));
+	set_query(plan, sql.data);
 	scan->fdwroutine->EndForeignScan(scan);
 	scan->ss.ps.plan = &plan->scan.plan;
 	scan->fdwroutine->BeginForeignScan(scan, 0);
@@ -368,8 +389,7 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 
 /*
  * The consumer's confirm_condition().  The question is valid wherever the scan's own
- * query is, and reads no row.  It locks the remote table, so the type stays as it
- * is.  The condition on a string is valid for every type, and needs no question.
+ * query is, and reads no row.  It locks the remote table, so the type stays as it is.
  *
  * All names are taken from the query.  Since it was planned, the session may have
  * renamed the column under its cursor, or set quote_all_identifiers.
@@ -382,16 +402,18 @@ confirm_condition(ForeignScanState *scan, AttrNumber column, int first_param)
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), column - 1);
 	const PortableType *portable = portable_type(attribute->atttypid, attribute->attcollation);
 
-	if (number == 0 || portable == NULL || type_is_collatable(portable->type))
+	if (number == 0 || portable == NULL)
 		return;
 
 	const char *query = strVal(linitial(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private));
 	const char *condition = find_condition(query, number);
 	const char *table = text_before(find_keyword(query, " FROM ") + strlen(" FROM "), " WHERE ");
-	const char *value = psprintf("(SELECT %s FROM ONLY %s)", column_of_condition(condition), table);
+	const char *name = column_of_condition(condition);
+	const char *value = psprintf("(SELECT %s FROM ONLY %s)", name, table);
 
-	if (shard_has_row(scan, psprintf("SELECT NULL WHERE %s", type_differs(value, portable))))
-		withdraw_condition(scan, condition, number);
+	if (shard_has_row(scan, psprintf("SELECT NULL WHERE %s OR NOT %s",
+									 type_differs(value, portable), is_stored(table, name))))
+		withdraw_condition(scan, condition, number, count_params(portable));
 }
 
 /* The consumer's columns(): those of a portable type, if the member is a shard. */

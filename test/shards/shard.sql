@@ -30,10 +30,15 @@ SELECT n AS id, (n % 3 + 1)::text::digit AS label, n::text::json AS document, n:
        (n % 3 + 1)::text::digit AS word, n::text::json AS written, NULL::point AS day
 FROM generate_series(1, 300) n;
 
--- The view leaves out large values, but only after a condition on the view has seen them.
-CREATE TABLE all_amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price FROM generate_series(1, 300) n;
-INSERT INTO all_amounts VALUES (0, 1e10, 1e10), (-1, 1e10, 'Infinity');
-CREATE VIEW amounts AS SELECT * FROM all_amounts WHERE id IN (SELECT id FROM oddities);
+-- Two rows have values that the coordinator's columns cannot hold.
+CREATE TABLE amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price FROM generate_series(1, 300) n;
+INSERT INTO amounts VALUES (0, 1e10, 1e10), (-1, 1e10, 'Infinity');
+
+-- Columns that cannot be computed for line 0.  The view leaves it out, but only after a condition on the view has seen it.
+CREATE TABLE imports AS SELECT n AS line, CASE n WHEN 0 THEN 'bad' ELSE n::text END AS ref FROM generate_series(0, 300) n;
+CREATE VIEW checked AS SELECT ref::int AS id, ref::int::text AS code FROM imports JOIN oddities ON id = line;
+SELECT 'ALTER TABLE imports ADD id int' ||
+       CASE WHEN current_setting('server_version_num')::int >= 180000 THEN ' GENERATED ALWAYS AS (ref::int) VIRTUAL' ELSE '' END \gexec
 
 CREATE INDEX ON items (id);
 CREATE INDEX ON items (name);
@@ -44,5 +49,5 @@ INSERT INTO split_items TABLE items;
 ANALYZE;
 
 -- A few rows of each store, for a table with many foreign partitions.
-SELECT format('CREATE VIEW store_%s AS SELECT * FROM sales WHERE store = %1$s AND customer < 300', s)
+SELECT format('CREATE TABLE store_%s AS SELECT * FROM sales WHERE store = %1$s AND customer < 300', s)
 FROM generate_series(0, 6) s \gexec

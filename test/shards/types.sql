@@ -55,11 +55,22 @@ FETCH renamed \gset
 SELECT test.is('columns are renamed under a cursor', :count, 2);
 ROLLBACK;
 
+-- A shard tests so costly a condition after the keys, which therefore see the rows that it leaves out.
+SELECT repeat(' + 0', 50) || ' > 0' AS is_positive \gset
 CREATE FOREIGN TABLE amounts (id int, wide int, price numeric(5, 1)) SERVER shard1;
 CREATE TEMP TABLE two_amounts AS SELECT * FROM amounts WHERE id IN (4, 7);
-ANALYZE amounts, two_amounts;
-SELECT test.same('a wider integer on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (wide)');
-SELECT fetches_little('a wider numeric on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (price)', 2);
+ANALYZE two_amounts;
+SELECT test.same('a wider integer on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (wide) WHERE a.id' || :'is_positive');
+SELECT fetches_little('a wider numeric on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (price) WHERE a.id' || :'is_positive', 2);
+
+-- Columns that the shard computes.
+CREATE FOREIGN TABLE checked (id int, code text) SERVER shard1;
+CREATE FOREIGN TABLE imports (line int, id int) SERVER shard1;
+CREATE TEMP TABLE two_checked AS SELECT id, id::text AS code FROM two_amounts;
+ANALYZE checked, two_checked;
+SELECT test.same('a remote view that computes ' || key, format('SELECT c.* FROM checked c JOIN two_checked USING (%s)', key))
+FROM unnest('{id, code, "id, code"}'::text[]) key;
+SELECT test.same('a virtual column on the shard', 'SELECT i.* FROM imports i JOIN two_checked USING (id) WHERE line' || :'is_positive');
 
 -- Keys mean the same on the shard, whatever the settings here.  An offset of +100 would read as one hour.
 SET timezone = 'ODD-100';
@@ -85,9 +96,8 @@ SELECT test.is('a key outside the shard''s encoding: one row is fetched', sum(sc
 FROM jsonb_path_query(test.plan('SELECT * FROM latin_words JOIN words USING (word)'),
                       'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
 SELECT test.same('a key outside the shard''s encoding', 'SELECT * FROM latin_words JOIN words USING (word)');
-CREATE FOREIGN TABLE ascii_words (word text) SERVER ascii OPTIONS (table_name 'words');
-ANALYZE ascii_words;
-SELECT test.same('a view leaves out a row that is invalid in our encoding', 'SELECT * FROM ascii_words JOIN words USING (word)');
+CREATE FOREIGN TABLE ascii_words (n int, word text) SERVER ascii OPTIONS (table_name 'words');
+SELECT test.same('a condition leaves out a row that is invalid in our encoding', 'SELECT * FROM ascii_words JOIN words USING (word) WHERE n' || :'is_positive');
 
 -- The shard's own plans, as its counters of scans show them.
 CREATE FOREIGN TABLE shard_scans (relname name, seq_scan bigint, idx_scan bigint)
