@@ -133,6 +133,34 @@ SELECT tells_nothing(:'probe');
 RESET ROLE;
 DROP VIEW masked;
 
+-- The subqueries of such a view become the statement's own, and so do those of a UNION ALL.
+CREATE TABLE rota AS SELECT date '2024-09-09' AS day UNION ALL SELECT date '2024-09-09' + 365;
+ANALYZE rota;
+CREATE VIEW flags WITH (security_barrier) AS
+SELECT day, EXISTS (SELECT FROM passes p WHERE p.day = r.day AND is_public) AS is_flagged FROM rota r;
+CREATE VIEW totals WITH (security_barrier) AS
+SELECT day, (SELECT count(*) FROM passes p WHERE p.day = (SELECT r.day) AND is_public OR p.day IS NULL) FROM rota r
+UNION ALL SELECT day, 0 FROM rota;
+GRANT ALL ON flags, totals TO regress_dpp_guest;
+CREATE FUNCTION pg_temp.reads_passes(query text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT jsonb_path_exists(plan_of(query), 'strict $.** ? (@."Relation Name" == "passes" && exists (@.Conjuncts))')
+$$;
+\set probe 'DELETE FROM flags f USING guesses g WHERE is_flagged AND f.day = g.day'
+SET enable_indexscan = off;
+SET enable_bitmapscan = off;
+SET ROLE regress_dpp_guest;
+SELECT pg_temp.reads_passes(:'probe'), pg_temp.reads_passes('TABLE totals');
+RESET ROLE;
+ALTER VIEW flags RESET (security_barrier);
+ALTER VIEW totals RESET (security_barrier);
+SET ROLE regress_dpp_guest;
+SELECT pg_temp.reads_passes(:'probe'), pg_temp.reads_passes('TABLE totals');
+RESET ROLE;
+RESET enable_indexscan;
+RESET enable_bitmapscan;
+DROP VIEW flags, totals;
+DROP TABLE rota;
+
 -- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.
 CREATE TABLE visits (day date, tenant int) PARTITION BY LIST (tenant);
 CREATE TABLE visits_1 (tenant int, day date);

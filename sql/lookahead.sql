@@ -221,6 +221,17 @@ SELECT ahead($$DELETE FROM visits WHERE at = (SELECT current_setting('app.now'):
 SELECT ahead($$WITH d AS (DELETE FROM visits WHERE at::date = current_setting('app.now')::date RETURNING id) TABLE d$$);
 SELECT ahead($$DELETE FROM visits WHERE at::date = '2024-02-02'$$, 'TABLE visits');
 DROP TRIGGER set_clock ON visits;
+-- So can a row's trigger, before a subquery starts.
+CREATE TABLE ticks (at timestamp);
+CREATE FUNCTION pg_temp.tick() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN PERFORM set_config('app.now', new.at::text, true); RETURN new; END $$;
+CREATE TRIGGER tick BEFORE INSERT ON ticks FOR EACH ROW EXECUTE FUNCTION pg_temp.tick();
+\set today 'FROM visits WHERE at::date = (SELECT current_setting(''app.now'')::date)'
+SELECT ahead(format($$INSERT INTO ticks VALUES ('2024-01-05') RETURNING (SELECT count(*) %s)$$, :'today'), 'TABLE ticks');
+SELECT ahead(format($$WITH t AS (INSERT INTO ticks VALUES ('2024-01-05') RETURNING at)
+                      SELECT (SELECT count(*) %s) FROM t$$, :'today'));
+SELECT ahead(format('INSERT INTO ticks SELECT at %s', :'today'), 'TABLE ticks');
+DROP TABLE ticks;
 
 -- Nothing is guessed where another plan could fail or have other effects.
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-02-02' AND ref::int > 0$$);

@@ -31,6 +31,12 @@ FROM unnest(ARRAY['0, 0, 0, 3, 0, 0, 0', '0, 0, 0, 3', '0', '']) arguments;
 SELECT pg_temp.guessed(format($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND at + make_interval(%s) > '2024-01-01'$$, arguments))
 FROM unnest(ARRAY['0, 0, 0, 3, 0, 0, 0', '0, 0, 0, 3', '0', '']) arguments;
 
+-- The planner does not evaluate every immutable value, so some can fail on a row.
+CREATE FUNCTION pg_temp.shares(parts int, OUT each int, OUT rest int) IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN each := 100 / parts; END';
+SELECT pg_temp.guessed(format($$SELECT * FROM readings JOIN resets USING (at) WHERE level > %s$$, value))
+FROM unnest(ARRAY['(pg_temp.shares(1)).each', 'extract(day FROM make_interval(days => 3))::int']) value;
+
 -- The constructors of SQL/JSON have parts that are no expressions.  PostgreSQL 15 lacks them.
 SELECT pg_temp.guessed(format('SELECT %s::text FROM readings WHERE at::date = ''2024-02-02'' LIMIT 1',
                               CASE WHEN current_setting('server_version_num')::int >= 160000 THEN standard ELSE older END))

@@ -17,6 +17,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -101,16 +102,17 @@ may_stop_early(const QueryDesc *query)
 /*
  * Is the plan that of a cursor, though the planner was not told?  A client can name a
  * portal, and SPI can let one scroll.  legality.c says why a cursor gets no guess.  But
- * no row of an aggregate can be the one that WHERE CURRENT OF means.
+ * no row of an aggregate can be the one that WHERE CURRENT OF means.  That is a cursor
+ * only if it may read a setting, which the client can change before it fetches.
  */
 static bool
 is_cursor(const QueryDesc *query, const DppStatement *statement, int eflags)
 {
 	if ((eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0)
 		return true;
-	return starts_fetched_portal(query) && !statement->query->hasAggs &&
-		   ActivePortal->name[0] != '\0' &&
-		   strncmp(ActivePortal->name, "<unnamed", strlen("<unnamed")) != 0;
+	return starts_fetched_portal(query) && ActivePortal->name[0] != '\0' &&
+		   strncmp(ActivePortal->name, "<unnamed", strlen("<unnamed")) != 0 &&
+		   (!statement->query->hasAggs || contain_mutable_functions((Node *) statement->query));
 }
 
 static bool

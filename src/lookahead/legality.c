@@ -156,9 +156,24 @@ with_constants(Node *node, void *unused)
 	return dpp_expression_risk(node) == DPP_RISK_NONE ? eval_const_expressions(NULL, node) : node;
 }
 
+/* Has it a part that the planner may leave to the executor although it is immutable, as XMLPARSE? */
+static bool
+resists_folding(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param) || IsA(node, RowCompareExpr) ||
+		((IsA(node, FuncExpr) || IsA(node, OpExpr)) && exprType(node) == RECORDOID))
+		return true;
+	if (!IsA(node, NamedArgExpr) && !IsA(node, CollateExpr) &&
+		dpp_node_risk(node) == DPP_RISK_NEVER)
+		return true;
+	return expression_tree_walker(node, resists_folding, NULL);
+}
+
 /*
  * An expression that reads no row fails for all rows or for none, so the check tries
- * it once.  An immutable one needs no try: the planner evaluates it for any plan.
+ * it once.  One that the planner evaluates for any plan needs no try.
  */
 static Node *
 accept_value(Inspection *inspection, Node *value, DppRisk allowed)
@@ -167,7 +182,7 @@ accept_value(Inspection *inspection, Node *value, DppRisk allowed)
 
 	if (risk == DPP_RISK_NONE)
 		return with_constants(value, NULL);
-	if (!contain_mutable_functions(value) && dpp_find_nodes(value, T_Param) == NIL)
+	if (!contain_mutable_functions(value) && !resists_folding(value, NULL))
 		return harmless(value);
 	inspection->is_refused |= risk > allowed;
 	inspection->premises->calls_users_code |= risk == DPP_RISK_USER;
@@ -588,9 +603,10 @@ sorts_by_aggregate(const Query *query)
 /*
  * A BEFORE STATEMENT trigger runs after the check and before any row is read.  It may
  * set the very value that "tenant = (SELECT current_setting('app.tenant')::int)" reads.
+ * So may a row's trigger, before a subquery of RETURNING or the reader of a CTE starts.
  */
 static bool
-starts_with_trigger(const Query *query)
+starts_with_trigger(const Query *query, bool is_in_cte)
 {
 	if (query->resultRelation == 0)
 		return false;
@@ -601,6 +617,13 @@ starts_with_trigger(const Query *query)
 				 (triggers->trig_insert_before_statement ||
 				  triggers->trig_update_before_statement || triggers->trig_delete_before_statement);
 
+	if (triggers != NULL && !found &&
+		(triggers->trig_insert_before_row || triggers->trig_insert_instead_row ||
+		 triggers->trig_update_before_row || triggers->trig_update_instead_row ||
+		 triggers->trig_delete_before_row || triggers->trig_delete_instead_row))
+		found = is_in_cte || checkExprHasSubLink((Node *) list_make5(
+								 query->targetList, query->returningList, query->withCheckOptions,
+								 query->onConflict, query->mergeActionList));
 	table_close(target, NoLock);
 	return found;
 }
@@ -623,7 +646,7 @@ inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
 		return;
 	foreach_node(TargetEntry, output, query->targetList)
 		inspection->is_refused |= output->ressortgroupref != 0 && lacks_collation(output->expr);
-	inspection->starts_with_trigger |= starts_with_trigger(query);
+	inspection->starts_with_trigger |= starts_with_trigger(query, outer != NULL);
 	inspection->query = query;
 	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&
 							  (query->limitCount == NULL || sorts_by_aggregate(query));

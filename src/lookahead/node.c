@@ -31,6 +31,7 @@ typedef struct NodeSpec
 static const DppSpecType source_spec;
 
 static const DppField source_fields[] = {DPP_FIELD(DppSource, relid, DPP_INT),
+										 DPP_FIELD(DppSource, with_children, DPP_BOOL),
 										 DPP_FIELD(DppSource, quals, DPP_NODE),
 										 DPP_FIELD(DppSource, outputs, DPP_NODE),
 										 DPP_FIELD(DppSource, is_exact, DPP_BOOL),

@@ -59,7 +59,7 @@ dpp_source_make(const RangeTblEntry *rte, List *quals)
 
 	DppSource *source = palloc(sizeof(DppSource));
 
-	*source = (DppSource){.relid = rte->relid, .is_exact = true};
+	*source = (DppSource){.relid = rte->relid, .with_children = rte->inh, .is_exact = true};
 	foreach_ptr(Node, qual, quals)
 	{
 		if (dpp_can_evaluate(qual))
@@ -216,7 +216,8 @@ collect_rows(void *arg)
 
 	Relation table = table_open(source->relid, AccessShareLock);
 
-	if (dpp_may_read(table, (Node *) expressions))
+	if (dpp_may_read(table, (Node *) expressions) &&
+		!(source->with_children && has_subclass(source->relid)))
 	{
 		/* A partner that cannot be read removes no row. */
 		foreach_ptr(DppSource, other, source->partners)

@@ -45,10 +45,13 @@ step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step r_commit	{ COMMIT; }
 step r_view		{ UPDATE logged SET rider = 'seen' FROM wanted WHERE logged.day = wanted.day; }
 step r_log		{ SELECT day, day IN (TABLE log) AS is_logged FROM trips WHERE rider = 'seen' ORDER BY day; }
+step r_distinct	{ SELECT * FROM trips JOIN (SELECT DISTINCT day FROM wanted) w USING (day) ORDER BY day; }
 step r_skipped	{ SELECT partitions_skipped FROM dpp.stats; }
 
 session writer
 step w_add		{ BEGIN; LOCK trips_1; INSERT INTO wanted VALUES (3); }
+step w_lock		{ BEGIN; LOCK trips_1; }
+step w_child	{ CREATE TABLE also_wanted () INHERITS (wanted); INSERT INTO also_wanted VALUES (3); }
 step w_commit	{ COMMIT; }
 step w_want_5	{ INSERT INTO wanted VALUES (5); }
 step w_view
@@ -87,3 +90,6 @@ permutation w_want_5 r_begin w_split r_query r_commit
 
 # A view's rule runs first, and the update must see no more than it did.
 permutation w_view l_gate w_add r_view w_commit l_commit r_log
+
+# The small side gets a child after it was read, and before its subquery is planned.
+permutation w_lock r_distinct w_child w_commit

@@ -38,6 +38,7 @@
 typedef struct DppSource
 {
 	Oid relid;
+	bool with_children; /* it had none, but may have got one before the planner came to it */
 	List *quals;
 	List *outputs;
 	bool is_exact; /* "quals" has all of the query's conditions on these rows */

@@ -33,6 +33,7 @@ typedef struct Scanned
 	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
 	bool has_other_policies;
 	bool is_written_through_barrier;
+	bool may_be_left_by_barrier;
 	RangeTblEntry *union_view; /* of a table: the view of which it is a whole branch */
 } Scanned;
 
@@ -87,11 +88,11 @@ may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte)
  * view's entry stays in the range table, for the check of its privileges.
  */
 static bool
-is_written_through_barrier(const PlannerInfo *root, Index rti)
+writes_through_barrier(const Query *query)
 {
 	bool found = false;
 
-	foreach_node(RangeTblEntry, rte, root->parse->resultRelation == rti ? root->parse->rtable : NIL)
+	foreach_node(RangeTblEntry, rte, query->resultRelation != 0 ? query->rtable : NIL)
 	{
 		if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_VIEW)
 			continue;
@@ -102,6 +103,27 @@ is_written_through_barrier(const PlannerInfo *root, Index rti)
 		table_close(view, NoLock);
 	}
 	return found;
+}
+
+/*
+ * A security-barrier view that is written through, or is a UNION ALL, leaves the subqueries
+ * of its columns and conditions to the query that uses it.  "EXISTS (SELECT FROM cases ...)
+ * AS is_flagged" can even become a join there.  Their tables are read as the view's owner.
+ */
+static bool
+may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	if (!OidIsValid(rel->userid) || rel->relid == root->parse->resultRelation)
+		return false;
+	for (const PlannerInfo *level = root; level != NULL; level = level->parent_root)
+	{
+		if (writes_through_barrier(level->parse))
+			return true;
+		foreach_node(RangeTblEntry, rte, level != root ? level->parse->rtable : NIL)
+			if (rte->security_barrier && rte->inh)
+				return true;
+	}
+	return false;
 }
 
 /* Returns "scanned" with a note on one more relation, if it needs one. */
@@ -122,7 +144,9 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
 						 .has_other_policies = may_stand_for_other_entry(root, rte),
-						 .is_written_through_barrier = is_written_through_barrier(root, rel->relid),
+						 .is_written_through_barrier = rel->relid == root->parse->resultRelation &&
+													   writes_through_barrier(root->parse),
+						 .may_be_left_by_barrier = may_be_left_by_barrier(root, rel),
 						 .union_view = barrier_of(root, rel->relid)};
 	else
 		return scanned;
@@ -185,7 +209,12 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 
 		if (table->union_view != NULL)
 			hidden.views = lappend(hidden.views, table->union_view);
-		if (table->has_other_policies)
+		if (table->may_be_left_by_barrier && hidden.views == NIL)
+		{
+			hidden.views = list_make1(table);
+			hidden.nhiding = UNKNOWN_QUALS;
+		}
+		else if (table->has_other_policies)
 			hidden.nhiding = UNKNOWN_QUALS;
 		else if (dpp_hides_rows(&hidden))
 			add_quals(&hidden, table, varno);
