@@ -42,6 +42,16 @@ ALTER TABLE ledger_4 DROP CONSTRAINT ledger_4_day_check;
 INSERT INTO ledger_4 VALUES (4998, '2024-04-01');
 ALTER TABLE ledger_4 ADD CONSTRAINT late CHECK (day >= '2024-10-01') NOT VALID;
 SELECT compare($$EXECUTE by_day ('2024-04-01')$$, 'scanned');
+
+-- It does not take another's place when its renaming is rolled back under a cursor.
+BEGIN;
+DECLARE april NO SCROLL CURSOR FOR SELECT count(*) FROM ledger WHERE day = (SELECT date '2024-04-01');
+SAVEPOINT s;
+ALTER TABLE ledger_4 RENAME CONSTRAINT late TO too_late;
+ROLLBACK TO s;
+FETCH ALL FROM april;
+COMMIT;
+SELECT count(*) FROM ledger WHERE day = (SELECT date '2024-04-01');
 DELETE FROM ledger_4 WHERE id = 4998;
 ALTER TABLE ledger_4 VALIDATE CONSTRAINT late;
 SELECT compare($$EXECUTE by_day ('2024-04-01')$$, 'scanned');

@@ -92,6 +92,21 @@ DROP TYPE noisy_range;
 DROP OPERATOR FAMILY noisy_ops USING btree;
 DROP FUNCTION noisy_compare;
 
+-- Nor is a value hashed by a user's function, or by one that an array's elements lack.
+CREATE FUNCTION frail_hash(k int, seed bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 1000 / k;
+CREATE OPERATOR CLASS frail_ops FOR TYPE int USING hash AS OPERATOR 1 =, FUNCTION 2 frail_hash(int, bigint);
+CREATE TABLE fees (k int, prices money[]) PARTITION BY HASH (k frail_ops);
+CREATE TABLE fees_even PARTITION OF fees FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE fees_odd PARTITION OF fees FOR VALUES WITH (MODULUS 2, REMAINDER 1) PARTITION BY HASH (prices);
+CREATE TABLE fees_odd_even PARTITION OF fees_odd FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE fees_odd_odd PARTITION OF fees_odd FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO fees SELECT generate_series(1, 100);
+SELECT compare($$SELECT k FROM fees WHERE CASE WHEN (SELECT true) THEN k IN (0, 5) END$$);
+SELECT compare($$SELECT k FROM fees WHERE CASE WHEN (SELECT true) THEN prices = '{1}' END$$);
+DROP TABLE fees;
+DROP OPERATOR FAMILY frail_ops USING hash;
+DROP FUNCTION frail_hash;
+
 -- A worker fails while the leader is busy with a value.  The query ends with the worker's error.
 CREATE TABLE imports (id int, ref text, parts int);
 INSERT INTO imports VALUES (0, repeat('ab', 40) || 'c-13', 1);

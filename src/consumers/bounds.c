@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "pg_dpp/bounds.h"
 #include "pg_dpp/catalog_cache.h"
@@ -36,6 +37,24 @@ typedef struct DppNumberedOid
 	Oid oid; /* first, so that oid_cmp() can compare these */
 	int number;
 } DppNumberedOid;
+
+/*
+ * We hash values that no row may ever have had.  So the function must not be a user's.
+ * That of an array, a range or a row fails if the parts have none, as in money[].
+ */
+static bool
+can_hash(PartitionKey key, int column)
+{
+	if (!dpp_function_is_compiled(key->partsupfunc[column].fn_oid))
+		return false;
+	if (get_typtype(key->partopcintype[column]) != TYPTYPE_PSEUDO)
+		return true;
+
+	TypeCacheEntry *type =
+		lookup_type_cache(getBaseType(key->parttypid[column]), TYPECACHE_HASH_EXTENDED_PROC);
+
+	return OidIsValid(type->hash_extended_proc);
+}
 
 /* The order of one key column.  For a hash key, any with the same equality will do. */
 static DppOrder *
@@ -51,7 +70,7 @@ key_order(PartitionKey key, int column)
 
 	Oid equality = get_opfamily_member(opfamily, input_type, input_type, HTEqualStrategyNumber);
 
-	if (!OidIsValid(equality))
+	if (!OidIsValid(equality) || !can_hash(key, column))
 		return NULL;
 	return dpp_order_of_operator(equality, key->parttypid[column], key->partcollation[column],
 								 &strategy);

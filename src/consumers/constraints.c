@@ -14,6 +14,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
@@ -135,6 +136,13 @@ constraint_facts(DppHierarchy *hierarchy, Relation member)
 	Snapshot snapshot = hierarchy->scope->parent->state->es_snapshot;
 	List *facts = NIL;
 
+	/*
+	 * When RENAME CONSTRAINT is rolled back under a cursor, the server only marks the open
+	 * member as outdated.  Its constraints, which are sorted by name, would be remembered
+	 * in the wrong order.  Opening it again brings it up to date.
+	 */
+	if (!member->rd_isvalid)
+		table_close(table_open(RelationGetRelid(member), NoLock), NoLock);
 	if (RelationGetDescr(member)->constr == NULL)
 		return NIL;
 	if (RelationGetDescr(member)->constr->num_check > 0)
