@@ -57,6 +57,20 @@ SET min_parallel_table_scan_size = 0;
 SELECT compare(:'days' || 'n > 0) SELECT id FROM sales JOIN days USING (day)', 'Gather partitions producers');
 SELECT compare(:'days' || '1 / n < 5) SELECT id FROM sales JOIN days USING (day) WHERE amount < 0', 'Gather partitions');
 
+-- A partial index that only the join makes usable returns fewer rows than that look would find.
+CREATE TABLE undated AS SELECT id, day FROM sales WHERE id < 5000;
+UPDATE undated SET day = NULL WHERE id % 2 = 0;
+CREATE INDEX ON undated (id) WHERE day IS NOT NULL;
+ANALYZE undated;
+DELETE FROM undated WHERE day IS NOT NULL;
+SET enable_seqscan = off;
+SET enable_bitmapscan = off;
+SET min_parallel_index_scan_size = 0;
+SELECT compare(:'days' || '1 / n < 5) SELECT id FROM undated JOIN days USING (day)', 'Gather Index_Scan');
+RESET enable_seqscan;
+RESET enable_bitmapscan;
+DROP TABLE undated;
+
 -- A key that is parallel restricted stays in the leader.
 SET parallel_leader_participation = off;
 SELECT set_config('regress.pid', pg_backend_pid()::text, false) IS NOT NULL;

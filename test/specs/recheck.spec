@@ -42,6 +42,22 @@ step merge
 	MERGE INTO facts f USING wanted w ON f.key = w.key
 	WHEN MATCHED THEN UPDATE SET mark = name;
 }
+step by_union
+{
+	WITH c AS MATERIALIZED (SELECT key FROM facts)
+	UPDATE wanted w SET name = u.key FROM (TABLE c UNION ALL SELECT 0) u WHERE u.key = w.key
+	RETURNING w.*;
+}
+step by_shared
+{
+	WITH c AS (SELECT key FROM facts)
+	SELECT w.* FROM wanted w JOIN (TABLE c UNION ALL TABLE c) u USING (key) FOR UPDATE OF w;
+}
+step by_cte
+{
+	WITH c AS MATERIALIZED (SELECT key FROM facts)
+	UPDATE wanted w SET name = c.key FROM c WHERE c.key = w.key RETURNING w.*;
+}
 step marked		{ SELECT * FROM facts WHERE mark IS NOT NULL ORDER BY id, key; }
 step skipped	{ SELECT partitions_skipped > 0 AS partitions FROM dpp.stats; }
 
@@ -67,3 +83,13 @@ permutation merge_join w_facts update w_commit marked skipped
 
 permutation stock w_facts merge w_commit marked skipped
 permutation w_facts merge w_commit marked skipped
+
+# Under a UNION ALL the recheck reads a CTE's stored rows again, and finds key 11 among them.
+permutation stock merge_join w_wanted by_union w_commit
+permutation merge_join w_wanted by_union w_commit
+permutation stock merge_join w_wanted by_shared w_commit
+permutation merge_join w_wanted by_shared w_commit
+
+# Otherwise it has only the row that had joined, so the CTE keeps its filter.
+permutation stock merge_join w_wanted by_cte w_commit skipped
+permutation merge_join w_wanted by_cte w_commit skipped

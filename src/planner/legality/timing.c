@@ -350,6 +350,33 @@ keys_may_change(DppPlanner *planner, const DppWay *way, const Keepers *keepers)
 }
 
 /*
+ * May EvalPlanQual read this CTE again?  It shares the rows that the query has stored,
+ * though the changed row may have a key that no filter has seen.  Most scans just return
+ * the row that they had, by their row mark.  But the branches of a UNION ALL have none:
+ *
+ *	WITH c AS MATERIALIZED (...) UPDATE t SET ... FROM (TABLE c UNION ALL TABLE d) u WHERE u.k = t.k
+ */
+static bool
+is_read_by_recheck(const DppPlanner *planner, const DppNode *reader)
+{
+	for (const DppNode *node = reader; node != NULL; node = node->parent)
+	{
+		const Plan *plan = node->plan;
+
+		if (IsA(plan, LockRows))
+			return true;
+		if (IsA(plan, ModifyTable))
+			return ((const ModifyTable *) plan)->rowMarks != NIL;
+		if (!IsA(plan, CteScan) && !IsA(plan, SubqueryScan))
+			continue;
+		foreach_node(PlanRowMark, mark, planner->stmt->rowMarks)
+			if (mark->rti == ((const Scan *) plan)->scanrelid)
+				return false;
+	}
+	return false;
+}
+
+/*
  * A Sort or a Hash that is rescanned returns the rows that it has, unless its
  * parameters have changed.  In
  *
@@ -375,7 +402,11 @@ dpp_rule_kept_rows(const DppInquiry *inquiry)
 	if (candidate->start != candidate->owner && dpp_changes(candidate->start)->must_repeat)
 		return DPP_ROWS_ARE_KEPT;
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
-		if (dpp_changes(hop->child)->must_repeat)
+		if (dpp_changes(hop->child)->must_repeat ||
+			(candidate->filters != NIL && IsA(hop->node->plan, CteScan) &&
+			 is_read_by_recheck(inquiry->planner, hop->node)))
 			return DPP_ROWS_ARE_KEPT;
+	if (candidate->filters != NIL && is_read_by_recheck(inquiry->planner, inquiry->target->reader))
+		return DPP_ROWS_ARE_KEPT;
 	return DPP_NO_OBSTACLE;
 }
