@@ -28,11 +28,10 @@ CREATE TABLE halves_2 PARTITION OF halves FOR VALUES IN (2);
 CREATE INDEX ON halves_1 (k) WHERE 1 / b > 0;
 CREATE INDEX ON halves_2 (k) WHERE a > 0;
 INSERT INTO halves VALUES (1, 1, 1), (2, 1, 0);
+INSERT INTO halves SELECT 1 + i % 2, 0, 2 FROM generate_series(1, 10000) i;
 ANALYZE halves;
 CREATE VIEW positive AS SELECT k FROM halves WHERE a > 0 AND 1 / b > 0;
-SET enable_seqscan = off;
-SELECT compare('SELECT id FROM sales JOIN (TABLE positive LIMIT 5) p ON k = shop WHERE amount + 1 < 0', 'Hash_Join');
-RESET enable_seqscan;
+SELECT compare('SELECT id FROM sales JOIN (TABLE positive LIMIT 5) p ON k = shop WHERE amount + 1 < 0', 'Hash_Join Index_Scan');
 DROP VIEW positive;
 DROP TABLE halves;
 
@@ -58,8 +57,7 @@ SELECT compare(:'days' || 'n > 0) SELECT id FROM sales JOIN days USING (day)', '
 SELECT compare(:'days' || '1 / n < 5) SELECT id FROM sales JOIN days USING (day) WHERE amount < 0', 'Gather partitions');
 
 -- A partial index that only the join makes usable returns fewer rows than that look would find.
-CREATE TABLE undated AS SELECT id, day FROM sales WHERE id < 5000;
-UPDATE undated SET day = NULL WHERE id % 2 = 0;
+CREATE TABLE undated AS SELECT id, CASE WHEN id % 2 = 0 THEN day END AS day FROM sales WHERE id < 5000;
 CREATE INDEX ON undated (id) WHERE day IS NOT NULL;
 ANALYZE undated;
 DELETE FROM undated WHERE day IS NOT NULL;
