@@ -126,3 +126,14 @@ SELECT compare($$SELECT id, labels FROM (SELECT * FROM sales WHERE amount + 1 < 
                  JOIN (SELECT min(day) AS day, array_agg(label) AS labels FROM labelled) l USING (day)$$, 'Hash_Join');
 DROP TABLE labelled;
 DROP DOMAIN label;
+
+-- A worker opens the first partition, and those that it reads.
+CREATE FUNCTION locked_here(date) RETURNS bigint STABLE PARALLEL SAFE LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation::regclass::text LIKE 'sales\_%';
+END $$;
+SET parallel_leader_participation = off;
+SELECT max(locked_here(day)) <= 2 AS opens_few FROM sales WHERE day + 1 = '2024-03-05';
+SELECT compare($$SELECT count(*), sum(amount) FROM sales WHERE day + 1 = '2024-03-05'$$, 'partitions Parallel_Append');
+RESET parallel_leader_participation;
+DROP FUNCTION locked_here;

@@ -66,6 +66,7 @@ typedef struct DppPruneState
 
 	struct DppMerge *merge;
 	struct DppClaims *claims;
+	shm_toc *toc;		 /* in a worker: where a child that has waited finds its shared memory */
 	List *async_appends; /* each begins with a DppChild */
 } DppPruneState;
 

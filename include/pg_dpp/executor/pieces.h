@@ -11,7 +11,8 @@
 /* A member of a hierarchy. */
 typedef struct DppPiece
 {
-	Relation relation;
+	Oid relid;
+	Index varno;
 	Oid parent;			 /* the table of which it is a partition, if any */
 	Cost cost;			 /* of scanning it once */
 	Cost first_row_cost; /* of the part of that scan up to its first row */
@@ -37,6 +38,7 @@ typedef struct DppRanked
 } DppRanked;
 
 /* pieces.c */
+extern Relation dpp_piece_relation(const DppSieve *sieve, const DppPiece *piece);
 extern DppConsumerSet dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece,
 											  Cost at_stake);
 extern void dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers);

@@ -7,6 +7,14 @@
 
 #include "pg_dpp/executor/sieve.h"
 
+/* Can a child's ExecInitNode() wait until the child is needed? */
+typedef enum DppWaiting
+{
+	DPP_NEVER_WAITS,
+	DPP_WAITS_IN_WORKER, /* a sequential scan with shared memory, which the leader must set up */
+	DPP_WAITS,
+} DppWaiting;
+
 /* The node's outer plan is the Append or Merge Append that it stands for, or its only child. */
 typedef struct DppPruneSpec
 {
@@ -21,7 +29,7 @@ typedef struct DppPruneSpec
 	/* For each child: */
 	List *child_sieve;	/* its position in "sieves", or -1 if it is never skipped, */
 	List *child_parent; /* the table of which it is a partition, */
-	List *child_waits;	/* and whether its ExecInitNode() can wait until it is needed */
+	List *child_waits;	/* and a DppWaiting */
 } DppPruneSpec;
 
 extern const CustomScanMethods dpp_prune_methods;

@@ -43,7 +43,8 @@ bool
 dpp_async_takes(const DppPruneState *state, const DppChild *child)
 {
 	return has_async_children(state) &&
-		   (child->plan->async_capable || list_nth_int(state->spec.child_waits, child->number));
+		   (child->plan->async_capable ||
+			list_nth_int(state->spec.child_waits, child->number) == DPP_WAITS);
 }
 
 /* The Append of exactly these children, or NULL if none has been made. */

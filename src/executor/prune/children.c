@@ -14,6 +14,8 @@
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "common/int.h"
+#include "executor/nodeCustom.h"
+#include "executor/nodeSeqscan.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
@@ -53,10 +55,16 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 		cached = CACHED_PAGES * random_page_cost;
 
 	/*
-	 * The table is opened now even if its scan waits.  That is what makes the
-	 * server refuse to truncate, alter or drop it under an open cursor.
+	 * The table is opened now even if its scan waits.  That is what makes the server
+	 * refuse to truncate, alter or drop it under an open cursor.  A worker need not, and
+	 * with its empty caches would take milliseconds over tables that others read.
 	 */
-	return (DppPiece){.relation = dpp_range_table_relation(estate, ((Scan *) scan)->scanrelid),
+	Index varno = ((Scan *) scan)->scanrelid;
+
+	if (!IsParallelWorker())
+		dpp_range_table_relation(estate, varno);
+	return (DppPiece){.relid = exec_rt_fetch(varno, estate)->relid,
+					  .varno = varno,
 					  .parent = parent,
 					  .cost = Max(plan->total_cost - cached, MIN_SCAN_COST),
 					  .first_row_cost = Max(first_row - cached, MIN_SCAN_COST),
@@ -103,6 +111,15 @@ children_may_wait(const DppPruneState *state)
 		   !(dpp_is_in_cursor() && dpp_calls_users_function(estate->es_plannedstmt));
 }
 
+static bool
+can_wait(const DppPruneState *state, const DppChild *child)
+{
+	DppWaiting waiting = list_nth_int(state->spec.child_waits, child->number);
+
+	return waiting == DPP_WAITS || (waiting == DPP_WAITS_IN_WORKER && IsParallelWorker() &&
+									state->node.css.ss.ps.plan->parallel_aware);
+}
+
 /*
  * Initializes the children that cannot wait.  The first member of each hierarchy is
  * among them: all have the same expressions, so it raises the errors that the
@@ -119,8 +136,7 @@ init_first_children(DppPruneState *state)
 	{
 		if (dpp_async_takes(state, child))
 			asynchronous = bms_add_member(asynchronous, child->position);
-		else if (!may_wait || !list_nth_int(state->spec.child_waits, child->number) ||
-				 !bms_is_member(child->sieve, represented))
+		else if (!may_wait || !can_wait(state, child) || !bms_is_member(child->sieve, represented))
 		{
 			dpp_child_init(state, child);
 			if (child->sieve >= 0)
@@ -200,6 +216,18 @@ dpp_children_begin(DppPruneState *state)
 			hold_indexes(state, child->plan);
 }
 
+/* Does for a scan that has waited in a worker what the server did for the others at its start. */
+static void
+attach_late(const DppPruneState *state, PlanState *scan)
+{
+	ParallelWorkerContext context = {.toc = state->toc};
+
+	if (IsA(scan, SeqScanState))
+		ExecSeqScanInitializeWorker((SeqScanState *) scan, &context);
+	else
+		ExecCustomScanInitializeWorker(castNode(CustomScanState, scan), &context);
+}
+
 /*
  * Initializes a child.  That checks the right to execute its functions, so it is
  * done as the role that started the query: another may be fetching from a cursor
@@ -224,6 +252,8 @@ dpp_child_init(DppPruneState *state, DppChild *child)
 	child->state = ExecInitNode(child->plan, estate, state->eflags);
 	estate->es_jit_flags = jit_flags;
 	SetUserIdAndSecContext(user, security);
+	if (state->toc != NULL && child->plan->parallel_aware)
+		attach_late(state, child->state);
 
 	state->node.css.custom_ps = lappend(state->node.css.custom_ps, child->state);
 	MemoryContextSwitchTo(old);

@@ -11,11 +11,19 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/pieces.h"
 #include "pg_dpp/settings.h"
+
+/* The piece's table, which stays open until the query ends. */
+Relation
+dpp_piece_relation(const DppSieve *sieve, const DppPiece *piece)
+{
+	return dpp_range_table_relation(sieve->hierarchy.scope->parent->state, piece->varno);
+}
 
 /* The consumers that have not been asked about a piece, and now that so much is at stake should be. */
 DppConsumerSet
@@ -42,8 +50,9 @@ dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 	sieve->hierarchy.member_cost = piece->cost_spent + piece->cost;
 	for (int i = 0; consumers >> i != 0; i++)
 		if (consumers & (1 << i))
-			piece->facts = list_concat(
-				piece->facts, dpp_consumers[i]->member_facts(&sieve->hierarchy, piece->relation));
+			piece->facts =
+				list_concat(piece->facts, dpp_consumers[i]->member_facts(
+											  &sieve->hierarchy, dpp_piece_relation(sieve, piece)));
 	dpp_timer_stop(&timer);
 	piece->asked |= consumers;
 	if (consumers != 0)
@@ -55,15 +64,16 @@ dpp_piece_load_facts(DppSieve *sieve, DppPiece *piece, DppConsumerSet consumers)
 List *
 dpp_piece_open_ranges(DppSieve *sieve, const DppPiece *piece)
 {
+	Relation member = dpp_piece_relation(sieve, piece);
 	List *readers = NIL;
 
-	if (!RELKIND_HAS_STORAGE(piece->relation->rd_rel->relkind) ||
-		piece->relation->rd_tableam != GetHeapamTableAmRoutine())
+	if (!RELKIND_HAS_STORAGE(member->rd_rel->relkind) ||
+		member->rd_tableam != GetHeapamTableAmRoutine())
 		return NIL;
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
 		if ((sieve->spec->consumers & (1 << i)) && dpp_consumers[i]->open_ranges != NULL)
-			readers = list_concat(
-				readers, dpp_consumers[i]->open_ranges(&sieve->hierarchy, piece->relation));
+			readers =
+				list_concat(readers, dpp_consumers[i]->open_ranges(&sieve->hierarchy, member));
 	return readers;
 }
 
@@ -114,8 +124,9 @@ dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece)
 void
 dpp_piece_lock(DppSieve *sieve, DppPiece *piece)
 {
-	if (piece->needs_lock)
-		PredicateLockRelation(piece->relation, sieve->hierarchy.scope->parent->state->es_snapshot);
+	if (piece->needs_lock && IsolationIsSerializable())
+		PredicateLockRelation(dpp_piece_relation(sieve, piece),
+							  sieve->hierarchy.scope->parent->state->es_snapshot);
 	piece->needs_lock = false;
 }
 
@@ -131,7 +142,7 @@ judge_bounds_alone(DppSieve *sieve, DppPiece *piece)
 		OidIsValid(piece->parent))
 	{
 		piece->search = dpp_bounds_search_create(&sieve->hierarchy);
-		dpp_bounds_search_add(piece->search, 0, RelationGetRelid(piece->relation), piece->parent);
+		dpp_bounds_search_add(piece->search, 0, piece->relid, piece->parent);
 	}
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
 		if (verdict == NULL &&

@@ -165,6 +165,7 @@ attach(CustomScanState *node, shm_toc *toc, void *memory)
 
 	dpp_tally_attach(&state->node.tally, memory);
 	state->claims = dpp_claims_size(state) > 0 ? (void *) claims : NULL;
+	state->toc = IsParallelWorker() ? toc : NULL;
 	if (IsParallelWorker())
 		dpp_order_adopt(state, turns);
 	else

@@ -61,7 +61,7 @@ create_search(DppPruner *pruner)
 		return;
 	for (int i = -1; (i = bms_next_member(pruner->members, i)) >= 0;)
 		if (OidIsValid(pruner->pieces[i].parent))
-			dpp_bounds_search_add(pruner->search, i, RelationGetRelid(pruner->pieces[i].relation),
+			dpp_bounds_search_add(pruner->search, i, pruner->pieces[i].relid,
 								  pruner->pieces[i].parent);
 }
 

@@ -83,7 +83,8 @@ static void
 guess_by_blocks(DppSieve *sieve, DppPiece *piece, DppRanked *ranked)
 {
 	List *readers = dpp_piece_open_ranges(sieve, piece);
-	BlockNumber nblocks = readers != NIL ? RelationGetNumberOfBlocks(piece->relation) : 0;
+	BlockNumber nblocks =
+		readers != NIL ? RelationGetNumberOfBlocks(dpp_piece_relation(sieve, piece)) : 0;
 
 	foreach_ptr(DppRanges, ranges, readers)
 	{
@@ -101,8 +102,7 @@ dpp_rank_by_known_facts(DppSieve *sieve, DppPiece *piece, int position)
 	List *facts = NIL;
 
 	if ((sieve->spec->consumers & DPP_BOUNDS_CONSUMER) && OidIsValid(piece->parent))
-		facts = list_make1(
-			dpp_bounds_facts(&sieve->hierarchy, RelationGetRelid(piece->relation), piece->parent));
+		facts = list_make1(dpp_bounds_facts(&sieve->hierarchy, piece->relid, piece->parent));
 	foreach_ptr(DppFacts, known, piece->facts)
 		facts = lappend(facts, known->region);
 	return dpp_rank_facts(sieve, list_length(facts) == 1 ? linitial(facts) : dpp_region_and(facts),

@@ -47,7 +47,8 @@ create_sieve(DppScanState *scan)
 	else
 		scan->sieve =
 			dpp_prune_sieve(dpp_param_get(ps, scan->spec.prune_param), scan->spec.prune_sieve);
-	scan->piece = (DppPiece){.relation = scan->relation,
+	scan->piece = (DppPiece){.relid = RelationGetRelid(scan->relation),
+							 .varno = ((Scan *) ps->plan)->scanrelid,
 							 .parent = scan->spec.parent,
 							 .cost = ps->plan->total_cost,
 							 .needs_lock = true};

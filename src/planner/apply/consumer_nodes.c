@@ -138,19 +138,16 @@ scan_of_child(const DppNode *child)
 }
 
 /*
- * Can a member be initialized long after the rest of the plan, or never?  A scan
- * that participants share must be there when their memory is set up.  A subquery
- * shares its state with the rest of the plan.  And a foreign data wrapper may do
- * anything at that point.
+ * Does a member's initialization concern more than itself?  A subquery shares its state
+ * with the rest of the plan.  And a foreign data wrapper may do anything at that point.
  */
 static bool
-can_wait(const DppPlanner *planner, const DppNode *child, Scan *scan)
+has_ties(const DppPlanner *planner, const DppNode *child, Scan *scan)
 {
-	if (scan == NULL || scan->plan.parallel_aware || IsA(scan, ForeignScan) ||
-		IsA(scan, SampleScan))
-		return false;
-	if (planner->stmt->subplans == NIL)
+	if (IsA(scan, ForeignScan) || IsA(scan, SampleScan))
 		return true;
+	if (planner->stmt->subplans == NIL)
+		return false;
 
 	List *exprs = dpp_scan_quals(scan);
 
@@ -165,12 +162,29 @@ can_wait(const DppPlanner *planner, const DppNode *child, Scan *scan)
 	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
 	{
 		if (plan->initPlan != NIL)
-			return false;
+			return true;
 		exprs = lappend(lappend(exprs, plan->targetlist), plan->qual);
 		if (IsA(plan, Result))
 			exprs = lappend(exprs, ((Result *) plan)->resconstantqual);
 	}
-	return !contain_subplans((Node *) exprs);
+	return contain_subplans((Node *) exprs);
+}
+
+/* A scan that participants share must be there when the leader sets up their memory. */
+static DppWaiting
+waiting_of(const DppPlanner *planner, const DppNode *child, Scan *scan)
+{
+	if (scan == NULL || has_ties(planner, child, scan))
+		return DPP_NEVER_WAITS;
+	if (!scan->plan.parallel_aware)
+		return DPP_WAITS;
+
+	bool is_sequential =
+		IsA(scan, SeqScan) ||
+		(IsA(scan, CustomScan) && ((CustomScan *) scan)->methods == &dpp_scan_methods &&
+		 outerPlan(scan) == NULL);
+
+	return is_sequential && *child->link == &scan->plan ? DPP_WAITS_IN_WORKER : DPP_NEVER_WAITS;
 }
 
 /*
@@ -189,7 +203,7 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
 
 		prune->child_sieve = lappend_int(prune->child_sieve, scan != NULL ? child->sieve - 1 : -1);
 		prune->child_parent = lappend_oid(prune->child_parent, child->partition_of);
-		prune->child_waits = lappend_int(prune->child_waits, can_wait(planner, child, scan));
+		prune->child_waits = lappend_int(prune->child_waits, waiting_of(planner, child, scan));
 		if (scan != NULL)
 			relids = bms_add_member(relids, (int) scan->scanrelid);
 
