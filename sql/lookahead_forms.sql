@@ -86,4 +86,14 @@ SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at), (SELE
 SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at),
                         (SELECT FROM (SELECT one FROM labels UNION ALL SELECT other FROM labels) u GROUP BY one) g');
 
+-- An aggregate may sort by a user's operator too.
+CREATE FUNCTION pg_temp.picky(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1 / (a - b); END';
+CREATE OPERATOR pg_temp.<<< (LEFTARG = int, RIGHTARG = int, FUNCTION = int4lt);
+CREATE OPERATOR CLASS pg_temp.picky_ops FOR TYPE int USING btree
+AS OPERATOR 1 pg_temp.<<<, OPERATOR 3 =, FUNCTION 1 pg_temp.picky(int, int);
+SELECT pg_temp.guessed(format($$SELECT level FROM readings JOIN alarms USING (at),
+                                (SELECT count(level ORDER BY level::int USING %s) FROM readings WHERE false) g$$, operator))
+FROM unnest(ARRAY['<', 'OPERATOR(pg_temp.<<<)']) operator;
+DROP OPERATOR FAMILY pg_temp.picky_ops USING btree;
+
 DROP TABLE readings, resets, alarms, labels;

@@ -366,6 +366,14 @@ inspect_sublink(Inspection *inspection, const SubLink *sublink)
 	}
 }
 
+/* Sorting or grouping may call a user's operator, also for the parts of a row or an array. */
+static bool
+comparing_may_fail(const SortGroupClause *key)
+{
+	return Max(key->eqop, key->sortop) >= FirstGenbkiObjectId || key->eqop == RECORD_EQ_OP ||
+		   key->eqop == ARRAY_EQ_OP;
+}
+
 /* Copies an expression without the parts that premises cover, and without its subqueries. */
 static Node *
 without_premises(Node *node, void *arg)
@@ -373,6 +381,8 @@ without_premises(Node *node, void *arg)
 	Inspection *inspection = arg;
 
 	inspection->is_refused |= ++inspection->visits > MAX_VISITS;
+	if (node != NULL && IsA(node, SortGroupClause))
+		inspection->is_refused |= comparing_may_fail((SortGroupClause *) node);
 	if (node == NULL || inspection->is_refused || IsA(node, Var) || IsA(node, Const) ||
 		IsA(node, SortGroupClause))
 		return node;
@@ -535,14 +545,6 @@ frame_may_fail(const WindowClause *window)
 {
 	return (window->startOffset != NULL && !is_natural_number(window->startOffset)) ||
 		   (window->endOffset != NULL && !is_natural_number(window->endOffset));
-}
-
-/* Sorting or grouping may call a user's operator, also for the parts of a row or an array. */
-static bool
-comparing_may_fail(const SortGroupClause *key)
-{
-	return Max(key->eqop, key->sortop) >= FirstGenbkiObjectId || key->eqop == RECORD_EQ_OP ||
-		   key->eqop == ARRAY_EQ_OP;
 }
 
 /* Strings have none where two were mixed, as by a UNION ALL, and then cannot be compared. */
