@@ -204,3 +204,35 @@ SELECT compare('SELECT * FROM generate_series(1, 3) g LEFT JOIN (' || :'mixed' |
 DROP TABLE visits;
 DROP FUNCTION is_odd;
 DROP ROLE regress_dpp_guest;
+
+-- A column can also be renamed before workers start: between a client's Bind and Execute, or
+-- as here while the server prunes.  They then leave that partition's columns alone.
+CREATE TABLE pairs (a int, b int) PARTITION BY RANGE (a);
+CALL range_partitions('pairs', ARRAY[0, 100, 200]);
+INSERT INTO pairs SELECT i, -i FROM generate_series(0, 199) i;
+CREATE TABLE nothing (k int) PARTITION BY LIST (k);
+CALL list_partitions('nothing', ARRAY[1, 2]);
+CREATE FUNCTION run_once() RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE current_setting('regress.command');
+    RETURN length(set_config('regress.command', '', true));
+END $$;
+CREATE FUNCTION zero() RETURNS int LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN CASE WHEN current_setting('regress.command') = '' THEN 0 ELSE run_once() END;
+BEGIN;
+SET LOCAL regress.command = '';
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL parallel_leader_participation = off;
+SET LOCAL pg_dpp.disabled_techniques = lookahead;
+PREPARE teens AS SELECT count(*) FROM pairs WHERE a / 10 = 1 AND b < 0 UNION ALL SELECT count(*) FROM nothing WHERE k = zero() ORDER BY 1;
+EXECUTE teens;
+SET LOCAL regress.command = 'ALTER TABLE pairs DETACH PARTITION pairs_1; ALTER TABLE pairs_1 RENAME a TO c; ALTER TABLE pairs_1 RENAME b TO a; ALTER TABLE pairs_1 RENAME c TO b';
+EXECUTE teens;
+SELECT relispartition FROM pg_class WHERE relname = 'pairs_1';
+ROLLBACK;
+DROP TABLE pairs, nothing;
+DROP FUNCTION zero, run_once;

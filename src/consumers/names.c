@@ -13,10 +13,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "utils/hsearch.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/consumer.h"
@@ -64,6 +67,44 @@ read_column_maps(const DppHierarchy *hierarchy)
 	return maps;
 }
 
+/* Has our transaction altered a column of the table, in the given command or a later one? */
+static bool
+was_altered_since(Relation table, CommandId command)
+{
+	bool was_altered = false;
+
+	for (int column = 1; column <= RelationGetNumberOfAttributes(table) && !was_altered; column++)
+	{
+		HeapTuple row = SearchSysCache2(ATTNUM, ObjectIdGetDatum(RelationGetRelid(table)),
+										Int16GetDatum((int16) column));
+
+		if (!HeapTupleIsValid(row))
+			return true;
+		was_altered = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
+					  HeapTupleHeaderGetCmin(row->t_data) >= command;
+		ReleaseSysCache(row);
+	}
+	return was_altered;
+}
+
+/*
+ * A worker's plan has no AppendRelInfos, and a client may run commands between its Bind
+ * and its Execute.  If those may have renamed a column, no name is to match.
+ */
+static TupleDesc
+root_columns_in_worker(Relation root, Relation member, CommandId command)
+{
+	if (RelationGetRelid(member) == RelationGetRelid(root) ||
+		!(was_altered_since(root, command) || was_altered_since(member, command)))
+		return RelationGetDescr(root);
+
+	TupleDesc nameless = CreateTupleDescCopy(RelationGetDescr(root));
+
+	for (int i = 0; i < nameless->natts; i++)
+		TupleDescAttr(nameless, i)->attname = (NameData){0};
+	return nameless;
+}
+
 /*
  * The root's columns, under the names that they now have in a member or a level.  So
  * dpp_same_column() works between the two.  The result is in the current memory context
@@ -74,10 +115,13 @@ dpp_root_columns(DppHierarchy *hierarchy, Relation member)
 {
 	TupleDesc root = RelationGetDescr(hierarchy->root);
 	TupleDesc named = root;
+	CommandId command = hierarchy->scope->parent->state->es_snapshot->curcid;
 
 	/* Our locks keep other sessions from renaming anything. */
-	if (GetCurrentCommandId(false) == hierarchy->scope->parent->state->es_snapshot->curcid)
+	if (GetCurrentCommandId(false) == command)
 		return root;
+	if (IsParallelWorker())
+		return root_columns_in_worker(hierarchy->root, member, command);
 	if (hierarchy->column_maps == NULL)
 		hierarchy->column_maps = read_column_maps(hierarchy);
 

@@ -231,7 +231,12 @@ dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_integers, Dat
 	{
 		*number = dpp_layout_column(layout, column);
 		if (*number == InvalidAttrNumber)
-			elog(ERROR, "child table lacks column %d of its parent", column);
+		{
+			/* A worker may not know which it is; see names.c. */
+			memset(values, 0, sizeof(Datum) * batch->count);
+			memset(states, DPP_NOT_AT_HAND, batch->count);
+			return true;
+		}
 		describe_attributes(layout, *number);
 	}
 	if (batch->slot != NULL)
