@@ -45,8 +45,7 @@ SELECT fetches_little('keys with quotes', :'quoted', 18);
 -- The shard's own conditions and order stay as they are.
 SELECT fetches_little('beside a remote condition', :'quoted' || $$ WHERE note <> ' ORDER BY ' AND store >= 10$$, 12);
 
--- This join builds first in every run.  An inner one might not, so it sends no keys to scans that can fail.
-SELECT $$SELECT s, (SELECT sum(product) FROM sales RIGHT JOIN segments USING (customer) WHERE segment = s)
+SELECT $$SELECT s, (SELECT sum(product) FROM sales JOIN segments USING (customer) WHERE segment = s)
          FROM unnest(ARRAY[10, 1000, 10]) s$$ AS rescanned \gset
 SET enable_async_append = on;
 SELECT fetches_little('asynchronous rescans send new keys', :'rescanned', 1020);

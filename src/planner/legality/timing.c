@@ -158,7 +158,12 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
 
 	if (bms_is_empty(build->plan->extParam) && (child == build || !moves_build))
 		return false;
-	return dpp_traits(planner, child)->may_fail || dpp_traits(planner, build)->is_volatile;
+
+	/* A probe side without parameters has the same first row in every run, or never has one. */
+	bool is_same = child != build && bms_is_empty(child->plan->extParam);
+
+	return (!is_same && dpp_traits(planner, child)->may_fail) ||
+		   dpp_traits(planner, build)->is_volatile;
 }
 
 /*
