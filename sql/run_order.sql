@@ -35,6 +35,17 @@ SELECT compare('SELECT id FROM sales JOIN (TABLE positive LIMIT 5) p ON k = shop
 DROP VIEW positive;
 DROP TABLE halves;
 
+-- An aggregate can sort by a user's operator class.
+CREATE FUNCTION picky(a int, b int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1 / (a - b); END';
+CREATE OPERATOR <<< (LEFTARG = int, RIGHTARG = int, FUNCTION = int4lt);
+CREATE OPERATOR CLASS picky_ops FOR TYPE int USING btree AS OPERATOR 1 <<<, OPERATOR 3 =, FUNCTION 1 picky(int, int);
+SELECT compare($$SELECT * FROM sales JOIN (SELECT count(month ORDER BY month USING <<<) AS n, min(DISTINCT day) AS a, max(DISTINCT day) AS b
+                                            FROM calendar) c ON n = id
+                 WHERE amount + 1 < 0$$, 'Hash_Join');
+DROP OPERATOR FAMILY picky_ops USING btree;
+DROP OPERATOR <<< (int, int);
+DROP FUNCTION picky;
+
 -- With an empty build it reads one probe row.  A shared CTE is not made to look for another.
 CREATE FUNCTION pg_temp.never(int) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN false; END';
 SELECT compare($$WITH s AS (SELECT * FROM sales WHERE 1 / (id - 19520) < 5)

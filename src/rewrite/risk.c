@@ -186,10 +186,13 @@ aggregate_risk(Aggref *aggregate)
 	if (DO_AGGSPLIT_COMBINE(aggregate->aggsplit) && entry != NULL && entry->proof != NULL)
 		return DPP_RISK_NONE;
 
-	/* DISTINCT and ORDER BY call the comparisons of the arguments' types. */
+	/* DISTINCT and ORDER BY call the comparisons of the arguments' types, or those that USING names. */
 	if ((aggregate->aggdistinct != NIL || aggregate->aggorder != NIL) &&
 		has_open_type((Node *) aggregate->args, NULL))
 		return Max(risk, DPP_RISK_USER);
+	foreach_node(SortGroupClause, key, aggregate->aggorder)
+		if (key->sortop >= FirstGenbkiObjectId)
+			return Max(risk, DPP_RISK_USER);
 	return risk;
 }
 
