@@ -106,6 +106,22 @@ SELECT compare($$SELECT k FROM fees WHERE CASE WHEN (SELECT true) THEN prices = 
 DROP TABLE fees;
 DROP OPERATOR FAMILY frail_ops USING hash;
 DROP FUNCTION frail_hash;
+CREATE TYPE coin AS ENUM ('heads', 'edge');
+CREATE FUNCTION frail_hash(k coin, seed bigint) RETURNS bigint LANGUAGE sql IMMUTABLE RETURN 1 / (k <> 'edge')::int;
+CREATE FUNCTION same_side(coin, coin) RETURNS bool LANGUAGE internal IMMUTABLE STRICT AS 'enum_eq';
+CREATE FUNCTION hash_coin(coin) RETURNS int LANGUAGE internal IMMUTABLE STRICT AS 'hashenum';
+CREATE OPERATOR = (LEFTARG = coin, RIGHTARG = coin, FUNCTION = same_side);
+CREATE OPERATOR CLASS coin_ops DEFAULT FOR TYPE coin USING hash
+    AS OPERATOR 1 =, FUNCTION 1 hash_coin(coin), FUNCTION 2 frail_hash(coin, bigint);
+CREATE OPERATOR CLASS coin_ops DEFAULT FOR TYPE coin USING btree AS OPERATOR 3 =, FUNCTION 1 (coin, coin) enum_cmp(anyenum, anyenum);
+CREATE TABLE tosses (coins coin[]) PARTITION BY HASH (coins);
+CREATE TABLE tosses_even PARTITION OF tosses FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE tosses_odd PARTITION OF tosses FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+SELECT compare($$SELECT * FROM tosses WHERE (coins = '{edge}') IS TRUE$$);
+SET client_min_messages = warning;
+DROP TABLE tosses;
+DROP TYPE coin CASCADE;
+RESET client_min_messages;
 
 -- A worker fails while the leader is busy with a value.  The query ends with the worker's error.
 CREATE TABLE imports (id int, ref text, parts int);

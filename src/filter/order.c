@@ -128,10 +128,13 @@ has_trusted_parts(Oid type, Oid collation)
 	{
 		if (field_collations != NIL)
 			collation = list_nth_oid(field_collations, foreach_current_index(part));
-		entry = lookup_type_cache(getBaseType(part), TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
+		entry = lookup_type_cache(getBaseType(part), TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC |
+														 TYPECACHE_HASH_EXTENDED_PROC);
 		if (!dpp_function_is_compiled(entry->cmp_proc) ||
 			!has_trusted_parts(entry->type_id, collation) ||
-			(OidIsValid(entry->hash_proc) && !dpp_function_is_compiled(entry->hash_proc)))
+			(OidIsValid(entry->hash_proc) && !dpp_function_is_compiled(entry->hash_proc)) ||
+			(OidIsValid(entry->hash_extended_proc) &&
+			 !dpp_function_is_compiled(entry->hash_extended_proc)))
 			return false;
 	}
 	return true;
