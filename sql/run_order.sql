@@ -9,6 +9,17 @@ SET enable_nestloop = off;
 CREATE TABLE imports AS SELECT * FROM (VALUES ('2024-07-04', 1), ('n/a', 0)) v (day, valid);
 ANALYZE imports;
 
+-- A hash join builds first if its last run had a probe row, so the run for a row without a partner matters.
+CREATE TABLE rounds AS SELECT 1 AS k UNION ALL SELECT 2 UNION ALL SELECT 1 FROM generate_series(1, 300);
+CREATE TABLE second_round AS SELECT 2 AS k;
+CREATE TABLE scores AS SELECT k, 2 - k AS divisor, j FROM generate_series(1, 2) k, generate_series(1, 200) j;
+CREATE TABLE bonuses AS SELECT 9 AS k, 1 AS j;
+ANALYZE rounds, second_round, scores, bonuses;
+SELECT compare($$SELECT k FROM rounds r JOIN second_round USING (k)
+                 WHERE NOT EXISTS (SELECT FROM scores s JOIN bonuses b USING (j)
+                                   WHERE s.k = r.k AND divisor / divisor >= divisor AND b.k < r.k OFFSET 0)$$, 'Hash_Join');
+DROP TABLE rounds, second_round, scores, bonuses;
+
 -- A hash join with an empty probe side builds nothing, so neither a key, a condition nor a subquery fails.
 \set nothing 'SELECT id FROM sales s JOIN imports i ON s.amount + 1 < 0 AND '
 SELECT compare(:'nothing' || 's.day = i.day::date', 'Hash_Join');

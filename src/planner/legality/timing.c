@@ -166,6 +166,17 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
 		   dpp_traits(planner, build)->is_volatile;
 }
 
+/* May a filter take runs away from a subquery or a loop that must have them all? */
+static bool
+may_skip_remembered_run(DppPlanner *planner, const DppCandidate *candidate)
+{
+	DppNode *start = candidate->site != NULL ? candidate->site->example : candidate->start;
+
+	return dpp_traits(planner, start)->remembers ||
+		   dpp_expression_traits(planner, (Node *) candidate->discarding).remembers ||
+		   (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->remembers);
+}
+
 /*
  * Which side a hash join starts with does not follow from the plan alone.  It builds
  * first if its last run had a probe row, and reads the whole probe side if it has kept
@@ -174,7 +185,8 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
  *	SELECT (SELECT count(*) FROM t JOIN empty USING (k) WHERE t.g = m AND 1 / t.d = 1) FROM months
  *
  * the server reads one row of "t" for the first month that has any.  Had an earlier
- * month built the table, it would read them all.
+ * month built the table, it would read them all.  A filter on "months" can matter too,
+ * as it changes which run was the last.
  *
  * A Parallel Hash Join always builds first, but not when its workers are spared.
  */
@@ -185,6 +197,8 @@ dpp_rule_first_side(const DppInquiry *inquiry)
 	const DppCandidate *candidate = inquiry->candidate;
 	bool moves_build = inquiry->target->reader != NULL;
 
+	if (may_skip_remembered_run(planner, candidate))
+		return DPP_MAY_FAIL_FURTHER_ON;
 	foreach_ptr(DppWay, way, inquiry->ways)
 	{
 		moves_build |= way->timing != DPP_AS_PLANNED;

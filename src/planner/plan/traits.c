@@ -30,6 +30,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->may_differ |= more->may_differ;
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
+	traits->remembers |= more->remembers;
 }
 
 /* A subquery that is used as a value fails if it has a second row. */
@@ -333,6 +334,22 @@ is_like(const DppNode *member, const DppNode *other)
 	return true;
 }
 
+/*
+ * A hash join builds first if its last run had a probe row.  Where both sides change
+ * from run to run, that decides whether one is started while the other is empty.
+ */
+static bool
+starts_by_last_run(DppPlanner *planner, const DppNode *node)
+{
+	Plan *plan = node->plan;
+
+	return node->is_rescanned && dpp_may_probe_first(plan) &&
+		   !dpp_join_preserves(plan, OUTER_VAR) && !bms_is_empty(outerPlan(plan)->extParam) &&
+		   !bms_is_empty(innerPlan(plan)->extParam) &&
+		   (dpp_traits(planner, dpp_child(node, OUTER_VAR))->may_fail ||
+			dpp_traits(planner, dpp_child(node, INNER_VAR))->may_fail);
+}
+
 /* The traits of a node with all below it. */
 const DppTraits *
 dpp_traits(DppPlanner *planner, DppNode *node)
@@ -356,5 +373,6 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 		previous = child;
 	}
 	traits->is_partial &= !dpp_is_gather(node->plan);
+	traits->remembers |= starts_by_last_run(planner, node);
 	return traits;
 }
