@@ -127,7 +127,10 @@ type_differs(const char *value, const PortableType *portable)
 					portable->alike);
 }
 
-/* SQL that is true if the shard stores a column.  Not every version has "attgenerated". */
+/*
+ * SQL that is true if the shard stores a column in all members of a table.  A foreign
+ * one could pass the condition on to a view.  Not every version has "attgenerated".
+ */
 static const char *
 is_stored(const char *table, const char *column)
 {
@@ -135,9 +138,12 @@ is_stored(const char *table, const char *column)
 
 	if (!SplitIdentifierString(pstrdup(column), '.', &names))
 		elog(ERROR, "invalid name of a remote column: %s", column);
-	return psprintf("EXISTS (SELECT 1 FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid"
-					" WHERE c.oid = %s::regclass AND relkind IN ('r', 'p', 'm') AND attname = %s"
-					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v')",
+	return psprintf("(SELECT bool_and(relkind IN ('r', 'p', 'm')"
+					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v') IS TRUE"
+					" FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = ANY"
+					" (ARRAY(WITH RECURSIVE m (id) AS (SELECT %s::regclass::oid UNION"
+					" SELECT inhrelid FROM pg_inherits JOIN m ON inhparent = id) TABLE m))"
+					" AND attname = %s)",
 					quote_literal_cstr(table), quote_literal_cstr(linitial(names)));
 }
 

@@ -31,7 +31,7 @@ SELECT fetches_little('intervals', :'many', count(*)::int) FROM many;
 CREATE TEMP TABLE products AS VALUES (7), (700);
 ANALYZE products;
 \set renamed 'SELECT * FROM sales JOIN products ON product = column1'
-SELECT test.is('column_name is honoured', logged(:'renamed', 'WHERE .*"Product Id".* = ANY'), '{1,1,1}');
+SELECT test.is('column_name is honoured', logged(:'renamed', 'WHERE .*"Product Id"::integer = ANY'), '{1,1,1}');
 SELECT fetches_little('column_name', :'renamed', 120);
 
 CREATE TEMP TABLE notes AS

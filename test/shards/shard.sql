@@ -40,6 +40,14 @@ CREATE VIEW checked AS SELECT ref::int AS id, ref::int::text AS code FROM import
 SELECT 'ALTER TABLE imports ADD id int' ||
        CASE WHEN current_setting('server_version_num')::int >= 180000 THEN ' GENERATED ALWAYS AS (ref::int) VIRTUAL' ELSE '' END \gexec
 
+-- The view again, two levels below a partitioned table.
+CREATE EXTENSION postgres_fdw;
+CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host :'HOST', port :'PORT', dbname :'DBNAME');
+CREATE USER MAPPING FOR CURRENT_USER SERVER itself OPTIONS (user :'USER');
+CREATE TABLE relayed (id int) PARTITION BY RANGE (id);
+CREATE TABLE relayed_1 PARTITION OF relayed DEFAULT PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE relayed_1_1 PARTITION OF relayed_1 DEFAULT SERVER itself OPTIONS (table_name 'checked');
+
 CREATE INDEX ON items (id);
 CREATE INDEX ON items (name);
 CREATE TABLE split_items (LIKE items) PARTITION BY RANGE (id);

@@ -71,6 +71,8 @@ ANALYZE checked, two_checked;
 SELECT test.same('a remote view that computes ' || key, format('SELECT c.* FROM checked c JOIN two_checked USING (%s)', key))
 FROM unnest('{id, code, "id, code"}'::text[]) key;
 SELECT test.same('a virtual column on the shard', 'SELECT i.* FROM imports i JOIN two_checked USING (id) WHERE line' || :'is_positive');
+CREATE FOREIGN TABLE relayed (id int) SERVER shard1;
+SELECT test.same('a remote table with a foreign partition', 'SELECT r.* FROM relayed r JOIN two_checked USING (id)');
 
 -- Keys mean the same on the shard, whatever the settings here.  An offset of +100 would read as one hour.
 SET timezone = 'ODD-100';
