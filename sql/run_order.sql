@@ -57,6 +57,13 @@ DROP OPERATOR FAMILY picky_ops USING btree;
 DROP OPERATOR <<< (int, int);
 DROP FUNCTION picky;
 
+-- Or by strings of no collation.
+SELECT compare(format($$SELECT * FROM sales JOIN (SELECT count(%s) AS n, min(DISTINCT day) AS a, max(DISTINCT day) AS b
+                                                  FROM (SELECT day, 'x' AS mark, name FROM (SELECT day, month::text COLLATE "C" AS name FROM calendar) c UNION ALL
+                                                        SELECT day, 'y', name FROM (SELECT day, 'z' COLLATE "POSIX" AS name FROM calendar) p) u) c ON n = id
+                        WHERE amount + 1 < 0$$, argument), 'Hash_Join')
+FROM unnest(ARRAY['mark ORDER BY name', 'DISTINCT ARRAY[name]']) argument;
+
 -- With an empty build it reads one probe row.  A shared CTE is not made to look for another.
 CREATE FUNCTION pg_temp.never(int) RETURNS boolean LANGUAGE plpgsql STABLE AS 'BEGIN RETURN false; END';
 SELECT compare($$WITH s AS (SELECT * FROM sales WHERE 1 / (id - 19520) < 5)

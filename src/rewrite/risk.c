@@ -193,6 +193,12 @@ aggregate_risk(Aggref *aggregate)
 	foreach_node(SortGroupClause, key, aggregate->aggorder)
 		if (key->sortop >= FirstGenbkiObjectId)
 			return Max(risk, DPP_RISK_USER);
+
+	/* Each key sorts under its own collation, which a UNION ALL of two may have left it without. */
+	foreach_node(TargetEntry, arg, aggregate->args)
+		if (arg->ressortgroupref != 0 && !OidIsValid(exprCollation((Node *) arg->expr)) &&
+			type_is_collatable(exprType((Node *) arg->expr)))
+			return Max(risk, DPP_RISK_BUILTIN);
 	return risk;
 }
 
