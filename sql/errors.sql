@@ -20,6 +20,19 @@ SELECT pg_temp.unused($$date '2024-01-01' + 1 / current_setting('regress.zero'):
 SELECT pg_temp.unused($$current_setting('regress.missing')::date$$);
 SELECT pg_temp.unused($$regexp_replace(current_setting('regress.month'), '(', '')::date$$);
 
+-- A record of PL/pgSQL can have lost its field, or the field's type, since the query was planned.
+CREATE FUNCTION pg_temp.count_by(source text) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    r record;
+BEGIN
+    IF source IS NOT NULL THEN
+        EXECUTE source INTO r;
+    END IF;
+    RETURN count(*) FROM sales WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = r.day END;
+END $$;
+SELECT pg_temp.count_by(source) = (SELECT count(*) FROM sales WHERE day = '2024-05-05')
+FROM unnest(ARRAY['SELECT current_date AS day', NULL, 'SELECT 1 AS day', 'SELECT 1 AS month']) source;
+
 -- This one fails while it has a catalog entry pinned.  No warning of a leak may follow.
 SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$);
 

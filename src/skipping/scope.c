@@ -168,6 +168,26 @@ evaluate(void *arg)
 }
 
 /*
+ * Does the expression read a parameter that its caller cannot supply?  In PL/pgSQL,
+ * "r.day" fails once it is read if the record has lost that field since planning.
+ */
+static bool
+lacks_parameter(Node *node, void *arg)
+{
+	ParamListInfo params = arg;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Param) || ((Param *) node)->paramkind != PARAM_EXTERN)
+		return expression_tree_walker(node, lacks_parameter, params);
+
+	Param *param = (Param *) node;
+	ParamExternData workspace;
+
+	return params->paramFetch(params, param->paramid, true, &workspace)->ptype != param->paramtype;
+}
+
+/*
  * Evaluates a value if need be, and returns whether it is known.  A subquery
  * cannot be undone if it fails, so it is left for the query's own conditions
  * to run.
@@ -193,6 +213,12 @@ dpp_value_get(DppValue *value)
 		MemoryContextSwitchTo(old);
 		return false;
 	}
+
+	ParamListInfo params = scope->econtext->ecxt_param_list_info;
+
+	if (params != NULL && params->paramFetch != NULL &&
+		lacks_parameter((Node *) value->expr, params))
+		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
 
 	/* A function that was cut short may have left its private state half made. */
