@@ -52,7 +52,8 @@ make_scan_keys(DppSearch *search, DppRegion *region, Relation index, const ScanK
 	bool is_prefix_fixed = true;
 	int count = 0;
 
-	if (index->rd_rel->relam != BTREE_AM_OID)
+	/* The index's ends may raise "snapshot too old" where the scan's own range does not. */
+	if (index->rd_rel->relam != BTREE_AM_OID || dpp_snapshots_can_get_too_old())
 		return 0;
 
 	*keys = palloc(sizeof(ScanKeyData) * DPP_KEYS_PER_COLUMN * ncolumns);

@@ -201,12 +201,15 @@ serves_snapshot(Oid index, Snapshot snapshot)
 /*
  * Opens an index of a locked table for reading.  Returns NULL, without a wait or
  * an error, if it is locked, gone or of no use to the snapshot.
+ *
+ * Under old_snapshot_threshold a B-tree page that has changed raises "snapshot too
+ * old", and a BRIN summary may lack rows that VACUUM has removed early.
  */
 Relation
 dpp_index_open(Oid index, Snapshot snapshot)
 {
-	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || ReindexIsProcessingIndex(index) ||
-		!ConditionalLockRelationOid(index, AccessShareLock))
+	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || dpp_snapshots_can_get_too_old() ||
+		ReindexIsProcessingIndex(index) || !ConditionalLockRelationOid(index, AccessShareLock))
 		return NULL;
 
 	/*
