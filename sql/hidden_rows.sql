@@ -133,6 +133,26 @@ SELECT tells_nothing(:'probe');
 RESET ROLE;
 DROP VIEW masked;
 
+-- A rule of the table repeats that scan in a query that writes nothing itself.
+CREATE VIEW masked WITH (security_barrier) AS SELECT tenant, CASE WHEN holder = current_user THEN day END AS day FROM passes;
+GRANT ALL ON masked TO regress_dpp_guest;
+CREATE RULE tell AS ON DELETE TO passes DO INSTEAD SELECT old.tenant;
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+CREATE TABLE removals (count bigint);
+CREATE OR REPLACE RULE tell AS ON DELETE TO passes DO INSTEAD INSERT INTO removals SELECT count(old.tenant);
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+ALTER VIEW masked RESET (security_barrier);
+SET ROLE regress_dpp_guest;
+SELECT tells_nothing(:'probe');
+RESET ROLE;
+DROP RULE tell ON passes;
+DROP VIEW masked;
+DROP TABLE removals;
+
 -- The subqueries of such a view become the statement's own, and so do those of a UNION ALL.
 CREATE TABLE rota AS SELECT date '2024-09-09' AS day UNION ALL SELECT date '2024-09-09' + 365;
 ANALYZE rota;
@@ -159,6 +179,33 @@ RESET ROLE;
 RESET enable_indexscan;
 RESET enable_bitmapscan;
 DROP VIEW flags, totals;
+
+-- PostgreSQL 18 merges such a subquery's table with the user's own entry, which is not read as the view's owner.
+CREATE TABLE cases (id int PRIMARY KEY, secret int);
+INSERT INTO cases SELECT i, i % 100 FROM generate_series(1, 2000) i;
+CREATE TABLE suspects AS SELECT 1 AS id, 2 AS guess;
+ANALYZE cases, suspects;
+CREATE VIEW flags WITH (security_barrier) AS
+SELECT id, EXISTS (SELECT FROM cases c WHERE c.id = s.id AND secret = guess) AS is_flagged FROM suspects s;
+GRANT ALL ON flags TO regress_dpp_guest;
+GRANT SELECT (id) ON cases TO regress_dpp_guest;
+CREATE FUNCTION pg_temp.tests_secret(query text) RETURNS boolean LANGUAGE sql AS $$
+    SELECT jsonb_path_exists(plan_of(query), 'strict $.** ? (@.Condition like_regex "secret")')
+$$;
+\set probe 'DELETE FROM flags f USING (SELECT id FROM cases) c WHERE is_flagged AND f.id = c.id'
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SET ROLE regress_dpp_guest;
+SELECT pg_temp.tests_secret(:'probe');
+RESET ROLE;
+ALTER VIEW flags RESET (security_barrier);
+SET ROLE regress_dpp_guest;
+SELECT pg_temp.tests_secret(:'probe');
+RESET ROLE;
+RESET enable_nestloop;
+RESET enable_mergejoin;
+DROP VIEW flags;
+DROP TABLE cases, suspects;
 DROP TABLE rota;
 
 -- A second run cannot apply a condition on the whole row to a partition whose columns lie in another order.

@@ -65,19 +65,21 @@ barrier_of(const PlannerInfo *root, Index rti)
 /*
  * In "staff JOIN ids USING (id)", where the view "ids" reads "staff" as its owner, the
  * server may scan the table once.  If it keeps the view's entry, the policies of the
- * other are mere conditions of that scan.
+ * other are mere conditions of that scan.  "with_policies" asks only for such an entry.
  */
 static bool
-may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte)
+may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte, bool with_policies)
 {
-	for (int rti = 1; root->qual_security_level > 0 && rti < root->simple_rel_array_size; rti++)
+	if (with_policies && root->qual_security_level == 0)
+		return false;
+	for (int rti = 1; rti < root->simple_rel_array_size; rti++)
 	{
 		if (root->simple_rel_array[rti] != NULL || rti > list_length(root->parse->rtable))
 			continue;
 
 		const RangeTblEntry *removed = rt_fetch(rti, root->parse->rtable);
 
-		if (removed->relid == rte->relid && removed->securityQuals != NIL)
+		if (removed->relid == rte->relid && (!with_policies || removed->securityQuals != NIL))
 			return true;
 	}
 	return false;
@@ -85,14 +87,18 @@ may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte)
 
 /*
  * An UPDATE through a view that only masks a column gets no security qual.  But the
- * view's entry stays in the range table, for the check of its privileges.
+ * view's entry stays in the range table, for the check of its privileges.  A rule of the
+ * table copies both entries into its action, even into a SELECT or the source of an INSERT.
  */
 static bool
-writes_through_barrier(const Query *query)
+writes_through_barrier(const PlannerInfo *root)
 {
+	bool is_of_write = root->parse->resultRelation != 0;
 	bool found = false;
 
-	foreach_node(RangeTblEntry, rte, query->resultRelation != 0 ? query->rtable : NIL)
+	for (const PlannerInfo *level = root; level != NULL; level = level->parent_root)
+		is_of_write |= level->parse->querySource != QSRC_ORIGINAL;
+	foreach_node(RangeTblEntry, rte, is_of_write ? root->parse->rtable : NIL)
 	{
 		if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_VIEW)
 			continue;
@@ -108,22 +114,24 @@ writes_through_barrier(const Query *query)
 /*
  * A security-barrier view that is written through, or is a UNION ALL, leaves the subqueries
  * of its columns and conditions to the query that uses it.  "EXISTS (SELECT FROM cases ...)
- * AS is_flagged" can even become a join there.  Their tables are read as the view's owner.
+ * AS is_flagged" can even become a join there.  Their tables are read as the view's owner,
+ * unless the server has merged them with the user's own entry for the same table.
  */
 static bool
 may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
 {
-	if (!OidIsValid(rel->userid) || rel->relid == root->parse->resultRelation)
+	bool found = false;
+
+	if (rel->relid == root->parse->resultRelation)
 		return false;
-	for (const PlannerInfo *level = root; level != NULL; level = level->parent_root)
+	for (const PlannerInfo *level = root; level != NULL && !found; level = level->parent_root)
 	{
-		if (writes_through_barrier(level->parse))
-			return true;
+		found = writes_through_barrier(level);
 		foreach_node(RangeTblEntry, rte, level != root ? level->parse->rtable : NIL)
-			if (rte->security_barrier && rte->inh)
-				return true;
+			found |= rte->security_barrier && rte->inh;
 	}
-	return false;
+	return found && (OidIsValid(rel->userid) ||
+					 may_stand_for_other_entry(root, root->simple_rte_array[rel->relid], false));
 }
 
 /* Returns "scanned" with a note on one more relation, if it needs one. */
@@ -143,9 +151,9 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .varno = rel->relid,
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
-						 .has_other_policies = may_stand_for_other_entry(root, rte),
+						 .has_other_policies = may_stand_for_other_entry(root, rte, true),
 						 .is_written_through_barrier = rel->relid == root->parse->resultRelation &&
-													   writes_through_barrier(root->parse),
+													   writes_through_barrier(root),
 						 .may_be_left_by_barrier = may_be_left_by_barrier(root, rel),
 						 .union_view = barrier_of(root, rel->relid)};
 	else
