@@ -147,8 +147,12 @@ constraint_facts(DppHierarchy *hierarchy, Relation member)
 		return NIL;
 	if (RelationGetDescr(member)->constr->num_check > 0)
 		facts = check_facts(hierarchy, member, snapshot);
-	if (!dpp_snapshot_is_overtaken(snapshot))
-		facts = list_concat(facts, not_null_facts(hierarchy, member));
+
+	/* Its look-ups can bring a newer constraint to light, so we ask again afterwards. */
+	List *not_null = dpp_snapshot_is_overtaken(snapshot) ? NIL : not_null_facts(hierarchy, member);
+
+	if (not_null != NIL && !dpp_snapshot_is_overtaken(snapshot))
+		facts = list_concat(facts, not_null);
 
 	DppFacts *result = palloc(sizeof(DppFacts));
 

@@ -18,7 +18,7 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/planning.h"
 
-/* A shape takes the place of another with the same slot. */
+/* A shape takes the place of another whose hash has the same remainder. */
 #define SHAPES 512
 
 /* A shape is spared after this many small plans in a row. */

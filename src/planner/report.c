@@ -39,6 +39,8 @@ static const char *const reasons[] = {
 		"An expression above a grouping or an outer join in between could raise an error on a partly filtered input.",
 	[DPP_ROWS_ARE_KEPT] =
 		"The join runs repeatedly with other keys, and a node in between keeps its rows from one run to the next.",
+	[DPP_READ_BY_RECHECK] =
+		"The table is read in a CTE whose stored rows are used again if another transaction changes a row that the statement writes or locks.",
 	[DPP_OTHER_READERS] =
 		"The table is read in a CTE, and not every reader of the CTE has a filter.",
 	[DPP_SOURCE_MAY_FAIL] =

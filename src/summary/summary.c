@@ -31,7 +31,8 @@ StaticAssertDecl(sizeof(DppVerdict) <= DPP_VERDICT_BYTES, "a verdict must fit it
 
 /*
  * Prepares to access a column of a hierarchy in one member, for which the rule of
- * map.c must hold.  "column" is its number there.  Returns false if the column cannot have summaries.
+ * map.c must hold.  "column" is the member's number for it.  Returns false if it
+ * cannot have summaries.
  */
 bool
 dpp_summaries_open(DppSummaries *summaries, Oid root, AttrNumber root_column, Relation member,

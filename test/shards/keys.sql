@@ -84,6 +84,16 @@ FROM jsonb_path_query(:'plan', 'strict $.** ? (@."Node Type" == "Foreign Scan").
 SELECT test.is('DELETE leaves the other rows', test.result('TABLE sales'), :'others');
 ROLLBACK;
 
+-- A rescan that sent new keys would get the statement's own rows, where PostgreSQL replays the old ones.
+CREATE FOREIGN TABLE few (id int) SERVER shard1;
+CREATE TEMP TABLE two AS SELECT unnest(ARRAY[4, 7]) AS id;
+ANALYZE few, two;
+BEGIN;
+WITH added AS (INSERT INTO few SELECT (SELECT count(*) - 1 FROM few JOIN two USING (id) WHERE two.id <= n)
+               FROM generate_series(4, 6) n RETURNING id)
+SELECT test.is('a rescan does not see the rows that its statement has added', array_agg(id), '{4,4,4}') FROM added;
+ROLLBACK;
+
 -- A shard reads open intervals whatever its settings.
 ALTER SERVER shard2 OPTIONS (ADD options '-c array_nulls=off');
 CREATE TEMP TABLE limits AS SELECT 30 AS low, 59970 AS high;

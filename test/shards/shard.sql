@@ -59,3 +59,5 @@ ANALYZE;
 -- A few rows of each store, for a table with many foreign partitions.
 SELECT format('CREATE TABLE store_%s AS SELECT * FROM sales WHERE store = %1$s AND customer < 300', s)
 FROM generate_series(0, 6) s \gexec
+
+CREATE TABLE few AS SELECT n % 10 AS id FROM generate_series(1, 50) n;

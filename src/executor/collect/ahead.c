@@ -165,6 +165,7 @@ dpp_exec_spool(PlanState *node)
 	return state->gave_up ? ExecProcNode(outerPlanState(node)) : NULL;
 }
 
+/* Returns the stored rows if the build was run ahead, and else passes its child's rows on. */
 TupleTableSlot *
 dpp_exec_delayed_stream(PlanState *node)
 {

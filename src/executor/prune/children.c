@@ -111,6 +111,7 @@ children_may_wait(const DppPruneState *state)
 		   !(dpp_is_in_cursor() && dpp_calls_users_function(estate->es_plannedstmt));
 }
 
+/* May this child be initialized late?  One with shared memory needs our "toc" to find it. */
 static bool
 can_wait(const DppPruneState *state, const DppChild *child)
 {

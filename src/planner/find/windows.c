@@ -239,49 +239,19 @@ find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *n
 }
 
 /*
- * Finds whether the window's rows come in ascending order of a column.  Returns false if unknown.
+ * The direction in which a sort or a merge returns a column.  Returns false if unknown.
  *
  * Under "WHERE x = y", rows sorted by "y, x DESC" come in ascending order of x.  So each
  * earlier sort key that could be equal to the column must go the same way.
  */
 static bool
-find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *nulls_first)
+find_sort_direction(const Plan *input, const Var *column, bool *ascends, bool *nulls_first)
 {
-	const Plan *input = outerPlan(window);
 	const AttrNumber *columns;
 	const Oid *operators;
 	const bool *nulls;
 	int count;
 
-	if (window->ordNumCols == 0 || window->ordColIdx[0] != column->varattno)
-		return false;
-
-	/* A RANGE with an offset knows its direction, whatever gives the order. */
-	Oid in_range = Max(window->startInRangeFunc, window->endInRangeFunc);
-
-	if (OidIsValid(in_range))
-	{
-		*ascends = window->inRangeAsc;
-		*nulls_first = window->inRangeNullsFirst;
-		return in_range < FirstGenbkiObjectId;
-	}
-
-	while (keeps_order(input) || IsA(input, Append))
-	{
-		/* All children of an ordered Append have its order. */
-		if (IsA(input, Append))
-		{
-			input = linitial(((const Append *) input)->appendplans);
-			continue;
-		}
-		column = (Var *) list_nth_node(TargetEntry, input->targetlist, column->varattno - 1)->expr;
-		input =
-			IsA(input, SubqueryScan) ? ((const SubqueryScan *) input)->subplan : outerPlan(input);
-		if (!IsA(column, Var) || column->varattno <= 0)
-			return false;
-	}
-	if (IsA(input, IndexScan) || IsA(input, IndexOnlyScan))
-		return find_index_direction(input, column, ascends, nulls_first);
 	if (IsA(input, Sort) || IsA(input, IncrementalSort))
 	{
 		count = ((const Sort *) input)->numCols;
@@ -331,6 +301,44 @@ find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *
 		return true;
 	}
 	return false;
+}
+
+/* Finds whether the window's rows come in ascending order of a column.  Returns false if unknown. */
+static bool
+find_direction(const WindowAgg *window, const Var *column, bool *ascends, bool *nulls_first)
+{
+	const Plan *input = outerPlan(window);
+
+	if (window->ordNumCols == 0 || window->ordColIdx[0] != column->varattno)
+		return false;
+
+	/* A RANGE with an offset knows its direction, whatever gives the order. */
+	Oid in_range = Max(window->startInRangeFunc, window->endInRangeFunc);
+
+	if (OidIsValid(in_range))
+	{
+		*ascends = window->inRangeAsc;
+		*nulls_first = window->inRangeNullsFirst;
+		return in_range < FirstGenbkiObjectId;
+	}
+
+	while (keeps_order(input) || IsA(input, Append))
+	{
+		/* All children of an ordered Append have its order. */
+		if (IsA(input, Append))
+		{
+			input = linitial(((const Append *) input)->appendplans);
+			continue;
+		}
+		column = (Var *) list_nth_node(TargetEntry, input->targetlist, column->varattno - 1)->expr;
+		input =
+			IsA(input, SubqueryScan) ? ((const SubqueryScan *) input)->subplan : outerPlan(input);
+		if (!IsA(column, Var) || column->varattno <= 0)
+			return false;
+	}
+	if (IsA(input, IndexScan) || IsA(input, IndexOnlyScan))
+		return find_index_direction(input, column, ascends, nulls_first);
+	return find_sort_direction(input, column, ascends, nulls_first);
 }
 
 /*

@@ -396,6 +396,17 @@ is_read_by_recheck(const DppPlanner *planner, const DppNode *reader)
 }
 
 /*
+ * A foreign scan that runs again replays its rows if they were few and its parameters are
+ * the same.  Otherwise it asks its server again, and gets what the statement has written.
+ */
+static bool
+may_see_own_writes(const DppPlanner *planner, const DppSite *site)
+{
+	return site != NULL && site->has_foreign && site->top->is_rescanned &&
+		   (planner->stmt->commandType != CMD_SELECT || planner->stmt->hasModifyingCTE);
+}
+
+/*
  * A Sort or a Hash that is rescanned returns the rows that it has, unless its
  * parameters have changed.  In
  *
@@ -411,6 +422,8 @@ dpp_rule_kept_rows(const DppInquiry *inquiry)
 	const DppCandidate *candidate = inquiry->candidate;
 	Keepers keepers = find_keepers(inquiry->target);
 
+	if (may_see_own_writes(inquiry->planner, inquiry->target->site))
+		return DPP_ROWS_ARE_KEPT;
 	foreach_ptr(DppWay, way, keepers.exist ? inquiry->ways : NIL)
 	{
 		if (keys_may_change(inquiry->planner, way, &keepers))
@@ -421,11 +434,14 @@ dpp_rule_kept_rows(const DppInquiry *inquiry)
 	if (candidate->start != candidate->owner && dpp_changes(candidate->start)->must_repeat)
 		return DPP_ROWS_ARE_KEPT;
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
-		if (dpp_changes(hop->child)->must_repeat ||
-			(candidate->filters != NIL && IsA(hop->node->plan, CteScan) &&
-			 is_read_by_recheck(inquiry->planner, hop->node)))
+	{
+		if (dpp_changes(hop->child)->must_repeat)
 			return DPP_ROWS_ARE_KEPT;
+		if (candidate->filters != NIL && IsA(hop->node->plan, CteScan) &&
+			is_read_by_recheck(inquiry->planner, hop->node))
+			return DPP_READ_BY_RECHECK;
+	}
 	if (candidate->filters != NIL && is_read_by_recheck(inquiry->planner, inquiry->target->reader))
-		return DPP_ROWS_ARE_KEPT;
+		return DPP_READ_BY_RECHECK;
 	return DPP_NO_OBSTACLE;
 }

@@ -206,6 +206,7 @@ can_use_limit(const DppNode *node, const DppNode *sort, const Descent *descent)
 		   limit->plan.plan_rows <= MAX_KEPT_SHARE * descent->input->plan->plan_rows;
 }
 
+/* At a Limit above a Sort: a threshold on the first sort key, as far below as it holds. */
 static List *
 find_candidates(DppPlanner *planner, DppNode *node)
 {
