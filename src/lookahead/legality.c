@@ -12,29 +12,26 @@
  * statement may have effects, and nothing may fail on a row, except for
  *
  *	- the outputs of a statement that computes them for all of its rows anyway, and
- *	- what is covered by a "premise", which is verified separately: see DppPremises.
+ *	- what is covered by a "premise", which is verified separately: see exemptions.c.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "partitioning/partdesc.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
+#include "pg_dpp/lookahead/inspection.h"
 
 /* A statement with more nodes than this is left alone. */
 #define MAX_VISITS 5000
@@ -42,293 +39,7 @@
 /* Each of these is a cursor's option. */
 #define CURSOR_OPTIONS (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)
 
-typedef struct Inspection
-{
-	DppPremises *premises;
-	int visits;
-	bool is_refused;
-	bool starts_with_trigger;
-	Query *query;	  /* the one whose range table the Vars refer to */
-	bool runs_to_end; /* every plan computes that query's outputs for all of its rows */
-} Inspection;
-
-static void inspect_query(Inspection *inspection, Query *query, bool runs_to_end);
-
-/* If an expression is a column of a partitioned table, returns it in that table's terms. */
-static Var *
-as_column(const Query *query, Expr *expr, Oid *table)
-{
-	Var *var = (Var *) dpp_strip_relabel(expr);
-
-	if (!IsA(var, Var) || var->varlevelsup != 0 || var->varattno <= 0)
-		return NULL;
-
-	const RangeTblEntry *rte = rt_fetch(var->varno, query->rtable);
-
-	if (rte->rtekind == RTE_JOIN)
-		return as_column(query, list_nth(rte->joinaliasvars, var->varattno - 1), table);
-	if (rte->rtekind == RTE_SUBQUERY && rte->subquery->setOperations == NULL)
-		return as_column(rte->subquery,
-						 get_tle_by_resno(rte->subquery->targetList, var->varattno)->expr, table);
-	if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_PARTITIONED_TABLE || !rte->inh)
-		return NULL;
-	*table = rte->relid;
-	return makeVar(DPP_ROOT_VAR, var->varattno, var->vartype, var->vartypmod, var->varcollid, 0);
-}
-
-/* Is a table partitioned by the column of this name?  It need not be locked, and may be gone. */
-static bool
-is_partitioned_by(Oid table, const char *name)
-{
-	HeapTuple tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(table));
-	bool found = false;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-
-	Form_pg_partitioned_table form = (Form_pg_partitioned_table) GETSTRUCT(tuple);
-	AttrNumber column = get_attnum(table, name);
-
-	for (int i = 0; i < form->partnatts && column != InvalidAttrNumber; i++)
-		found |= form->partattrs.values[i] == column;
-	ReleaseSysCache(tuple);
-	return found;
-}
-
-/* Is the expression a bare key of a table, or of the level below it?  One partition stands for that. */
-static bool
-is_bare_key(const Query *query, Expr *expr)
-{
-	Oid table;
-	Var *column = as_column(query, expr, &table);
-
-	if (column == NULL)
-		return false;
-
-	char *name = get_attname(table, column->varattno, false);
-	Relation root = table_open(table, NoLock);
-	PartitionDesc desc = RelationGetPartitionDesc(root, true);
-	Oid example = desc->nparts > 0 ? desc->oids[desc->nparts / 2] : InvalidOid;
-
-	table_close(root, NoLock);
-	return is_partitioned_by(table, name) || is_partitioned_by(example, name);
-}
-
-/* Does the expression need more than constants and the statement's parameters? */
-static bool
-depends_on_rows(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
-		IsA(node, GroupingFunc) || IsA(node, CaseTestExpr) || IsA(node, CurrentOfExpr) ||
-		IsA(node, CoerceToDomain) || (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
-		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
-		return true;
-	if (IsA(node, Param))
-		return ((Param *) node)->paramkind != PARAM_EXTERN;
-	return expression_tree_walker(node, depends_on_rows, NULL);
-}
-
-/*
- * A stand-in for a part of an expression that has been dealt with.  It must stand for
- * any value: with a NULL, "level + $1" would be found unable to overflow.
- */
-static Node *
-harmless(Node *node)
-{
-	Param *any = makeNode(Param);
-
-	any->paramtype = exprType(node);
-	any->paramtypmod = exprTypmod(node);
-	any->paramcollid = exprCollation(node);
-	return (Node *) any;
-}
-
-/* Proofs for "total / 100" and "LIKE upper('a%')" need the constants that the planner will make. */
-static Node *
-with_constants(Node *node, void *unused)
-{
-	if (node == NULL || (!IsA(node, FuncExpr) && !IsA(node, OpExpr) && !IsA(node, List)))
-		return node;
-	if (IsA(node, List) || depends_on_rows(node, NULL))
-		return expression_tree_mutator(node, with_constants, NULL);
-	return dpp_expression_risk(node) == DPP_RISK_NONE ? eval_const_expressions(NULL, node) : node;
-}
-
-/* Has it a part that the planner may leave to the executor although it is immutable, as XMLPARSE? */
-static bool
-resists_folding(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Param) || IsA(node, RowCompareExpr) ||
-		((IsA(node, FuncExpr) || IsA(node, OpExpr)) && exprType(node) == RECORDOID))
-		return true;
-	if (!IsA(node, NamedArgExpr) && !IsA(node, CollateExpr) &&
-		dpp_node_risk(node) == DPP_RISK_NEVER)
-		return true;
-	return expression_tree_walker(node, resists_folding, NULL);
-}
-
-/*
- * An expression that reads no row fails for all rows or for none, so the check tries
- * it once.  One that the planner evaluates for any plan needs no try.
- */
-static Node *
-accept_value(Inspection *inspection, Node *value, DppRisk allowed)
-{
-	DppRisk risk = dpp_expression_risk(value);
-
-	if (risk == DPP_RISK_NONE)
-		return with_constants(value, NULL);
-	if (!contain_mutable_functions(value) && !resists_folding(value, NULL))
-		return harmless(value);
-	inspection->is_refused |= risk > allowed;
-	inspection->premises->calls_users_code |= risk == DPP_RISK_USER;
-	inspection->premises->values = lappend(inspection->premises->values, value);
-	return harmless(value);
-}
-
-/*
- * In "key >= clock()" the value may be a user's stable function, since the server too
- * calls it while it plans and when it starts to prune.  Returns NULL for other shapes.
- */
-static Node *
-accept_key_comparison(Inspection *inspection, const OpExpr *op)
-{
-	for (int side = 0; side < 2 && list_length(op->args) == 2; side++)
-	{
-		Node *value = list_nth(op->args, 1 - side);
-
-		if (IsA(value, Const) || depends_on_rows(value, NULL) ||
-			!is_bare_key(inspection->query, list_nth(op->args, side)) ||
-			!dpp_is_btree_operator(op->opno))
-			continue;
-
-		OpExpr *rest = copyObject((OpExpr *) op);
-
-		lfirst(list_nth_cell(rest->args, 1 - side)) =
-			accept_value(inspection, value, DPP_RISK_USER);
-		return (Node *) rest;
-	}
-	return NULL;
-}
-
-static Expr *
-replace_column(Expr *node, void *column)
-{
-	return column;
-}
-
-/* The one argument of a call that reads rows, or NULL if it has no such or several. */
-static Node *
-only_input(Node *node)
-{
-	List *args = IsA(node, FuncExpr) ? ((FuncExpr *) node)->args :
-				 IsA(node, OpExpr)	 ? ((OpExpr *) node)->args :
-									   NIL;
-	Node *input = NULL;
-
-	foreach_ptr(Node, arg, args)
-	{
-		if (!depends_on_rows(arg, NULL))
-			continue;
-		if (input != NULL)
-			return NULL;
-		input = arg;
-	}
-	return input;
-}
-
-/* Built-in functions of a partition key, such as "day + 1", become a premise on its bounds. */
-static bool
-accept_key_term(Inspection *inspection, Node *term)
-{
-	DppPremises *premises = inspection->premises;
-	Node *inner = term;
-	Oid table;
-
-	if (exprType(term) == BOOLOID)
-		return false;
-	while (inner != NULL && !IsA(inner, Var))
-		inner = only_input(inner);
-
-	Var *column = inner != NULL ? as_column(inspection->query, (Expr *) inner, &table) : NULL;
-
-	if (column == NULL || dpp_expression_risk(with_constants(term, NULL)) == DPP_RISK_NONE ||
-		!dpp_can_evaluate(term) ||
-		!is_partitioned_by(table, get_attname(table, column->varattno, false)))
-		return false;
-
-	/* The other arguments must be constant, as the premise is verified only while planning. */
-	for (Node *call = term; !IsA(call, Var); call = only_input(call))
-		foreach_ptr(Node, arg,
-					IsA(call, FuncExpr) ? ((FuncExpr *) call)->args : ((OpExpr *) call)->args)
-			if (arg != only_input(call) && contain_mutable_functions(arg))
-				return false;
-	premises->terms =
-		lappend(premises->terms, dpp_replace_nodes((Expr *) term, T_Var, replace_column, column));
-	premises->term_tables = lappend_oid(premises->term_tables, table);
-	return true;
-}
-
-/* If an expression is always NULL or a value of one column, returns the column and finds its table. */
-static Var *
-origin_of(const Query *query, Node *expr, const RangeTblEntry **table)
-{
-	if (IsA(expr, Aggref) && OidIsValid(dpp_extreme_operator((Aggref *) expr)))
-		return origin_of(query, (Node *) linitial_node(TargetEntry, ((Aggref *) expr)->args)->expr,
-						 table);
-	if (IsA(expr, SubLink) && ((SubLink *) expr)->subLinkType == EXPR_SUBLINK)
-	{
-		const Query *subquery = castNode(Query, ((SubLink *) expr)->subselect);
-
-		return origin_of(subquery, (Node *) linitial_node(TargetEntry, subquery->targetList)->expr,
-						 table);
-	}
-	if (!IsA(expr, Var) || ((Var *) expr)->varlevelsup != 0)
-		return NULL;
-	*table = rt_fetch(((Var *) expr)->varno, query->rtable);
-	return (Var *) expr;
-}
-
-static Expr *
-replace_input(Expr *node, void *column)
-{
-	return depends_on_rows((Node *) node, NULL) ? column : node;
-}
-
-/*
- * Arithmetic on a small table's column, as in "placed >= (SELECT max(done_until) FROM loads)
- * - interval '1 day'", becomes the premise that it fails on none of that table's rows.  Its
- * function must be strict, so that the NULL of an outer join or an empty table is safe too.
- * "rest" is the term with its arguments inspected, which may have let a proof clear it.
- */
-static bool
-accept_table_term(Inspection *inspection, Node *term, Node *rest)
-{
-	const RangeTblEntry *table;
-	List *args;
-	Oid function = dpp_called_function((Expr *) term, &args);
-	Node *input = only_input(term);
-
-	if (input == NULL || exprType(term) == BOOLOID || dpp_node_risk(rest) != DPP_RISK_CAUGHT ||
-		!OidIsValid(function) || !func_strict(function))
-		return false;
-
-	Var *column = origin_of(inspection->query, input, &table);
-	DppSource *source = column != NULL ? dpp_source_make(table, NIL) : NULL;
-
-	if (source == NULL)
-		return false;
-	source->outputs = list_make1(
-		copyObject(dpp_replace_nodes((Expr *) term, nodeTag(input), replace_input, column)));
-	if (!dpp_can_evaluate((Node *) source->outputs))
-		return false;
-	inspection->premises->whole_tables = lappend(inspection->premises->whole_tables, source);
-	return true;
-}
+static void inspect_query(DppInspection *inspection, Query *query, bool runs_to_end);
 
 /* Is it plain from the query's form that it has at most one row? */
 static bool
@@ -347,7 +58,7 @@ has_one_row_at_most(const Query *query)
 
 /* A subquery that is used as a value fails if it has two rows, and ARRAY() if its arrays differ. */
 static void
-inspect_sublink(Inspection *inspection, const SubLink *sublink)
+inspect_sublink(DppInspection *inspection, const SubLink *sublink)
 {
 	Query *subquery = castNode(Query, sublink->subselect);
 	SubLinkType type = sublink->subLinkType;
@@ -378,7 +89,7 @@ comparing_may_fail(const SortGroupClause *key)
 static Node *
 without_premises(Node *node, void *arg)
 {
-	Inspection *inspection = arg;
+	DppInspection *inspection = arg;
 
 	inspection->is_refused |= ++inspection->visits > MAX_VISITS;
 	if (node != NULL && IsA(node, SortGroupClause))
@@ -395,28 +106,29 @@ without_premises(Node *node, void *arg)
 		Node *comparison = ((SubLink *) node)->testexpr;
 
 		inspect_sublink(inspection, (SubLink *) node);
-		return comparison != NULL ? without_premises(comparison, inspection) : harmless(node);
+		return comparison != NULL ? without_premises(comparison, inspection) :
+									dpp_any_value_like(node);
 	}
 
 	/* A node of an unknown kind, such as FOR PORTION OF, may be no expression, or hold such parts. */
 	if (dpp_node_risk(node) == DPP_RISK_NEVER)
 		return node;
-	if (!depends_on_rows(node, NULL))
-		return accept_value(inspection, node, DPP_RISK_BUILTIN);
+	if (!dpp_depends_on_rows(node, NULL))
+		return dpp_exempt_value(inspection, node, DPP_RISK_BUILTIN);
 
-	Node *rest = IsA(node, OpExpr) ? accept_key_comparison(inspection, (OpExpr *) node) : NULL;
+	Node *rest = IsA(node, OpExpr) ? dpp_exempt_key_comparison(inspection, (OpExpr *) node) : NULL;
 
 	if (rest != NULL)
 		return rest;
-	if (accept_key_term(inspection, node))
-		return harmless(node);
+	if (dpp_exempt_key_term(inspection, node))
+		return dpp_any_value_like(node);
 	rest = expression_tree_mutator(node, without_premises, inspection);
-	return accept_table_term(inspection, node, rest) ? harmless(node) : rest;
+	return dpp_exempt_table_term(inspection, node, rest) ? dpp_any_value_like(node) : rest;
 }
 
 /* Refuses the statement if the expression could fail although all premises hold. */
 static void
-inspect_expression(Inspection *inspection, Node *expr)
+inspect_expression(DppInspection *inspection, Node *expr)
 {
 	Node *rest = without_premises(expr, inspection);
 
@@ -454,7 +166,7 @@ inspect_outputs(Node *node, void *arg)
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
 			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
 		inspect_expression(arg, node);
-	else if (IsA(node, Aggref) && may_aggregate_early(((Inspection *) arg)->query))
+	else if (IsA(node, Aggref) && may_aggregate_early(((DppInspection *) arg)->query))
 		inspect_expression(arg, node);
 	else
 		expression_tree_walker(node, inspect_outputs, arg);
@@ -484,7 +196,7 @@ is_plain_entry(const RangeTblEntry *rte)
 
 /* Is this part of the current query evaluated only for its result's rows, and for all of them? */
 static bool
-is_output(const Inspection *inspection, const void *node)
+is_output(const DppInspection *inspection, const void *node)
 {
 	const Query *query = inspection->query;
 
@@ -495,7 +207,7 @@ is_output(const Inspection *inspection, const void *node)
 
 /* Is a query inside the current one read to its end?  A write is, and so is the source of an INSERT. */
 static bool
-is_read_to_end(const Inspection *inspection, const Query *inner)
+is_read_to_end(const DppInspection *inspection, const Query *inner)
 {
 	const Query *outer = inspection->query;
 
@@ -509,7 +221,7 @@ is_read_to_end(const Inspection *inspection, const Query *inner)
 static bool
 is_natural_number(Node *expr)
 {
-	const Const *number = (Const *) with_constants(expr, NULL);
+	const Const *number = (Const *) dpp_with_constants(expr, NULL);
 
 	return IsA(number, Const) && !number->constisnull &&
 		   (number->consttype == INT8OID || number->consttype == INT4OID) &&
@@ -528,13 +240,13 @@ call_of(Oid function, Oid type, Node *arg)
  * So does a square root, which can stand for "LIMIT $1" among the premises.
  */
 static void
-inspect_count(Inspection *inspection, Node *count)
+inspect_count(DppInspection *inspection, Node *count)
 {
 	DppPremises *premises = inspection->premises;
 
 	if (count == NULL || is_natural_number(count))
 		return;
-	inspection->is_refused |= depends_on_rows(count, NULL);
+	inspection->is_refused |= dpp_depends_on_rows(count, NULL);
 	premises->values = lappend(
 		premises->values, call_of(F_DSQRT, FLOAT8OID, call_of(F_FLOAT8_INT8, FLOAT8OID, count)));
 }
@@ -558,7 +270,7 @@ lacks_collation(const Expr *key)
 static bool
 inspect_part(Node *node, void *arg)
 {
-	Inspection *inspection = arg;
+	DppInspection *inspection = arg;
 
 	if (node == NULL)
 		return false;
@@ -636,7 +348,7 @@ starts_with_trigger(const Query *query, bool is_in_cte)
  * happens to fetch, and a recursive query may end only because nothing asks for more.
  */
 static void
-inspect_query(Inspection *inspection, Query *query, bool runs_to_end)
+inspect_query(DppInspection *inspection, Query *query, bool runs_to_end)
 {
 	Query *outer = inspection->query;
 	bool outer_runs_to_end = inspection->runs_to_end;
@@ -689,7 +401,7 @@ shares_snapshot(const Query *query)
 bool
 dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 {
-	Inspection inspection = {.premises = premises};
+	DppInspection inspection = {.premises = premises};
 
 	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query))
 		return false;
