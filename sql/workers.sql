@@ -62,9 +62,9 @@ SET join_collapse_limit = 1;
 SET parallel_setup_cost = 100;
 CREATE TABLE no_shops AS SELECT i AS shop FROM generate_series(1, 3000) i;
 ANALYZE no_shops;
-SELECT compare(format($$SELECT count(*) FROM sales s JOIN calendar c ON c.day = s.day AND holiday AND month = 12 AND %s
-                        JOIN no_shops n ON n.shop = greatest(s.shop, c.month) AND n.shop::text = ''$$, condition), 'workers')
-FROM unnest(ARRAY['s.id / (c.month - 11) > 0', 's.id > c.month']) condition;
+SELECT compare(format($$SELECT count(*) FROM readings r JOIN hours h ON h.hour = r.hour AND shift = 5 AND hundredth = 15 AND %s
+                        JOIN no_shops n ON n.shop = greatest(r.value, h.shift) AND n.shop::text = ''$$, condition), 'workers')
+FROM unnest(ARRAY['r.value / (h.shift - 4) > 0', 'r.value > h.shift']) condition;
 
 DROP TABLE readings, hours, repeated_hours, no_shops;
 DROP FUNCTION same;
