@@ -29,7 +29,7 @@ typedef struct DppRemoteMethods
 	 * Called before a scan's first run, whether or not it was given that condition.
 	 * Takes the condition out again if the other server might reject it.
 	 */
-	void (*confirm_condition)(ForeignScanState *scan, AttrNumber column, int first_param);
+	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param);
 
 	/* Sets some of the parameters, which start as NULL, so that all values of the set pass. */
 	void (*encode)(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);

@@ -401,16 +401,14 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
  * renamed the column under its cursor, or set quote_all_identifiers.
  */
 static void
-confirm_condition(ForeignScanState *scan, AttrNumber column, int first_param)
+confirm_condition(ForeignScanState *scan, Oid type, int first_param)
 {
 	int number = remote_param_number(castNode(ForeignScan, scan->ss.ps.plan), first_param);
-	Relation relation = scan->ss.ss_currentRelation;
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), column - 1);
-	const PortableType *portable = portable_type(attribute->atttypid, attribute->attcollation);
 
-	if (number == 0 || portable == NULL)
+	if (number == 0)
 		return;
 
+	const PortableType *portable = portable_type(type, InvalidOid);
 	const char *query = strVal(linitial(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private));
 	const char *condition = find_condition(query, number);
 	const char *table = text_before(find_keyword(query, " FROM ") + strlen(" FROM "), " WHERE ");

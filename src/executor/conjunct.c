@@ -24,6 +24,7 @@ static const DppSpecType conjunct_spec = {sizeof(DppConjunctSpec), conjunct_fiel
 static const DppField remote_fields[] = {
 	DPP_FIELD(DppRemoteSpec, consumer, DPP_INT),
 	DPP_FIELD(DppRemoteSpec, column, DPP_INT),
+	DPP_FIELD(DppRemoteSpec, type, DPP_INT),
 	DPP_FIELD(DppRemoteSpec, first_param, DPP_INT),
 	{NULL},
 };

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/remote.h"
@@ -27,17 +26,9 @@ dpp_remote_clear(PlanState *node, const DppSieveSpec *spec)
 static void
 confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec)
 {
-	Oid root = exec_rt_fetch(spec->root, scan->ss.ps.state)->relid;
-
 	foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
-	{
-		AttrNumber column = get_attnum(RelationGetRelid(scan->ss.ss_currentRelation),
-									   get_attname(root, (AttrNumber) remote->column, false));
-
-		if (column > 0)
-			dpp_consumers[remote->consumer]->remote->confirm_condition(scan, column,
-																	   remote->first_param);
-	}
+		dpp_consumers[remote->consumer]->remote->confirm_condition(scan, remote->type,
+																   remote->first_param);
 }
 
 /* Finds the foreign scans of members at or below a node. */

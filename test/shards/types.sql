@@ -54,6 +54,13 @@ ALTER TABLE oddities RENAME label TO tag;
 FETCH renamed \gset
 SELECT test.is('columns are renamed under a cursor', :count, 2);
 ROLLBACK;
+BEGIN;
+DECLARE detached CURSOR FOR SELECT count(*) FROM oddities JOIN two_oddities USING (label);
+ALTER TABLE oddities DETACH PARTITION oddities_1;
+ALTER TABLE oddities_1 RENAME label TO tag;
+FETCH detached \gset
+SELECT test.is('a shard is detached and its column renamed under a cursor', :count, 200);
+ROLLBACK;
 
 -- A shard tests so costly a condition after the keys, which therefore see the rows that it leaves out.
 SELECT repeat(' + 0', 50) || ' > 0' AS is_positive \gset

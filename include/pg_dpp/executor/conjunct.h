@@ -34,6 +34,7 @@ typedef struct DppRemoteSpec
 {
 	int consumer; /* its row of dpp_consumers */
 	int column;	  /* of the root */
+	Oid type;	  /* of that column */
 	int first_param;
 } DppRemoteSpec;
 

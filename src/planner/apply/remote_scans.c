@@ -50,6 +50,7 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 		types = lappend_oid(types, TEXTARRAYOID);
 	*spec = (DppRemoteSpec){.consumer = consumer,
 							.column = column->varattno,
+							.type = column->vartype,
 							.first_param = dpp_new_params(planner, types)};
 
 	foreach_ptr(DppNode, member, site->members)
