@@ -33,6 +33,26 @@ END $$;
 SELECT pg_temp.count_by(source) = (SELECT count(*) FROM sales WHERE day = '2024-05-05')
 FROM unnest(ARRAY['SELECT current_date AS day', NULL, 'SELECT 1 AS day', 'SELECT 1 AS month']) source;
 
+-- So a side that reads a field starts no sooner than in PostgreSQL, and its second run gives up.
+CREATE FUNCTION pg_temp.join_by(source text, least_amount int) RETURNS text LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_nestloop = off SET enable_mergejoin = off AS $$
+DECLARE
+    r record;
+    skipped bigint := partitions_skipped FROM dpp.stats;
+    limited bigint;
+    plain bigint;
+BEGIN
+    IF source IS NOT NULL THEN
+        EXECUTE source INTO r;
+    END IF;
+    limited := count(*) FROM sales JOIN (SELECT day FROM calendar WHERE month = r.month LIMIT 99) c USING (day)
+               WHERE amount >= least_amount;
+    plain := count(*) FROM sales JOIN calendar USING (day) WHERE month = r /* its */ .month AND amount >= least_amount;
+    RETURN format('%s and %s rows, pruned: %s', limited, plain, partitions_skipped > skipped) FROM dpp.stats;
+END $$;
+SELECT pg_temp.join_by('SELECT 5 AS month', 0);
+SELECT pg_temp.join_by(source, 1000) FROM unnest(ARRAY[NULL, 'SELECT 1 AS day', 'SELECT 5.0 AS month']) source;
+
 -- This one fails while it has a catalog entry pinned.  No warning of a leak may follow.
 SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$);
 

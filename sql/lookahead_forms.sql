@@ -78,6 +78,21 @@ SET pg_dpp.enabled = off;
 DISCARD PLANS;
 SELECT pg_temp.by_sql(), pg_temp.by_into(), pg_temp.by_loop();
 RESET pg_dpp.enabled;
+
+-- A record's field that is gone fails only under a plan that reads it, so the guess is dropped.
+CREATE FUNCTION pg_temp.by_field(source text) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    r record;
+    result bigint;
+BEGIN
+    EXECUTE source INTO r;
+    result := count(*) FROM readings WHERE at::date = '2024-02-02' AND (level >= 0 OR level = r.level);
+    RETURN format('%s row, partitions planned: %s', result, count(*)) FROM pg_locks JOIN pg_inherits ON relation = inhrelid
+           WHERE pid = pg_backend_pid() AND inhparent = 'readings'::regclass;
+END $$;
+SELECT pg_temp.by_field('SELECT 7 AS level');
+SELECT pg_temp.by_field('SELECT 7 AS height');
+
 SELECT pg_temp.guessed('SELECT 1 / (level + 1) FROM readings JOIN alarms USING (at)');
 
 -- Strings of two collations cannot be grouped, and another plan might try to.

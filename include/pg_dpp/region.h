@@ -125,6 +125,7 @@ extern void dpp_scope_reset(DppScope *scope);
 extern bool dpp_scope_has_news(const DppScope *scope);
 extern DppValue *dpp_scope_value(DppScope *scope, Expr *expr);
 extern DppTerm *dpp_scope_term(DppScope *scope, Expr *expr);
+extern bool dpp_lacks_parameter(Node *node, ParamListInfo params);
 extern bool dpp_value_get(DppValue *value);
 extern bool dpp_term_is_cheap(Expr *term);
 

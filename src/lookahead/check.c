@@ -143,6 +143,7 @@ static void
 ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 {
 	bool may_guess = !is_cursor(query, statement, eflags) &&
+					 !dpp_lacks_parameter((Node *) statement->query, query->params) &&
 					 !(statement->premises->needs_all_rows && may_stop_early(query));
 	bool holds = may_guess && guesses_hold(query, statement);
 

@@ -75,6 +75,7 @@ static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	DppPlanner planner = {
+		.text = text,
 		.is_explaining = query == explained_query,
 		.may_rewind = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)};
 	DppExplanation *explanation = explanation_wanted;

@@ -167,10 +167,6 @@ evaluate(void *arg)
 	ResetExprContext(scope->econtext);
 }
 
-/*
- * Does the expression read a parameter that its caller cannot supply?  In PL/pgSQL,
- * "r.day" fails once it is read if the record has lost that field since planning.
- */
 static bool
 lacks_parameter(Node *node, void *arg)
 {
@@ -178,6 +174,8 @@ lacks_parameter(Node *node, void *arg)
 
 	if (node == NULL)
 		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, lacks_parameter, params, 0);
 	if (!IsA(node, Param) || ((Param *) node)->paramkind != PARAM_EXTERN)
 		return expression_tree_walker(node, lacks_parameter, params);
 
@@ -185,6 +183,16 @@ lacks_parameter(Node *node, void *arg)
 	ParamExternData workspace;
 
 	return params->paramFetch(params, param->paramid, true, &workspace)->ptype != param->paramtype;
+}
+
+/*
+ * Does an expression or a query read a parameter that its caller cannot supply?  In PL/pgSQL,
+ * "r.day" fails once it is read if the record has lost that field since planning.
+ */
+bool
+dpp_lacks_parameter(Node *node, ParamListInfo params)
+{
+	return params != NULL && params->paramFetch != NULL && lacks_parameter(node, params);
 }
 
 /*
@@ -214,10 +222,7 @@ dpp_value_get(DppValue *value)
 		return false;
 	}
 
-	ParamListInfo params = scope->econtext->ecxt_param_list_info;
-
-	if (params != NULL && params->paramFetch != NULL &&
-		lacks_parameter((Node *) value->expr, params))
+	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
 

@@ -29,7 +29,7 @@ typedef struct DppRun
 extern DppRun *dpp_describe_second_run(DppPlanner *planner, const DppStop *stop,
 									   const Bitmapset *available);
 extern DppRun *dpp_describe_witness(DppPlanner *planner, DppNode *node);
-extern List *dpp_values_to_try(List *quals);
+extern List *dpp_values_to_try(const DppPlanner *planner, List *quals);
 
 /* find/page_tests.c */
 extern List *dpp_page_tests(List *quals);

@@ -62,6 +62,8 @@ typedef struct DppNode
 typedef struct DppPlanner
 {
 	PlannedStmt *stmt;
+	const char *text;
+	int text_length;
 	bool is_explaining; /* for dpp.explain(), which also wants to hear of what is dropped */
 	bool has_hints;		/* see hints.h */
 	bool may_rewind;	/* it is a cursor's */
@@ -100,6 +102,7 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
+extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);
 extern DppTraits dpp_expression_traits(DppPlanner *planner, Node *expr);
 
 /* work.c */

@@ -111,7 +111,8 @@ make_site(Builder *builder, const DppRun *run, List *columns)
 	int count = list_length(site->members);
 	List *children = NIL;
 
-	builder->collect->values = list_concat(builder->collect->values, dpp_values_to_try(run->quals));
+	builder->collect->values =
+		list_concat(builder->collect->values, dpp_values_to_try(builder->planner, run->quals));
 	foreach_ptr(DppNode, member, site->members)
 	{
 		Scan *scan = dpp_member_scan(member);

@@ -60,9 +60,9 @@ take_out_values(Node *node, void *values)
 
 /* The values in conditions that must have been tried before a run evaluates them. */
 List *
-dpp_values_to_try(List *quals)
+dpp_values_to_try(const DppPlanner *planner, List *quals)
 {
-	List *values = NIL;
+	List *values = dpp_record_fields(planner, (Node *) quals);
 
 	if (dpp_expression_risk((Node *) quals) != DPP_RISK_NONE)
 		take_out_values((Node *) quals, (void *) &values);
@@ -88,7 +88,12 @@ row_risk(Expr *qual)
 static bool
 can_read_params(DppPlanner *planner, Expr *qual, const Bitmapset *available)
 {
-	List *params = dpp_find_nodes((Node *) qual, T_Param);
+	List *params = NIL;
+
+	foreach_node(Param, param, dpp_find_nodes((Node *) qual, T_Param))
+		if (param->paramkind == PARAM_EXEC)
+			params = lappend(params, param);
+
 	DppTraits traits = dpp_expression_traits(planner, (Node *) params);
 
 	return bms_is_subset(dpp_exec_params((Node *) params), available) && !traits.may_fail &&

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/scansup.h"
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/groups.h"
@@ -66,12 +67,42 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
 }
 
+/* Might the name at this place be followed by a dot?  Quotes or a comment could hide one. */
+static bool
+may_be_qualified(const char *name)
+{
+	while (isalnum((unsigned char) *name) || IS_HIGHBIT_SET(*name) || *name == '_' || *name == '$')
+		name++;
+	while (scanner_isspace(*name))
+		name++;
+	return *name != '\0' && strchr(".\"&/-", *name) != NULL;
+}
+
+/*
+ * The parameters of an expression that may be fields of PL/pgSQL records.  Reading "r.day"
+ * fails if "r" has no such field by now, and only its text tells it from a plain variable.
+ */
+List *
+dpp_record_fields(const DppPlanner *planner, Node *expr)
+{
+	List *fields = NIL;
+
+	foreach_node(Param, param, dpp_find_nodes(expr, T_Param))
+		if (param->paramkind == PARAM_EXTERN && param->location >= 0 &&
+			param->location < planner->text_length && planner->text[param->location] != '$' &&
+			may_be_qualified(planner->text + param->location))
+			fields = lappend(fields, param);
+	return fields;
+}
+
 /* What evaluating an expression of the plan can do. */
 DppTraits
 dpp_expression_traits(DppPlanner *planner, Node *expr)
 {
 	DppRisk risk = dpp_expression_risk(expr);
-	DppTraits traits = {.may_fail = risk != DPP_RISK_NONE, .may_be_slow = risk >= DPP_RISK_USER};
+	DppTraits traits = {.may_fail =
+							risk != DPP_RISK_NONE || dpp_record_fields(planner, expr) != NIL,
+						.may_be_slow = risk >= DPP_RISK_USER};
 
 	if (risk == DPP_RISK_NEVER)
 	{

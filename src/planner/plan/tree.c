@@ -272,6 +272,7 @@ dpp_tree_build(DppPlanner *planner)
 {
 	PlannedStmt *stmt = planner->stmt;
 
+	planner->text_length = planner->text != NULL ? (int) strlen(planner->text) : 0;
 	planner->first_param = list_length(stmt->paramExecTypes);
 	planner->init_plans = palloc0(sizeof(SubPlan *) * planner->first_param);
 
