@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "pg_dpp/executor/collect.h"
+#include "pg_dpp/executor/current_of.h"
 #include "pg_dpp/executor/gate.h"
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/scan.h"
@@ -32,6 +33,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_prune_methods);
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
+	dpp_current_of_init();
 	dpp_planner_init();
 	dpp_lookahead_init();
 	dpp_tracking_init();

@@ -142,8 +142,7 @@ find_consumer_nodes(PlanState *node, void *arg)
 {
 	List **found = arg;
 
-	if (IsA(node, CustomScanState) && (((CustomScan *) node->plan)->methods == &dpp_prune_methods ||
-									   ((CustomScan *) node->plan)->methods == &dpp_scan_methods))
+	if (dpp_is_custom_node(node, &dpp_prune_methods) || dpp_is_custom_node(node, &dpp_scan_methods))
 		if (((DppSieveNode *) node)->tally.rows != NULL)
 			*found = list_append_unique_ptr(*found, node);
 	return planstate_tree_walker(node, find_consumer_nodes, arg);

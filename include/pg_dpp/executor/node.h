@@ -37,4 +37,11 @@ extern void dpp_param_set(PlanState *node, int param, const void *pointer);
 extern void *dpp_param_get(PlanState *node, int param);
 extern void dpp_filter_publish(PlanState *node, int param, DppFilter *filter);
 
+static inline bool
+dpp_is_custom_node(const PlanState *node, const CustomScanMethods *methods)
+{
+	return node != NULL && IsA(node, CustomScanState) &&
+		   ((CustomScan *) node->plan)->methods == methods;
+}
+
 #endif /* DPP_EXECUTOR_NODE_H */

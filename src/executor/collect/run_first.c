@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "pg_dpp/executor/collect.h"
+#include "pg_dpp/executor/current_of.h"
 #include "pg_dpp/executor/prune.h"
 
 typedef struct RunFirstState
@@ -24,13 +25,6 @@ typedef struct RunFirstState
 	bool is_running;
 	bool spared_workers;
 } RunFirstState;
-
-static inline bool
-is_custom(const PlanState *node, const CustomScanMethods *methods)
-{
-	return node != NULL && IsA(node, CustomScanState) &&
-		   ((CustomScan *) node->plan)->methods == methods;
-}
 
 /* Minds the DppCollect on one input of a join, if there is one. */
 static void
@@ -42,7 +36,7 @@ run_input(PlanState *node, bool is_due)
 			ExecReScan(node);
 		node = outerPlanState(node);
 	}
-	if (is_custom(node, &dpp_collect_methods))
+	if (dpp_is_custom_node(node, &dpp_collect_methods))
 		dpp_collect_run(node, is_due);
 }
 
@@ -53,7 +47,7 @@ needs_no_workers(const RunFirstState *state)
 
 	if (state->spec.leader_limit == 0 || !node->state->es_use_parallel_mode)
 		return false;
-	while (node != NULL && !is_custom(node, &dpp_prune_methods))
+	while (node != NULL && !dpp_is_custom_node(node, &dpp_prune_methods))
 		node = outerPlanState(node);
 	return node != NULL && dpp_prune_cost_left(node) <= state->spec.leader_limit;
 }
@@ -115,6 +109,7 @@ begin_run_first(CustomScanState *node, EState *estate, int eflags)
 			node->custom_ps,
 			ExecInitNode(plan, estate,
 						 eflags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
+	dpp_note_hiding_node(node);
 }
 
 /* A second run keeps its filters unless its parameters change. */

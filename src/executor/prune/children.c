@@ -467,8 +467,7 @@ dpp_child_abandon(DppChild *child)
 	else if ((IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState)) &&
 			 !node->plan->parallel_aware)
 		dpp_end_index_scan(node);
-	else if (IsA(node, CustomScanState) &&
-			 ((CustomScan *) node->plan)->methods == &dpp_scan_methods)
+	else if (dpp_is_custom_node(node, &dpp_scan_methods))
 		dpp_scan_abandon(scan);
 }
 

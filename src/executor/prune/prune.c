@@ -33,6 +33,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/children.h"
+#include "pg_dpp/executor/current_of.h"
 #include "pg_dpp/executor/remote.h"
 
 /* One of the node's sieves, for a DppScan below it that has started. */
@@ -125,6 +126,7 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	/* As for the server's pruning, a worker fills its cold caches before others wait for it. */
 	if (IsParallelWorker())
 		dpp_children_prepare(state);
+	dpp_note_hiding_node(node);
 }
 
 /* The node's ReScanCustomScan. */

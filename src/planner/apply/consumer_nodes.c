@@ -139,12 +139,13 @@ scan_of_child(const DppNode *child)
 
 /*
  * Does a member's initialization concern more than itself?  A subquery shares its state
- * with the rest of the plan.  And a foreign data wrapper may do anything at that point.
+ * with the rest of the plan, and a foreign data wrapper may do anything at that point.
+ * executor/current_of.c must find a Tid Scan when the query starts.
  */
 static bool
 has_ties(const DppPlanner *planner, const DppNode *child, Scan *scan)
 {
-	if (IsA(scan, ForeignScan) || IsA(scan, SampleScan))
+	if (IsA(scan, ForeignScan) || IsA(scan, SampleScan) || IsA(scan, TidScan))
 		return true;
 	if (planner->stmt->subplans == NIL)
 		return false;
@@ -155,8 +156,6 @@ has_ties(const DppPlanner *planner, const DppNode *child, Scan *scan)
 		exprs = lappend(exprs, ((IndexScan *) scan)->indexorderbyorig);
 	else if (IsA(scan, IndexOnlyScan))
 		exprs = lappend(exprs, ((IndexOnlyScan *) scan)->indexorderby);
-	else if (IsA(scan, TidScan))
-		exprs = lappend(exprs, ((TidScan *) scan)->tidquals);
 	else if (IsA(scan, TidRangeScan))
 		exprs = lappend(exprs, ((TidRangeScan *) scan)->tidrangequals);
 	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
