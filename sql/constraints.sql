@@ -77,3 +77,13 @@ SELECT compare($$SELECT id FROM ledger WHERE id + 1 = 1005$$, 'scanned');
 DROP VIEW quarters;
 DROP TABLE ledger_1, ledger_2, ledger_3, ledger_4, ledger, zoned;
 DROP FUNCTION highest;
+
+-- PostgreSQL 19 simplifies a partition's conditions by its own NOT NULL.  They then say nothing about the others.
+CREATE TABLE levels (id int, level int) PARTITION BY RANGE (id);
+CALL range_partitions('levels', ARRAY[0, 1000, 20000]);
+ALTER TABLE levels_2 ALTER level SET NOT NULL;
+INSERT INTO levels SELECT i, CASE WHEN i >= 1000 THEN i % 100 END FROM generate_series(0, 19999) i;
+ANALYZE levels;
+SELECT compare(format('SELECT id FROM levels JOIN shops ON shop * 500 + 9 = id WHERE region < 2 AND (%s)', condition), 'rows')
+FROM unnest(ARRAY['level IS NULL OR level = 9', 'coalesce(level, 9) = 9']) condition;
+DROP TABLE levels;

@@ -73,5 +73,17 @@ SELECT sum(units) FROM meters WHERE tenant + 1 > current_setting('app.last')::in
 SELECT sum(units) FROM meters WHERE tenant >= current_setting('app.last')::int - 2;
 RESET ROLE;
 
+-- A semi join stops at its first match, so no filter may take that away or put another row first.
+RESET pg_dpp.force;
+CREATE TABLE bills AS SELECT i AS id, 100 AS total, i % 20 AS kind FROM generate_series(1, 20000) i;
+CREATE TABLE positions AS SELECT i AS id, (i <> 1500)::int AS quantity FROM generate_series(1, 40000) i UNION ALL VALUES (1500, 1);
+CREATE TABLE audited AS SELECT i AS id FROM generate_series(1, 3000) i WHERE i <> 1500;
+ANALYZE bills, positions, audited;
+SELECT compare(query, ''), EXISTS (SELECT FROM scans(plan_of(query)) n WHERE n ->> 'Relation Name' = 'positions' AND n ? 'Conjuncts')
+FROM unnest(ARRAY['total / quantity > 0', 'total > quantity']) condition,
+     format('SELECT count(*) FROM audited JOIN (SELECT * FROM bills b
+             WHERE EXISTS (SELECT FROM positions p WHERE p.id = b.id AND %s) OFFSET 0) s USING (id)', condition) query;
+DROP TABLE bills, positions, audited;
+
 DROP TABLE parcels, weights, busy_days, meters, trials;
 DROP ROLE regress_dpp_meters;

@@ -99,6 +99,10 @@ SELECT * FROM dpp.explain('EXECUTE monthly');
 SELECT * FROM dpp.explain('EXECUTE monthly(true)');
 SELECT * FROM dpp.explain('EXECUTE unknown');
 
+-- Nothing is computed from parameters that have no values, where the server can see to that.
+SELECT count(*) > 0 FROM dpp.explain(CASE WHEN current_setting('server_version_num')::int >= 160000
+    THEN $$SELECT * FROM sales WHERE day = current_date + 1 / coalesce($1, 0)$$ ELSE 'TABLE sales' END);
+
 -- It takes exactly one statement, which has a plan.
 SELECT * FROM dpp.explain('');
 SELECT * FROM dpp.explain('SELECT 1; DELETE FROM sales', true);

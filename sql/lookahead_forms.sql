@@ -95,6 +95,15 @@ SELECT pg_temp.by_field('SELECT 7 AS height');
 
 SELECT pg_temp.guessed('SELECT 1 / (level + 1) FROM readings JOIN alarms USING (at)');
 
+-- Under a Gather a subquery runs though there is no row, so one in the outputs must not fail either.
+SELECT pg_temp.guessed(format($$SELECT (%s) FROM readings WHERE at::date = '2024-02-02' AND level < 0$$, subquery))
+FROM unnest(ARRAY['SELECT at FROM resets', 'SELECT at FROM alarms', 'SELECT at FROM alarms WHERE at > readings.at']) subquery;
+
+-- Another plan might join a timestamp to a timestamptz by merging, which can find its input out of order.
+SELECT pg_temp.guessed(format($$SELECT count(*) FROM readings r JOIN (SELECT localtimestamp AS t, now() AS tz FROM resets) n
+                                ON r.at = n.%s WHERE r.at::date = '2024-02-02'$$, name))
+FROM unnest(ARRAY['t', 'tz']) name;
+
 -- Strings of two collations cannot be grouped, and another plan might try to.
 CREATE TABLE labels (one text COLLATE "C", other text COLLATE "POSIX");
 SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at), (SELECT FROM labels GROUP BY one) g');

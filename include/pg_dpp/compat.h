@@ -95,6 +95,11 @@
 #define F_UUID_EXTRACT_TIMESTAMP InvalidOid
 #endif
 
+/* Without this flag, start-up pruning runs on the NULLs that stand for missing parameters. */
+#if PG_VERSION_NUM < 160000
+#define EXEC_FLAG_EXPLAIN_GENERIC 0
+#endif
+
 /* Is a difference of timestamps that overflows an error?  Otherwise it wraps around. */
 #define DPP_TIME_DIFFERENCE_IS_CHECKED (PG_VERSION_NUM >= 160000)
 
@@ -247,6 +252,9 @@ dpp_page_prune(Relation relation, Buffer buffer)
 
 /* Can a plain read set bits in the visibility map?  What summaries rely on is not proved there. */
 #define DPP_READS_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
+
+/* Are a partition's conditions simplified by its own NOT NULL constraints? */
+#define DPP_FOLDS_BY_NOT_NULL (PG_VERSION_NUM >= 190000)
 
 /* Can an aggregate be computed below a join, and so for rows that the join then drops? */
 #define DPP_AGGREGATES_BEFORE_JOINS (PG_VERSION_NUM >= 190000)

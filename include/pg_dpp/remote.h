@@ -22,14 +22,17 @@ typedef struct DppRemoteMethods
 	/*
 	 * Adds a condition on a column of the table "relid" to a scan of that table, if
 	 * the scan can take one.  Every row must pass it while the parameters are NULL.
+	 * Unless "is_read_whole", the scan's last rows may never be asked for.
 	 */
-	void (*add_condition)(Scan *scan, Oid relid, const Var *column, int first_param);
+	void (*add_condition)(Scan *scan, Oid relid, const Var *column, int first_param,
+						  bool is_read_whole);
 
 	/*
 	 * Called before a scan's first run, whether or not it was given that condition.
 	 * Takes the condition out again if the other server might reject it.
 	 */
-	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param);
+	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param,
+							  bool is_read_whole);
 
 	/* Sets some of the parameters, which start as NULL, so that all values of the set pass. */
 	void (*encode)(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);

@@ -99,6 +99,7 @@ extern List *dpp_atoms(Expr *conjunct);
 /* rules.c, conditionals.c, comparisons.c */
 extern const DppRule dpp_rules[];
 extern bool dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull);
+extern bool dpp_equates_local_times(const Node *node);
 extern Expr *dpp_rule_simplify_logic(Expr *expr);
 extern Expr *dpp_rule_coalesce(Expr *expr);
 extern Expr *dpp_rule_nullif(Expr *expr);

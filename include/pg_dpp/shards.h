@@ -1,6 +1,6 @@
 /*
  * shards.h
- *	  What the two files of the consumer for postgres_fdw agree on.
+ *	  What the files of the consumer for postgres_fdw agree on.
  */
 #ifndef DPP_SHARDS_H
 #define DPP_SHARDS_H
@@ -15,6 +15,19 @@
 
 /* The closed intervals, from subscript 1 on.  Subscript 0 is for the ends of the two open ones. */
 #define DPP_SHARD_INTERVALS 4
+
+/* A built-in type that reads back exactly as it prints, and compares the same on every server. */
+typedef struct DppPortableType
+{
+	Oid type;
+	const char *alike; /* the remote types that convert to it as they print, and cannot fail to */
+} DppPortableType;
+
+/* shard_columns.c */
+extern const DppPortableType *dpp_portable_type(Oid type, Oid collation);
+extern bool dpp_shard_is_as_declared(const ForeignScanState *scan, const char *table,
+									 const char *column, const DppPortableType *portable,
+									 const char *others);
 
 /* shard_keys.c */
 extern void dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);

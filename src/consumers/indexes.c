@@ -16,10 +16,12 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/catalog.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/predicate.h"
 #include "utils/builtins.h"
@@ -203,13 +205,15 @@ serves_snapshot(Oid index, Snapshot snapshot)
  * an error, if it is locked, gone or of no use to the snapshot.
  *
  * Under old_snapshot_threshold a B-tree page that has changed raises "snapshot too
- * old", and a BRIN summary may lack rows that VACUUM has removed early.
+ * old", and a BRIN summary may lack rows that VACUUM has removed early.  And a user
+ * who sets ignore_system_indexes fears that those are corrupt.
  */
 Relation
 dpp_index_open(Oid index, Snapshot snapshot)
 {
 	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || dpp_snapshots_can_get_too_old() ||
-		ReindexIsProcessingIndex(index) || !ConditionalLockRelationOid(index, AccessShareLock))
+		(IgnoreSystemIndexes && IsCatalogRelationOid(index)) || ReindexIsProcessingIndex(index) ||
+		!ConditionalLockRelationOid(index, AccessShareLock))
 		return NULL;
 
 	/*

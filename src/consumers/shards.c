@@ -9,73 +9,24 @@
  * The other server plans it with the parameters' values, and can use its indexes
  * and partitions.  shard_keys.c fills the parameters.
  *
- * The remote column need not have the type that the foreign table declares:
- * postgres_fdw only reads its text.  A shard may hold '25/03/2025' as text where
- * we see a date, and would read that by its own DateStyle, or fail to.  With an
- * enum or json it could not even parse the condition, and no form that an index can
- * serve is valid for every type.  So before its first run a scan asks the shard for
- * the column's type, and drops the condition unless that type compares as the
- * declared one does.
- *
- * The column must also be stored.  If the shard has the view
- *
- *	   SELECT ref::int AS id FROM imports JOIN checked USING (line)
- *
- * it would test a condition on "id" before the join, and fail on a bad "ref".
+ * The shard's table may not be what the foreign table declares.  So before its first run
+ * a scan asks, and drops the condition if need be; see shard_columns.c.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "common/string.h"
-#include "executor/executor.h"
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
 #include "pg_dpp/shards.h"
-
-/* A built-in type that reads back exactly as it prints, and compares the same on every server. */
-typedef struct PortableType
-{
-	Oid type;
-	const char *alike; /* the remote types that convert to it as they print, and cannot fail to */
-} PortableType;
-
-/* A wider integer is not alike: its cast could fail on a row that the query never fetches. */
-static const PortableType portable_types[] = {
-	{INT2OID, "int2"},
-	{INT4OID, "int2,int4"},
-	{INT8OID, "int2,int4,int8"},
-	{NUMERICOID, "int2,int4,int8,numeric"},
-	{DATEOID, "date"},
-	{TIMESTAMPOID, "timestamp"},
-	{TIMESTAMPTZOID, "timestamptz"},
-	{UUIDOID, "uuid"},
-	{BYTEAOID, "bytea"},
-	{TEXTOID, "text,varchar"},
-	{VARCHAROID, "text,varchar"},
-	{BPCHAROID, "bpchar"},
-};
-
-/* A column's row of portable_types, or NULL.  A shard would not know our collation's equality. */
-static const PortableType *
-portable_type(Oid type, Oid collation)
-{
-	Oid base = getBaseType(type);
-
-	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
-		return NULL;
-	for (int i = 0; i < lengthof(portable_types); i++)
-		if (portable_types[i].type == base)
-			return &portable_types[i];
-	return NULL;
-}
 
 /* Does this foreign table belong to postgres_fdw? */
 static bool
@@ -117,34 +68,6 @@ remote_column_name(Oid relid, AttrNumber column)
 		if (strcmp(option->defname, "column_name") == 0)
 			return quote_identifier(defGetString(option));
 	return quote_identifier(get_attname(relid, column, false));
-}
-
-/* SQL that is true if a value's type, or that under its domain, is none of those that are alike. */
-static const char *
-type_differs(const char *value, const PortableType *portable)
-{
-	return psprintf("pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[])", value,
-					portable->alike);
-}
-
-/*
- * SQL that is true if the shard stores a column in all members of a table.  A foreign
- * one could pass the condition on to a view.  Not every version has "attgenerated".
- */
-static const char *
-is_stored(const char *table, const char *column)
-{
-	List *names;
-
-	if (!SplitIdentifierString(pstrdup(column), '.', &names))
-		elog(ERROR, "invalid name of a remote column: %s", column);
-	return psprintf("(SELECT bool_and(relkind IN ('r', 'p', 'm')"
-					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v') IS TRUE"
-					" FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = ANY"
-					" (ARRAY(WITH RECURSIVE m (id) AS (SELECT %s::regclass::oid UNION"
-					" SELECT inhrelid FROM pg_inherits JOIN m ON inhparent = id) TABLE m))"
-					" AND attname = %s)",
-					quote_literal_cstr(table), quote_literal_cstr(linitial(names)));
 }
 
 /* How a condition ends.  It passes every row while its first two parameters are NULL. */
@@ -215,7 +138,7 @@ local_value(const char *name, const Var *var)
 
 /* How many parameters the condition on a column of this type reads. */
 static int
-count_params(const PortableType *portable)
+count_params(const DppPortableType *portable)
 {
 	return 1 + (type_is_collatable(portable->type) ? DPP_SHARD_BYTES : DPP_SHARD_HIGHS);
 }
@@ -224,7 +147,7 @@ count_params(const PortableType *portable)
 static int
 append_condition(StringInfo sql, const char *name, const Var *var, int first_param)
 {
-	const PortableType *portable = portable_type(var->vartype, var->varcollid);
+	const DppPortableType *portable = dpp_portable_type(var->vartype, var->varcollid);
 	RemoteColumn column = {.value = local_value(name, var), .first_param = first_param};
 
 	appendStringInfoChar(sql, '(');
@@ -236,9 +159,14 @@ append_condition(StringInfo sql, const char *name, const Var *var, int first_par
 	return count_params(portable);
 }
 
-/* The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before any filter. */
+/*
+ * The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before
+ * any filter.  With keys the shard may choose another index, and so come to a row on which
+ * "amount / quantity > 0" fails.  And a scan that is left early would have fetched, and so
+ * locked, other rows.
+ */
 static const char *
-remote_query(const Scan *scan, Oid relid)
+remote_query(const Scan *scan, Oid relid, bool is_read_whole)
 {
 	const List *private = IsA(scan, ForeignScan) ? ((const ForeignScan *) scan)->fdw_private : NIL;
 
@@ -248,7 +176,10 @@ remote_query(const Scan *scan, Oid relid)
 	const char *query = strVal(linitial(private));
 
 	if (strncmp(query, "SELECT ", strlen("SELECT ")) != 0 ||
-		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL)
+		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL ||
+		(!is_read_whole && find_keyword(query, " FOR ") != NULL) ||
+		dpp_expression_risk((Node *) ((const ForeignScan *) scan)->fdw_recheck_quals) !=
+			DPP_RISK_NONE)
 		return NULL;
 	return query;
 }
@@ -262,13 +193,13 @@ set_query(ForeignScan *scan, char *query)
 
 /* The consumer's add_condition().  postgres_fdw sends the values of fdw_exprs as $1, $2, ... */
 static void
-add_condition(Scan *scan, Oid relid, const Var *column, int first_param)
+add_condition(Scan *scan, Oid relid, const Var *column, int first_param, bool is_read_whole)
 {
 	ForeignScan *foreign = (ForeignScan *) scan;
-	const char *query = remote_query(scan, relid);
+	const char *query = remote_query(scan, relid, is_read_whole);
 	StringInfoData sql;
 
-	if (query == NULL || portable_type(column->vartype, column->varcollid) == NULL)
+	if (query == NULL || dpp_portable_type(column->vartype, column->varcollid) == NULL)
 		return;
 
 	const char *tail = find_keyword(query, " ORDER BY ");
@@ -297,29 +228,6 @@ add_condition(Scan *scan, Oid relid, const Var *column, int first_param)
 		param->paramtypmod = param->location = -1;
 		foreign->fdw_exprs = lappend(foreign->fdw_exprs, param);
 	}
-}
-
-/* Runs a query with no parameters on a scan's connection, and returns whether it has a row. */
-static bool
-shard_has_row(const ForeignScanState *scan, char *query)
-{
-	const ForeignScan *model = castNode(ForeignScan, scan->ss.ps.plan);
-	ForeignScan *plan = makeNode(ForeignScan);
-
-	*plan = *model;
-	plan->scan.plan = (Plan){.type = T_ForeignScan};
-	plan->fdw_exprs = plan->fdw_recheck_quals = NIL;
-
-	/* These are the query, the columns to retrieve, and the fetch size. */
-	plan->fdw_private = list_make3(makeString(query), NIL, lthird(model->fdw_private));
-
-	ForeignScanState *state =
-		(ForeignScanState *) ExecInitNode(&plan->scan.plan, scan->ss.ps.state, 0);
-	TupleTableSlot *row = state->fdwroutine->IterateForeignScan(state);
-	bool has_row = !TupIsNull(row);
-
-	ExecEndNode(&state->ss.ps);
-	return has_row;
 }
 
 /* The number that an executor parameter has in a scan's remote query, or zero if it is not there. */
@@ -394,29 +302,27 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 }
 
 /*
- * The consumer's confirm_condition().  The question is valid wherever the scan's own
- * query is, and reads no row.  It locks the remote table, so the type stays as it is.
+ * The consumer's confirm_condition().  A recheck sends no keys, so it need not ask.
  *
  * All names are taken from the query.  Since it was planned, the session may have
  * renamed the column under its cursor, or set quote_all_identifiers.
  */
 static void
-confirm_condition(ForeignScanState *scan, Oid type, int first_param)
+confirm_condition(ForeignScanState *scan, Oid type, int first_param, bool is_read_whole)
 {
 	int number = remote_param_number(castNode(ForeignScan, scan->ss.ps.plan), first_param);
 
 	if (number == 0)
 		return;
 
-	const PortableType *portable = portable_type(type, InvalidOid);
+	const DppPortableType *portable = dpp_portable_type(type, InvalidOid);
 	const char *query = strVal(linitial(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private));
 	const char *condition = find_condition(query, number);
 	const char *table = text_before(find_keyword(query, " FROM ") + strlen(" FROM "), " WHERE ");
-	const char *name = column_of_condition(condition);
-	const char *value = psprintf("(SELECT %s FROM ONLY %s)", name, table);
+	const char *others = is_read_whole ? NULL : text_before(query + strlen("SELECT "), " FROM ");
 
-	if (shard_has_row(scan, psprintf("SELECT NULL WHERE %s OR NOT %s",
-									 type_differs(value, portable), is_stored(table, name))))
+	if (scan->ss.ps.state->es_epq_active != NULL ||
+		!dpp_shard_is_as_declared(scan, table, column_of_condition(condition), portable, others))
 		withdraw_condition(scan, condition, number, count_params(portable));
 }
 
@@ -432,7 +338,8 @@ portable_columns(const DppTable *table, Relation member)
 	{
 		Form_pg_attribute column = TupleDescAttr(table->desc, i);
 
-		if (!column->attisdropped && portable_type(column->atttypid, column->attcollation) != NULL)
+		if (!column->attisdropped &&
+			dpp_portable_type(column->atttypid, column->attcollation) != NULL)
 			columns = bms_add_member(columns, column->attnum);
 	}
 	return columns;

@@ -27,8 +27,8 @@ static void
 confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec)
 {
 	foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
-		dpp_consumers[remote->consumer]->remote->confirm_condition(scan, remote->type,
-																   remote->first_param);
+		dpp_consumers[remote->consumer]->remote->confirm_condition(
+			scan, remote->type, remote->first_param, remote->is_read_whole);
 }
 
 /* Finds the foreign scans of members at or below a node. */

@@ -28,6 +28,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/portal.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
@@ -85,6 +86,15 @@ comparing_may_fail(const SortGroupClause *key)
 		   key->eqop == ARRAY_EQ_OP;
 }
 
+/* A merge join by this condition can find its input out of order; see planner/legality/legality.c. */
+static bool
+joins_local_times(Node *node)
+{
+	return dpp_equates_local_times(node) &&
+		   dpp_depends_on_rows(linitial(((OpExpr *) node)->args), NULL) &&
+		   dpp_depends_on_rows(lsecond(((OpExpr *) node)->args), NULL);
+}
+
 /* Copies an expression without the parts that premises cover, and without its subqueries. */
 static Node *
 without_premises(Node *node, void *arg)
@@ -115,6 +125,8 @@ without_premises(Node *node, void *arg)
 		return node;
 	if (!dpp_depends_on_rows(node, NULL))
 		return dpp_exempt_value(inspection, node, DPP_RISK_BUILTIN);
+
+	inspection->is_refused |= joins_local_times(node);
 
 	Node *rest = IsA(node, OpExpr) ? dpp_exempt_key_comparison(inspection, (OpExpr *) node) : NULL;
 
@@ -154,7 +166,8 @@ may_aggregate_early(const Query *query)
 
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
- * And a key to sort or group by is no mere output: a plan may sort before it joins.
+ * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
+ * a subquery that reads no outer column, which a Gather runs before there is any row.
  */
 static bool
 inspect_outputs(Node *node, void *arg)
@@ -163,6 +176,11 @@ inspect_outputs(Node *node, void *arg)
 		return false;
 	if (IsA(node, Query))
 		inspect_query(arg, (Query *) node, false);
+	else if (IsA(node, SubLink) && !contain_vars_of_level(((SubLink *) node)->subselect, 1))
+	{
+		inspect_sublink(arg, (SubLink *) node);
+		inspect_outputs(((SubLink *) node)->testexpr, arg);
+	}
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
 			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
 		inspect_expression(arg, node);
@@ -391,6 +409,15 @@ shares_snapshot(const Query *query)
 	return has_rules;
 }
 
+/* A client of the extended protocol may take only the first rows.  Knowing that now saves a plan. */
+static bool
+is_binding_unnamed_portal(void)
+{
+	Portal portal = GetPortalByName("");
+
+	return portal != NULL && portal->status == PORTAL_NEW;
+}
+
 /*
  * May a query, which the planner has not touched, be planned by a guess?  If so,
  * fills in what else must be verified.
@@ -409,9 +436,11 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
 		return false;
 
-	/* Only the check can tell who asks for the rows.  Under a LIMIT that makes no difference. */
+	/* Mostly only the check can tell who asks for the rows.  Under a LIMIT that makes no difference. */
 	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
 							   !has_one_row_at_most(query) && !sorts_by_aggregate(query) &&
 							   dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
+	if (premises->needs_all_rows && is_binding_unnamed_portal())
+		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query);
 }

@@ -165,8 +165,9 @@ explain_query(ReturnSetInfo *result, const DppExplained *explained, Query *parse
 
 	QueryDesc *query = CreateQueryDesc(stmt, explained->text, GetActiveSnapshot(), InvalidSnapshot,
 									   None_Receiver, explained->params, NULL, 0);
+	int generic = explained->lacks_values ? EXEC_FLAG_EXPLAIN_GENERIC : 0;
 
-	ExecutorStart(query, run ? 0 : EXEC_FLAG_EXPLAIN_ONLY);
+	ExecutorStart(query, run ? 0 : EXEC_FLAG_EXPLAIN_ONLY | generic);
 	if (run)
 	{
 		ExecutorRun(query, ForwardScanDirection, 0);

@@ -163,3 +163,11 @@ dpp_rule_spell_out_list(Expr *expr)
 					   dpp_make_comparison(op->opno, linitial(op->args), element, op->inputcollid));
 	return op->useOr ? make_orclause(arms) : make_andclause(arms);
 }
+
+/* Is it "timestamp = timestamptz"?  Where the clocks go forward, the two types' orders disagree. */
+bool
+dpp_equates_local_times(const Node *node)
+{
+	return IsA(node, OpExpr) && (((const OpExpr *) node)->opfuncid == F_TIMESTAMP_EQ_TIMESTAMPTZ ||
+								 ((const OpExpr *) node)->opfuncid == F_TIMESTAMPTZ_EQ_TIMESTAMP);
+}

@@ -36,7 +36,7 @@ SELECT test.same(format('a remote type with no cast, in %s of %s', key, name),
                  format('SELECT o.* FROM %I o JOIN two_oddities USING (%s)', name, key))
 FROM unnest('{label, document, transaction, word, written, day, "label, document"}'::text[]) key,
      unnest('{oddities, oddities_1}'::text[]) name;
-SELECT fetches_little('keys beside a column with no cast', 'SELECT o.* FROM oddities o JOIN two_oddities USING (label, id)', 2);
+SELECT fetches_little('keys beside a column with no cast', 'SELECT sum(o.label) FROM oddities o JOIN two_oddities USING (label, id)', 2);
 SELECT test.same('a remote type with no cast, in a rescan',
                  'SELECT (SELECT count(*) FROM oddities o JOIN two_oddities t USING (label) WHERE t.id = n) FROM generate_series(3, 7) n');
 
@@ -63,12 +63,36 @@ SELECT test.is('a shard is detached and its column renamed under a cursor', :cou
 ROLLBACK;
 
 -- A shard tests so costly a condition after the keys, which therefore see the rows that it leaves out.
-SELECT repeat(' + 0', 50) || ' > 0' AS is_positive \gset
+SELECT repeat(' | 0', 50) || ' > 0' AS is_positive \gset
 CREATE FOREIGN TABLE amounts (id int, wide int, price numeric(5, 1)) SERVER shard1;
 CREATE TEMP TABLE two_amounts AS SELECT * FROM amounts WHERE id IN (4, 7);
 ANALYZE two_amounts;
-SELECT test.same('a wider integer on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (wide) WHERE a.id' || :'is_positive');
-SELECT fetches_little('a wider numeric on the shard', 'SELECT a.* FROM amounts a JOIN two_amounts USING (price) WHERE a.id' || :'is_positive', 2);
+SELECT test.same('a wider integer on the shard', 'SELECT sum(a.wide) FROM amounts a JOIN two_amounts USING (wide) WHERE a.id' || :'is_positive');
+SELECT fetches_little('a wider numeric on the shard', 'SELECT sum(a.price) FROM amounts a JOIN two_amounts USING (price) WHERE a.id' || :'is_positive', 2);
+
+-- With keys a shard may choose another plan, and a batch of its rows reaches further.
+CREATE TYPE digit AS ENUM ('1', '2', '3');
+CREATE FOREIGN TABLE jobs (id bigint, owner int, parts int, note int, price numeric(6, 1), label digit, is_late bool)
+    SERVER shard1 OPTIONS (fetch_size '100');
+CREATE TEMP TABLE one_owner AS SELECT 3 AS owner;
+ANALYZE one_owner;
+SELECT test.same(name, query)
+FROM (VALUES ('a remote condition that fails under another index',
+              'SELECT count(*) FROM jobs JOIN one_owner USING (owner) WHERE owner / parts > 0 AND id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)'),
+             ('a remote condition that fails beyond a LIMIT', 'SELECT id FROM one_owner LEFT JOIN (SELECT * FROM jobs WHERE 1 / parts > 0) j USING (owner) LIMIT 1'),
+             ('a value that does not convert beyond a LIMIT', 'SELECT id, note FROM jobs JOIN one_owner USING (owner) LIMIT 1')) v (name, query);
+SELECT test.is(name, logged(query, 'WHERE \(owner::integer = ANY'), counts::int[])
+FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
+              'SELECT id, price, label, is_late FROM jobs JOIN one_owner USING (owner) LIMIT 1', '{1,0,0}'),
+             ('no keys for a scan that locks rows and may be left early',
+              'SELECT id FROM jobs JOIN one_owner USING (owner) LIMIT 1 FOR UPDATE OF jobs', '{0,0,0}')) v (name, query, counts);
+
+-- A shard may keep its catalogs from the mapped user.
+SELECT format('CREATE SERVER guarded FOREIGN DATA WRAPPER postgres_fdw OPTIONS (%s)', string_agg(format('%s %L', option_name, option_value), ', '))
+FROM pg_foreign_server, pg_options_to_table(srvoptions) WHERE srvname = 'shard1' \gexec
+CREATE USER MAPPING FOR postgres SERVER guarded OPTIONS (user 'blind');
+CREATE FOREIGN TABLE guarded_jobs (owner int) SERVER guarded OPTIONS (table_name 'jobs');
+SELECT test.same('a shard whose catalogs may not be read', 'SELECT count(*) FROM guarded_jobs JOIN one_owner USING (owner)');
 
 -- Columns that the shard computes.
 CREATE FOREIGN TABLE checked (id int, code text) SERVER shard1;

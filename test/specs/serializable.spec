@@ -58,6 +58,7 @@ setup
 }
 step stock		{ SET pg_dpp.enabled = off; }
 step by_index	{ SET enable_hashjoin = off; SET enable_nestloop = on; SET enable_indexscan = on; SET enable_seqscan = off; }
+step by_bitmap	{ SET enable_bitmapscan = on; SET enable_seqscan = off; }
 step in_parallel
 {
 	SET parallel_setup_cost = 0;
@@ -71,6 +72,13 @@ step r_blocks	{ SELECT count(id) FROM wanted LEFT JOIN by_blocks USING (key); }
 step r_ends		{ SELECT count(id) FROM wanted LEFT JOIN by_ends USING (key); }
 step r_bounds	{ SELECT count(id) FROM wanted LEFT JOIN by_bounds USING (key); }
 step r_waits	{ SELECT count(id) FROM by_ends WHERE key >= 2000 AND waits(id); }
+step r_top		{ SELECT key FROM by_blocks WHERE key BETWEEN 100 AND 110 ORDER BY key DESC LIMIT 1; }
+step r_joined	{ SELECT count(*) FROM by_bounds b JOIN by_ends e ON e.id = b.key WHERE e.key = 7; }
+step r_locks
+{
+	SELECT relname FROM pg_locks JOIN pg_class ON oid = relation
+	WHERE pid = pg_backend_pid() AND mode = 'SIReadLock' AND locktype = 'relation' AND relkind = 'r' ORDER BY 1;
+}
 step r_skipped	{ SELECT partitions_skipped AS partitions, blocks_skipped > 0 AS blocks FROM dpp.stats; }
 step r_verdict	{ INSERT INTO verdicts VALUES (0); }
 step r_commit	{ COMMIT; }
@@ -80,6 +88,7 @@ setup			{ BEGIN ISOLATION LEVEL SERIALIZABLE; DO 'BEGIN PERFORM FROM verdicts; E
 step w_blocks	{ UPDATE by_blocks SET key = 5000 WHERE id = 1; }
 step w_ends		{ INSERT INTO by_ends VALUES (1, 5000); }
 step w_other	{ INSERT INTO by_ends VALUES (1, 500); }
+step w_least	{ INSERT INTO by_ends VALUES (1, 0); }
 step w_empty	{ INSERT INTO by_ends VALUES (0, 5000); }
 step w_move		{ UPDATE by_bounds SET key = 5000 WHERE key = 1; }
 step w_want		{ INSERT INTO wanted VALUES (1); }
@@ -102,12 +111,18 @@ permutation w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation w_empty r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation w_move r_begin r_bounds r_skipped r_verdict w_commit r_commit
 
-# A skipped index scan conflicts with a write of its key, and not with every write.
+# An index scan conflicts with a write of its key.  It is not skipped by the ends of its index,
+# as it would then conflict with a write beyond either end.
 permutation by_index r_begin r_ends r_skipped w_ends r_verdict w_commit r_commit
 permutation by_index r_begin r_ends r_skipped w_empty r_verdict w_commit r_commit
 permutation by_index w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation stock by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
 permutation by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
+permutation by_index r_begin r_ends r_skipped w_least r_verdict w_commit r_commit
+
+# The scans of a plan with filters hold no predicate lock on a whole table that stock's lack.
+permutation stock by_bitmap r_begin r_top r_joined r_locks w_commit r_commit
+permutation by_bitmap r_begin r_top r_joined r_locks w_commit r_commit
 
 # Without the verdict there is no cycle, and both commit.
 permutation r_begin r_ends r_skipped w_ends w_commit r_commit

@@ -36,6 +36,7 @@ typedef struct DppRemoteSpec
 	int column;	  /* of the root */
 	Oid type;	  /* of that column */
 	int first_param;
+	bool is_read_whole; /* the scans are sure to be read to their end */
 } DppRemoteSpec;
 
 typedef struct DppSieveSpec

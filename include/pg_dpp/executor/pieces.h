@@ -16,7 +16,8 @@ typedef struct DppPiece
 	Oid parent;			 /* the table of which it is a partition, if any */
 	Cost cost;			 /* of scanning it once */
 	Cost first_row_cost; /* of the part of that scan up to its first row */
-	bool needs_lock;	 /* it is read sequentially, and has no predicate lock yet */
+	bool is_sequential;	 /* its scan takes a predicate lock on the whole table */
+	bool is_locked;		 /* so, in place of that scan, have we */
 	bool skips_blocks;	 /* a DppScan reads it */
 
 	Cost cost_spent;	  /* on scanning it, in all runs up to this one */

@@ -37,9 +37,9 @@ typedef struct DppSubject
 	/* The guess so far. */
 	List *useful_clues;
 	List *levels;
-	Bitmapset *columns; /* of the keys of those levels */
+	Bitmapset *columns;	 /* of the keys of those levels */
 	bool has_root_guess; /* is the first level among them? */
-	double budget; /* all that the look was given */
+	double budget;		 /* all that the look was given */
 	int pruned;
 	int planned;
 } DppSubject;

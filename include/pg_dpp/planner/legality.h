@@ -22,6 +22,9 @@ typedef struct DppPermit
 extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target,
 									const DppOption *option);
 
+/* timing.c */
+extern bool dpp_is_read_whole(const DppNode *node);
+
 /* merges.c */
 extern Expr *dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site);
 
@@ -44,6 +47,7 @@ extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
+extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);
 extern DppReason dpp_rule_kept_rows(const DppInquiry *inquiry);
 
 #endif /* DPP_PLANNER_LEGALITY_H */

@@ -25,7 +25,8 @@ typedef struct DppTraits
 	bool may_differ;  /* between two runs with the same parameters */
 	bool is_partial;  /* each participant of a parallel plan gets some of its rows */
 	bool reads_cte;	  /* whose cost is not in the node's */
-	bool remembers;	  /* whether one of its runs fails may depend on the runs before */
+	bool writes;
+	bool remembers; /* whether one of its runs fails may depend on the runs before */
 } DppTraits;
 
 typedef struct DppNode

@@ -68,7 +68,7 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 					  .parent = parent,
 					  .cost = Max(plan->total_cost - cached, MIN_SCAN_COST),
 					  .first_row_cost = Max(first_row - cached, MIN_SCAN_COST),
-					  .needs_lock = IsA(scan, SeqScan) || IsA(scan, CustomScan),
+					  .is_sequential = IsA(scan, SeqScan) || IsA(scan, CustomScan),
 					  .skips_blocks = IsA(scan, CustomScan)};
 }
 
@@ -151,7 +151,8 @@ init_first_children(DppPruneState *state)
 /*
  * Could an index be dropped before a child that waits has opened it?  The lock on
  * the table keeps other sessions from doing so.  But it does not stop our own while
- * a cursor is open, nor the replay of a REINDEX CONCURRENTLY on a standby.
+ * a cursor is open, nor the replay of a REINDEX CONCURRENTLY on a standby.  A plain
+ * REINDEX INDEX does no harm: the child waits for it, as it would have at the start.
  */
 static bool
 indexes_may_vanish(void)

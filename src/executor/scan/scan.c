@@ -51,7 +51,7 @@ create_sieve(DppScanState *scan)
 							 .varno = ((Scan *) ps->plan)->scanrelid,
 							 .parent = scan->spec.parent,
 							 .cost = ps->plan->total_cost,
-							 .needs_lock = true};
+							 .is_sequential = true};
 	scan->batch = palloc(sizeof(DppBatch));
 	scan->batch->cold_bytes = 0;
 	scan->batch->vectors = NULL;

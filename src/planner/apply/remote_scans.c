@@ -12,6 +12,7 @@
 #include "parser/parsetree.h"
 
 #include "pg_dpp/planner/apply.h"
+#include "pg_dpp/planner/legality.h"
 #include "pg_dpp/remote.h"
 
 /* The columns that the site's lasting conjuncts test by themselves, as Vars on its root. */
@@ -51,7 +52,8 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 	*spec = (DppRemoteSpec){.consumer = consumer,
 							.column = column->varattno,
 							.type = column->vartype,
-							.first_param = dpp_new_params(planner, types)};
+							.first_param = dpp_new_params(planner, types),
+							.is_read_whole = dpp_is_read_whole(site->top)};
 
 	foreach_ptr(DppNode, member, site->members)
 	{
@@ -62,7 +64,7 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 		if (own != NULL && IsA(own, Var))
 			dpp_consumers[consumer]->remote->add_condition(
 				scan, rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid, (Var *) own,
-				spec->first_param);
+				spec->first_param, spec->is_read_whole);
 	}
 	return spec;
 }

@@ -19,6 +19,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_index.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -204,6 +205,16 @@ can_repeat_site(const DppSite *site)
 	return !site->has_foreign && !site->has_aggregates && !dpp_core_prunes_site(site);
 }
 
+/* Would reading a site sequentially make it conflict with writes that its own scans let pass? */
+static bool
+widens_predicate_locks(const DppSite *site)
+{
+	foreach_ptr(DppNode, member, IsolationIsSerializable() ? site->members : NIL)
+		if (!IsA(dpp_member_scan(member), SeqScan))
+			return true;
+	return false;
+}
+
 /* The run of a site, with more conditions from above it, or NULL. */
 static DppRun *
 describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmapset *available)
@@ -224,7 +235,7 @@ describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmap
 				  more_quals == NIL &&
 					  list_length(run->quals) ==
 						  list_length(dpp_scan_quals(dpp_member_scan(site->example))));
-	return run;
+	return run->uses_indexes || !widens_predicate_locks(site) ? run : NULL;
 }
 
 /* Below a join a site must return all its columns, so they have to be plain ones. */
@@ -356,7 +367,7 @@ dpp_describe_witness(DppPlanner *planner, DppNode *node)
 	DppSite *site = dpp_whole_site(dpp_is_gather(node->plan) ? linitial(node->children) : node);
 	List *quals;
 
-	if (site == NULL || !can_repeat_site(site) ||
+	if (site == NULL || !can_repeat_site(site) || widens_predicate_locks(site) ||
 		!dpp_find_all_quals(planner->scanned, rt_fetch(site->root, planner->stmt->rtable),
 							site->root, &quals))
 		return NULL;

@@ -17,7 +17,6 @@
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
-#include "utils/fmgroids.h"
 
 #include "pg_dpp/planner/legality.h"
 #include "pg_dpp/planner/second_run.h"
@@ -203,8 +202,7 @@ merges_local_times(const Plan *plan)
 {
 	foreach_node(OpExpr, clause,
 				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
-		if (clause->opfuncid == F_TIMESTAMP_EQ_TIMESTAMPTZ ||
-			clause->opfuncid == F_TIMESTAMPTZ_EQ_TIMESTAMP)
+		if (dpp_equates_local_times((Node *) clause))
 			return true;
 	return false;
 }
@@ -279,9 +277,10 @@ rule_requests(const DppInquiry *inquiry)
 
 /* In this order, since a rule may add terms to the permit that a later one must see. */
 static DppReason (*const rules[])(const DppInquiry *inquiry) = {
-	rule_effects,		  rule_user_code,	  dpp_rule_route,	rule_requests,
-	rule_workers,		  rule_hidden_rows,	  dpp_rule_order,	dpp_rule_first_side,
-	dpp_rule_unread_rows, dpp_rule_kept_rows, rule_merge_order, rule_bare_scans,
+	rule_effects,		  rule_user_code,		dpp_rule_route,		rule_requests,
+	rule_workers,		  rule_hidden_rows,		dpp_rule_order,		dpp_rule_first_side,
+	dpp_rule_unread_rows, dpp_rule_first_match, dpp_rule_kept_rows, rule_merge_order,
+	rule_bare_scans,
 };
 
 /*

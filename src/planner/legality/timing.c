@@ -50,8 +50,8 @@ dpp_filters_peek(const DppInquiry *inquiry)
 }
 
 /* Once it is started, is the node read to its end?  Any client may stop after one row. */
-static bool
-is_read_whole(const DppNode *node)
+bool
+dpp_is_read_whole(const DppNode *node)
 {
 	/* These have done all their work by their first row. */
 	if (IsA(node->plan, Sort) ||
@@ -85,7 +85,7 @@ node_run_sooner(const DppWay *way)
 			if (way->timing != DPP_AS_PLANNED &&
 				(IsA(way->host->plan, HashJoin) || dpp_side_of(source) == INNER_VAR))
 				return source;
-			return is_read_whole(source) ? NULL : source;
+			return dpp_is_read_whole(source) ? NULL : source;
 		case DPP_COLLECT_SECOND_RUN: /* it has nothing that can fail; see find/second_run.c */
 		case DPP_COLLECT_WITNESS:
 		case DPP_COLLECT_THRESHOLD: /* it only watches */
@@ -100,6 +100,16 @@ comes_first(const DppWay *way)
 {
 	return way->timing == DPP_AHEAD || (way->collect.mode == DPP_COLLECT_STREAM &&
 										IsA(way->host->plan, HashJoin) && !probes_first(way->host));
+}
+
+/* A CTE that writes runs to its end in any case, but a volatile function can see how far it has come. */
+static bool
+has_visible_effects(DppPlanner *planner, DppNode *source)
+{
+	const DppTraits *traits = dpp_traits(planner, source);
+
+	return traits->is_volatile ||
+		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile);
 }
 
 /*
@@ -120,7 +130,7 @@ dpp_rule_order(const DppInquiry *inquiry)
 		DppNode *sooner = node_run_sooner(way);
 
 		if ((sooner != NULL || way->witness != NULL || way->collect.mode == DPP_COLLECT_SPOOL) &&
-			dpp_traits(inquiry->planner, way->stop->node)->is_volatile)
+			has_visible_effects(inquiry->planner, way->stop->node))
 			return DPP_VOLATILE_SOURCE;
 		if (sooner != NULL && dpp_traits(inquiry->planner, sooner)->may_fail)
 			return DPP_SOURCE_MAY_FAIL;
@@ -305,11 +315,50 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 						 (may_fail_ahead || (may_fail && reads_ahead(hop->node)));
 		may_fail = may_fail_further_on(planner, hop, may_fail);
 	}
-	if (may_fail_ahead &&
-		(!is_read_whole(candidate->owner) || (candidate->start != candidate->owner &&
-											  dpp_may_abandon(candidate->owner, candidate->start))))
+	if (may_fail_ahead && (!dpp_is_read_whole(candidate->owner) ||
+						   (candidate->start != candidate->owner &&
+							dpp_may_abandon(candidate->owner, candidate->start))))
 		return DPP_MAY_FAIL_FURTHER_ON;
 	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
+}
+
+/* Does a join try this child's rows only until one matches, by a condition that can fail? */
+static bool
+may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNode *child)
+{
+	const Join *join = (const Join *) node->plan;
+
+	if (!dpp_is_join(node->plan) || join->joinqual == NIL)
+		return false;
+
+	bool stops = dpp_side_of(child) == OUTER_VAR ?
+					 join->jointype == JOIN_RIGHT_SEMI :
+					 join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
+						 (join->inner_unique && IsA(node->plan, NestLoop));
+
+	return stops && dpp_expression_traits(planner, (Node *) join->joinqual).may_fail;
+}
+
+/*
+ * A semi join stops at a row's first match.  In
+ *
+ *	... FROM orders o WHERE EXISTS (SELECT FROM lines l WHERE l.id = o.id AND o.total / l.quantity > 5)
+ *
+ * a second line without a quantity is no error.  It would be if a filter removed the first
+ * line and then paused, or if a smaller hash table had the two in another order.
+ */
+DppReason
+dpp_rule_first_match(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))
+			return DPP_MAY_FAIL_FURTHER_ON;
+	return candidate->start != candidate->owner &&
+				   may_fail_on_later_partner(inquiry->planner, candidate->owner, candidate->start) ?
+			   DPP_MAY_FAIL_FURTHER_ON :
+			   DPP_NO_OBSTACLE;
 }
 
 /* The nodes on a route that keep rows, taken together. */

@@ -165,6 +165,39 @@ params_set_below_top(const DppSite *site)
 }
 
 /*
+ * Is a column NOT NULL in the example, and not in another member?  The planner may then have
+ * made "k = 5" of "k IS NULL OR k = 5" for the one, and the other's NULLs do not meet that.
+ */
+static bool
+example_is_stricter(DppPlanner *planner, const DppSite *site)
+{
+	Relation example =
+		table_open(dpp_table_oid(planner, dpp_member_scan(site->example)->scanrelid), NoLock);
+	TupleDesc desc = RelationGetDescr(example);
+	bool is_stricter = false;
+
+	foreach_ptr(DppNode, member, site->members)
+	{
+		Relation other =
+			table_open(dpp_table_oid(planner, dpp_member_scan(member)->scanrelid), NoLock);
+
+		for (int i = 0; i < desc->natts; i++)
+		{
+			AttrNumber column =
+				dpp_column_is_not_null(desc, i) ?
+					dpp_same_column(desc, (AttrNumber) (i + 1), RelationGetDescr(other)) :
+					0;
+
+			is_stricter |=
+				column > 0 && !dpp_column_is_not_null(RelationGetDescr(other), column - 1);
+		}
+		table_close(other, NoLock);
+	}
+	table_close(example, NoLock);
+	return is_stricter;
+}
+
+/*
  * Conditions that every row of the site meets, on its root.  The members'
  * conditions are all translations of the root's, so one member serves for all.
  * Some may be left out.  Those that are left can be evaluated at the site's top.
@@ -172,10 +205,11 @@ params_set_below_top(const DppSite *site)
 List *
 dpp_site_quals(DppPlanner *planner, DppSite *site)
 {
-	if (site->quals != NIL)
+	Scan *scan = dpp_member_scan(site->example);
+
+	if (site->quals != NIL || (DPP_FOLDS_BY_NOT_NULL && example_is_stricter(planner, site)))
 		return site->quals;
 
-	Scan *scan = dpp_member_scan(site->example);
 	Bitmapset *unset = params_set_below_top(site);
 
 	foreach_ptr(Expr, qual, list_truncate(dpp_scan_quals(scan), MAX_QUALS))

@@ -31,6 +31,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->may_differ |= more->may_differ;
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
+	traits->writes |= more->writes;
 	traits->remembers |= more->remembers;
 }
 
@@ -311,6 +312,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_partial = plan->parallel_aware;
 	traits->reads_cte |= IsA(plan, CteScan);
+	traits->writes |= IsA(plan, ModifyTable);
 	return traits;
 }
 
@@ -333,7 +335,7 @@ are_copies(Expr *one, Expr *other)
 /*
  * The partitions of a table evaluate the same expressions, so we need not look
  * at thousands.  One differs if it is scanned in another way, or if a partial
- * index has made a condition needless.
+ * index or a NOT NULL constraint has made a part of its conditions needless.
  */
 static bool
 is_like(const DppNode *member, const DppNode *other)
@@ -358,7 +360,7 @@ is_like(const DppNode *member, const DppNode *other)
 		if (location != exprLocation(lfirst(another)) ||
 			dpp_called_function(lfirst(one), &unused) !=
 				dpp_called_function(lfirst(another), &unused) ||
-			(location < 0 && !IsA(dpp_member_scan(member), SeqScan) &&
+			((DPP_FOLDS_BY_NOT_NULL || (location < 0 && !IsA(dpp_member_scan(member), SeqScan))) &&
 			 !are_copies(lfirst(one), lfirst(another))))
 			return false;
 	}

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
@@ -140,9 +141,12 @@ find_consumers(const DppTarget *target, const DppPermit *permit, DppBenefit *ben
 	DppConsumerSet for_blocks =
 		dpp_consumers_of(site->table, columns) & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS);
 
-	/* A bitmap scan reads its blocks in their order.  For a threshold a DppScan does better. */
+	/*
+	 * A bitmap scan reads its blocks in their order.  For a threshold a DppScan does better,
+	 * unless its predicate lock on the whole table would make transactions fail.
+	 */
 	if (candidate->may_reorder && site->bitmap_rows > 0 && for_blocks != 0 &&
-		!site->top->is_rescanned)
+		!site->top->is_rescanned && !IsolationIsSerializable())
 	{
 		benefit->replaces_bitmaps = true;
 		consumers |= for_blocks;

@@ -1,0 +1,223 @@
+/*
+ * shard_columns.c
+ *	  Asking a shard whether its columns are what the foreign table declares.
+ *
+ * The remote column need not have the type that the foreign table declares:
+ * postgres_fdw only reads its text.  A shard may hold '25/03/2025' as text where
+ * we see a date, and would read that by its own DateStyle, or fail to.  With an
+ * enum or json it could not even parse the condition, and no form that an index can
+ * serve is valid for every type.  So a condition stays only if the column's type compares
+ * as the declared one does.
+ *
+ * The column must also be stored.  If the shard has the view
+ *
+ *	   SELECT ref::int AS id FROM imports JOIN checked USING (line)
+ *
+ * it would test a condition on "id" before the join, and fail on a bad "ref".
+ *
+ * The other columns matter if the scan may be left early.  postgres_fdw converts a hundred
+ * rows at a time, and under a condition these lie far beyond the row that ends
+ *
+ *	   SELECT note FROM sales JOIN vip USING (customer) LIMIT 1
+ *
+ * If "note" is an integer here and text there, one of them may not convert.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "foreign/fdwapi.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+#include "utils/varlena.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/shards.h"
+
+/* A wider integer is not alike: its cast could fail on a row that the query never fetches. */
+static const DppPortableType portable_types[] = {
+	{INT2OID, "int2"},
+	{INT4OID, "int2,int4"},
+	{INT8OID, "int2,int4,int8"},
+	{NUMERICOID, "int2,int4,int8,numeric"},
+	{DATEOID, "date"},
+	{TIMESTAMPOID, "timestamp"},
+	{TIMESTAMPTZOID, "timestamptz"},
+	{UUIDOID, "uuid"},
+	{BYTEAOID, "bytea"},
+	{TEXTOID, "text,varchar"},
+	{VARCHAROID, "text,varchar"},
+	{BPCHAROID, "bpchar"},
+};
+
+/* A column's row of portable_types, or NULL.  A shard would not know our collation's equality. */
+const DppPortableType *
+dpp_portable_type(Oid type, Oid collation)
+{
+	Oid base = getBaseType(type);
+
+	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
+		return NULL;
+	for (int i = 0; i < lengthof(portable_types); i++)
+		if (portable_types[i].type == base)
+			return &portable_types[i];
+	return NULL;
+}
+
+/* Quoted names with commas between them, as string literals. */
+static List *
+as_literals(const char *columns)
+{
+	List *names;
+	List *literals = NIL;
+
+	if (!SplitIdentifierString(pstrdup(columns), ',', &names))
+		elog(ERROR, "invalid names of remote columns: %s", columns);
+	foreach_ptr(char, name, names)
+		literals = lappend(literals, quote_literal_cstr(name));
+	return literals;
+}
+
+/* SQL that is true if a value's type, or that under its domain, is none of those that are alike. */
+static const char *
+type_differs(const char *value, const DppPortableType *portable)
+{
+	return psprintf("pg_typeof(CASE WHEN false THEN %s END) <> ALL ('{%s}'::regtype[])", value,
+					portable->alike);
+}
+
+/*
+ * SQL that is true if the shard stores a column in all members of a table.  A foreign
+ * one could pass the condition on to a view.  Not every version has "attgenerated".
+ */
+static const char *
+is_stored(const char *table, const char *column)
+{
+	return psprintf("(SELECT bool_and(relkind IN ('r', 'p', 'm')"
+					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v') IS TRUE"
+					" FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = ANY"
+					" (ARRAY(WITH RECURSIVE m (id) AS (SELECT %s::regclass::oid UNION"
+					" SELECT inhrelid FROM pg_inherits JOIN m ON inhparent = id) TABLE m))"
+					" AND attname = %s)",
+					quote_literal_cstr(table), (char *) linitial(as_literals(column)));
+}
+
+/*
+ * SQL that is true if every value of a remote column converts to a local one.  A type that a
+ * user has made is taken to be the same if it has the same name.
+ */
+static const char *
+converts(const char *table, const char *name, const FormData_pg_attribute *local)
+{
+	int32 typmod = local->atttypmod;
+	Oid type = DomainHasConstraints(local->atttypid) ?
+				   local->atttypid :
+				   getBaseTypeAndTypmod(local->atttypid, &typmod);
+
+	if ((type == TEXTOID || type == VARCHAROID) && typmod < 0)
+		return "true";
+
+	const DppPortableType *portable = dpp_portable_type(type, InvalidOid);
+	HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for type %u", type);
+
+	char *same = psprintf("typname = %s",
+						  quote_literal_cstr(NameStr(((Form_pg_type) GETSTRUCT(row))->typname)));
+
+	ReleaseSysCache(row);
+	if (typmod >= 0)
+		same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);
+	else if (portable != NULL && portable->type == type)
+		same = psprintf("ARRAY[t.oid, typbasetype]::regtype[] && '{%s}'", portable->alike);
+	return psprintf("EXISTS (SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
+					" WHERE attrelid = %s::regclass AND attname = %s AND %s)",
+					quote_literal_cstr(table), name, same);
+}
+
+/* The same for all columns that a scan retrieves.  "names" is its query's select list. */
+static const char *
+all_convert(const ForeignScanState *scan, const char *table, const char *names)
+{
+	List *retrieved = lsecond(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private);
+	TupleDesc desc = RelationGetDescr(scan->ss.ss_currentRelation);
+	List *literals = as_literals(names);
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	foreach_int(column, retrieved)
+		if (column > 0)
+			appendStringInfo(&sql, "%s AND ",
+							 converts(table, list_nth(literals, foreach_current_index(column)),
+									  TupleDescAttr(desc, column - 1)));
+	return psprintf("(%strue)", sql.data);
+}
+
+/* Runs a query with no parameters on a scan's connection, and returns whether it has a row. */
+static bool
+shard_has_row(const ForeignScanState *scan, char *query)
+{
+	const ForeignScan *model = castNode(ForeignScan, scan->ss.ps.plan);
+	ForeignScan *plan = makeNode(ForeignScan);
+
+	*plan = *model;
+	plan->scan.plan = (Plan){.type = T_ForeignScan};
+	plan->fdw_exprs = plan->fdw_recheck_quals = NIL;
+
+	/* These are the query, the columns to retrieve, and the fetch size. */
+	plan->fdw_private = list_make3(makeString(query), NIL, lthird(model->fdw_private));
+
+	ForeignScanState *state =
+		(ForeignScanState *) ExecInitNode(&plan->scan.plan, scan->ss.ps.state, 0);
+	TupleTableSlot *row = state->fdwroutine->IterateForeignScan(state);
+	bool has_row = !TupIsNull(row);
+
+	ExecEndNode(&state->ss.ps);
+	return has_row;
+}
+
+/* May the mapped user read the catalogs?  Nearly every shard allows that, so a yes is remembered. */
+static bool
+may_read_catalogs(const ForeignScanState *scan)
+{
+	static List *allowed; /* pairs of a server and a role */
+	Oid server = castNode(ForeignScan, scan->ss.ps.plan)->fs_server;
+
+	for (int i = 0; i < list_length(allowed); i += 2)
+		if (list_nth_oid(allowed, i) == server && list_nth_oid(allowed, i + 1) == GetUserId())
+			return true;
+	if (shard_has_row(
+			scan, "SELECT NULL FROM unnest('{pg_class,pg_attribute,pg_inherits,pg_type}'::text[]) c"
+				  " WHERE NOT has_table_privilege(c, 'SELECT')"))
+		return false;
+
+	MemoryContext old = MemoryContextSwitchTo(TopMemoryContext);
+
+	allowed = list_concat(allowed, list_make2_oid(server, GetUserId()));
+	MemoryContextSwitchTo(old);
+	return true;
+}
+
+/*
+ * May a scan keep its condition on a column?  "others" is its select list if it may be left
+ * early, and else NULL.  All names are quoted.  The question is valid wherever the scan's own
+ * query is, and reads no row.  It locks the remote table, so the types stay as they are.
+ */
+bool
+dpp_shard_is_as_declared(const ForeignScanState *scan, const char *table, const char *column,
+						 const DppPortableType *portable, const char *others)
+{
+	const char *value = psprintf("(SELECT %s FROM ONLY %s)", column, table);
+
+	return may_read_catalogs(scan) &&
+		   !shard_has_row(scan,
+						  psprintf("SELECT NULL WHERE %s OR NOT %s OR NOT %s",
+								   type_differs(value, portable), is_stored(table, column),
+								   others != NULL ? all_convert(scan, table, others) : "true"));
+}
