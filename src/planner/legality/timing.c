@@ -355,7 +355,9 @@ dpp_rule_first_match(const DppInquiry *inquiry)
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
 		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))
 			return DPP_MAY_FAIL_FURTHER_ON;
-	return candidate->start != candidate->owner &&
+
+	/* A loop's own filter removes only rows that match nothing, and leaves the rest in order. */
+	return candidate->start != candidate->owner && !IsA(candidate->owner->plan, NestLoop) &&
 				   may_fail_on_later_partner(inquiry->planner, candidate->owner, candidate->start) ?
 			   DPP_MAY_FAIL_FURTHER_ON :
 			   DPP_NO_OBSTACLE;
