@@ -13,7 +13,8 @@
  *
  *	   SELECT ref::int AS id FROM imports JOIN checked USING (line)
  *
- * it would test a condition on "id" before the join, and fail on a bad "ref".
+ * it would test a condition on "id" before the join, and fail on a bad "ref".  A policy
+ * of the shard could likewise meet other rows.
  *
  * The other columns matter if the scan may be left early.  postgres_fdw converts a hundred
  * rows at a time, and under a condition these lie far beyond the row that ends
@@ -24,15 +25,14 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
-#include "miscadmin.h"
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
@@ -92,11 +92,11 @@ type_differs(const char *value, const DppPortableType *portable)
 }
 
 /*
- * SQL that is true if the shard stores a column in all members of a table.  A foreign
- * one could pass the condition on to a view.  Not every version has "attgenerated".
+ * SQL that is true if the shard stores a column, named by a literal, in all members of a table.
+ * A foreign one could pass the condition on to a view.  Not every version has "attgenerated".
  */
 static const char *
-is_stored(const char *table, const char *column)
+is_stored(const char *table, const char *name)
 {
 	return psprintf("(SELECT bool_and(relkind IN ('r', 'p', 'm')"
 					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v') IS TRUE"
@@ -104,41 +104,43 @@ is_stored(const char *table, const char *column)
 					" (ARRAY(WITH RECURSIVE m (id) AS (SELECT %s::regclass::oid UNION"
 					" SELECT inhrelid FROM pg_inherits JOIN m ON inhparent = id) TABLE m))"
 					" AND attname = %s)",
-					quote_literal_cstr(table), (char *) linitial(as_literals(column)));
+					quote_literal_cstr(table), name);
+}
+
+/* SQL that is true if every string of the shard's encoding can be had in ours. */
+const char *
+dpp_shard_encoding_fits(void)
+{
+	return psprintf("getdatabaseencoding() IN ('%s'%s)", GetDatabaseEncodingName(),
+					GetDatabaseEncoding() == PG_UTF8 ? ", 'LATIN1'" : "");
 }
 
 /*
- * SQL that is true if every value of a remote column converts to a local one.  A type that a
- * user has made is taken to be the same if it has the same name.
+ * SQL that is true if every value of a remote column converts to a local one.  Nothing is
+ * known of a user's type: the shard's enum of the same name may have one more label.
  */
 static const char *
 converts(const char *table, const char *name, const FormData_pg_attribute *local)
 {
 	int32 typmod = local->atttypmod;
-	Oid type = DomainHasConstraints(local->atttypid) ?
-				   local->atttypid :
-				   getBaseTypeAndTypmod(local->atttypid, &typmod);
-
-	if ((type == TEXTOID || type == VARCHAROID) && typmod < 0)
-		return "true";
-
+	Oid type = getBaseTypeAndTypmod(local->atttypid, &typmod);
 	const DppPortableType *portable = dpp_portable_type(type, InvalidOid);
-	HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+	const char *same = psprintf("%u IN (t.oid, typbasetype)", type);
 
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for type %u", type);
-
-	char *same = psprintf("typname = %s",
-						  quote_literal_cstr(NameStr(((Form_pg_type) GETSTRUCT(row))->typname)));
-
-	ReleaseSysCache(row);
+	if (type >= FirstGenbkiObjectId || DomainHasConstraints(local->atttypid))
+		return "false";
 	if (typmod >= 0)
 		same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);
-	else if (portable != NULL && portable->type == type)
+	else if (type == TEXTOID || type == VARCHAROID)
+		same = "true";
+	else if (portable != NULL)
 		same = psprintf("ARRAY[t.oid, typbasetype]::regtype[] && '{%s}'", portable->alike);
-	return psprintf("EXISTS (SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
-					" WHERE attrelid = %s::regclass AND attname = %s AND %s)",
-					quote_literal_cstr(table), name, same);
+	return psprintf(
+		"%s AND %s AND EXISTS (SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
+		" WHERE attrelid = %s::regclass AND attname = %s AND %s)",
+		get_typbyval(type) || type == NUMERICOID || type == UUIDOID ? "true" :
+																	  dpp_shard_encoding_fits(),
+		is_stored(table, name), quote_literal_cstr(table), name, same);
 }
 
 /* The same for all columns that a scan retrieves.  "names" is its query's select list. */
@@ -182,26 +184,16 @@ shard_has_row(const ForeignScanState *scan, char *query)
 	return has_row;
 }
 
-/* May the mapped user read the catalogs?  Nearly every shard allows that, so a yes is remembered. */
+/* Does the shard know the functions that the questions call, and show us its catalogs? */
 static bool
-may_read_catalogs(const ForeignScanState *scan)
+can_be_asked(const ForeignScanState *scan)
 {
-	static List *allowed; /* pairs of a server and a role */
-	Oid server = castNode(ForeignScan, scan->ss.ps.plan)->fs_server;
-
-	for (int i = 0; i < list_length(allowed); i += 2)
-		if (list_nth_oid(allowed, i) == server && list_nth_oid(allowed, i + 1) == GetUserId())
-			return true;
-	if (shard_has_row(
-			scan, "SELECT NULL FROM unnest('{pg_class,pg_attribute,pg_inherits,pg_type}'::text[]) c"
-				  " WHERE NOT has_table_privilege(c, 'SELECT')"))
-		return false;
-
-	MemoryContext old = MemoryContextSwitchTo(TopMemoryContext);
-
-	allowed = list_concat(allowed, list_make2_oid(server, GetUserId()));
-	MemoryContextSwitchTo(old);
-	return true;
+	return shard_has_row(scan,
+						 "SELECT NULL WHERE current_setting('server_version_num')::int >= 90500"
+						 " AND has_table_privilege('pg_class', 'SELECT')"
+						 " AND has_table_privilege('pg_attribute', 'SELECT')"
+						 " AND has_table_privilege('pg_inherits', 'SELECT')"
+						 " AND has_table_privilege('pg_type', 'SELECT')");
 }
 
 /*
@@ -215,9 +207,12 @@ dpp_shard_is_as_declared(const ForeignScanState *scan, const char *table, const 
 {
 	const char *value = psprintf("(SELECT %s FROM ONLY %s)", column, table);
 
-	return may_read_catalogs(scan) &&
-		   !shard_has_row(scan,
-						  psprintf("SELECT NULL WHERE %s OR NOT %s OR NOT %s",
-								   type_differs(value, portable), is_stored(table, column),
-								   others != NULL ? all_convert(scan, table, others) : "true"));
+	return can_be_asked(scan) &&
+		   !shard_has_row(
+			   scan,
+			   psprintf("SELECT NULL WHERE %s OR NOT %s OR NOT %s OR row_security_active(%s::text)",
+						type_differs(value, portable),
+						is_stored(table, linitial(as_literals(column))),
+						others != NULL ? all_convert(scan, table, others) : "true",
+						quote_literal_cstr(table)));
 }

@@ -95,10 +95,9 @@ append_string_arms(StringInfo sql, const RemoteColumn *column)
 
 	/* A conversion must not fail, even on a row that the query would never fetch. */
 	appendStringInfo(sql,
-					 " OR $%d::bytea[] IS NOT NULL AND CASE WHEN getdatabaseencoding() IN ('%s'%s)"
+					 " OR $%d::bytea[] IS NOT NULL AND CASE WHEN %s"
 					 " THEN convert_to(%s, '%s') = ANY ($%d) ELSE true END",
-					 bytes, encoding, GetDatabaseEncoding() == PG_UTF8 ? ", 'LATIN1'" : "",
-					 column->value, encoding, bytes);
+					 bytes, dpp_shard_encoding_fits(), column->value, encoding, bytes);
 }
 
 /* The alternatives for another type. */

@@ -65,6 +65,8 @@ static void
 search_children(Search *search, DppPruneState *prune)
 {
 	Relation *relations = prune->node.css.ss.ps.state->es_relations;
+	Search running = *search;
+	int count_before = search->count;
 
 	for (int i = 0; i < prune->nchildren && !IsA(prune->replaced, MergeAppend); i++)
 	{
@@ -77,6 +79,13 @@ search_children(Search *search, DppPruneState *prune)
 		else if (prune->children[i].sieve >= 0 && !dpp_is_part_of_member(plan))
 			note_scan(search, relations[prune->pieces[i].varno - 1], NULL);
 	}
+
+	/* Beside asynchronous scans a child runs below an Append, and has no state of its own. */
+	if (prune->current == NULL || prune->current->position >= 0)
+		return;
+	search_below(&running, prune->current->state);
+	if (running.count > count_before && running.count >= search->count)
+		*search = running;
 }
 
 /* Goes where search_plan_tree() would go in the server's own plan. */

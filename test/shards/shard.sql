@@ -34,15 +34,20 @@ FROM generate_series(1, 300) n;
 CREATE TABLE amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price FROM generate_series(1, 300) n;
 INSERT INTO amounts VALUES (0, 1e10, 1e10), (-1, 1e10, 'Infinity');
 
--- The last row is bad in three ways, and only a scan with keys comes to it soon.
+-- The last row is bad in several ways, and only a scan with keys comes to it soon.
 CREATE TABLE jobs AS SELECT n AS id, n % 500 AS owner, (n < 5003)::int AS parts, CASE WHEN n < 5003 THEN '1' ELSE 'n/a' END AS note,
-                            n::numeric(6, 1) AS price, (n % 3 + 1)::text::digit AS label, n > 5 AS is_late
+                            n::numeric(6, 1) AS price, (n / 5003 * 2 + 1)::text::digit AS label, n > 5 AS is_late
 FROM generate_series(1, 5003) n;
 CREATE INDEX ON jobs (owner);
 CREATE INDEX ON jobs (id);
 CREATE ROLE blind LOGIN;
 GRANT SELECT ON jobs TO blind;
 REVOKE SELECT ON pg_inherits FROM PUBLIC;
+CREATE ROLE tenant LOGIN;
+GRANT SELECT ON jobs, pg_inherits TO tenant;
+ALTER TABLE jobs ENABLE ROW LEVEL SECURITY;
+CREATE POLICY known ON jobs TO blind USING (true);
+CREATE POLICY noted ON jobs TO tenant USING (note::int = 1);
 
 -- Columns that cannot be computed for line 0.  The view leaves it out, but only after a condition on the view has seen it.
 CREATE TABLE imports AS SELECT n AS line, CASE n WHEN 0 THEN 'bad' ELSE n::text END AS ref FROM generate_series(0, 300) n;

@@ -71,7 +71,7 @@ SELECT test.same('a wider integer on the shard', 'SELECT sum(a.wide) FROM amount
 SELECT fetches_little('a wider numeric on the shard', 'SELECT sum(a.price) FROM amounts a JOIN two_amounts USING (price) WHERE a.id' || :'is_positive', 2);
 
 -- With keys a shard may choose another plan, and a batch of its rows reaches further.
-CREATE TYPE digit AS ENUM ('1', '2', '3');
+CREATE TYPE digit AS ENUM ('1', '2');
 CREATE FOREIGN TABLE jobs (id bigint, owner int, parts int, note int, price numeric(6, 1), label digit, is_late bool)
     SERVER shard1 OPTIONS (fetch_size '100');
 CREATE TEMP TABLE one_owner AS SELECT 3 AS owner;
@@ -80,10 +80,11 @@ SELECT test.same(name, query)
 FROM (VALUES ('a remote condition that fails under another index',
               'SELECT count(*) FROM jobs JOIN one_owner USING (owner) WHERE owner / parts > 0 AND id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)'),
              ('a remote condition that fails beyond a LIMIT', 'SELECT id FROM one_owner LEFT JOIN (SELECT * FROM jobs WHERE 1 / parts > 0) j USING (owner) LIMIT 1'),
+             ('a label that is unknown beyond a LIMIT', 'SELECT id, label FROM jobs JOIN one_owner USING (owner) LIMIT 1'),
              ('a value that does not convert beyond a LIMIT', 'SELECT id, note FROM jobs JOIN one_owner USING (owner) LIMIT 1')) v (name, query);
 SELECT test.is(name, logged(query, 'WHERE \(owner::integer = ANY'), counts::int[])
 FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
-              'SELECT id, price, label, is_late FROM jobs JOIN one_owner USING (owner) LIMIT 1', '{1,0,0}'),
+              'SELECT id, price, is_late FROM jobs JOIN one_owner USING (owner) LIMIT 1', '{1,0,0}'),
              ('no keys for a scan that locks rows and may be left early',
               'SELECT id FROM jobs JOIN one_owner USING (owner) LIMIT 1 FOR UPDATE OF jobs', '{0,0,0}')) v (name, query, counts);
 
@@ -91,8 +92,10 @@ FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
 SELECT format('CREATE SERVER guarded FOREIGN DATA WRAPPER postgres_fdw OPTIONS (%s)', string_agg(format('%s %L', option_name, option_value), ', '))
 FROM pg_foreign_server, pg_options_to_table(srvoptions) WHERE srvname = 'shard1' \gexec
 CREATE USER MAPPING FOR postgres SERVER guarded OPTIONS (user 'blind');
-CREATE FOREIGN TABLE guarded_jobs (owner int) SERVER guarded OPTIONS (table_name 'jobs');
+CREATE FOREIGN TABLE guarded_jobs (owner int) SERVER guarded OPTIONS (table_name 'jobs', fetch_size '100');
 SELECT test.same('a shard whose catalogs may not be read', 'SELECT count(*) FROM guarded_jobs JOIN one_owner USING (owner)');
+ALTER USER MAPPING FOR postgres SERVER guarded OPTIONS (SET user 'tenant');
+SELECT test.same('a policy of the shard that fails beyond a LIMIT', 'SELECT owner FROM guarded_jobs JOIN one_owner USING (owner) LIMIT 1');
 
 -- Columns that the shard computes.
 CREATE FOREIGN TABLE checked (id int, code text) SERVER shard1;
