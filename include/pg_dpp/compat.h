@@ -30,6 +30,7 @@
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -252,6 +253,10 @@ dpp_page_prune(Relation relation, Buffer buffer)
 
 /* Can a plain read set bits in the visibility map?  What summaries rely on is not proved there. */
 #define DPP_READS_SET_MAP_BITS (PG_VERSION_NUM >= 190000)
+
+#if PG_VERSION_NUM < 190000
+#define DomainHasConstraints(type, has_volatile) DomainHasConstraints(type)
+#endif
 
 /* Are a partition's conditions simplified by its own NOT NULL constraints? */
 #define DPP_FOLDS_BY_NOT_NULL (PG_VERSION_NUM >= 190000)

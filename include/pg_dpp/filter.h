@@ -46,6 +46,8 @@ typedef enum DppFilterUse
 	DPP_USE_ROWS = 1 << 0,	 /* the table */
 	DPP_USE_PIECES = 1 << 1, /* the intervals */
 	DPP_USE_TUPLES = 1 << 2, /* a few keys, one by one: see dpp_tuple_encode() */
+	DPP_USE_MANY_KEYS =
+		1 << 3, /* the intervals, even if that means sorting many keys by a function */
 } DppFilterUse;
 
 typedef struct DppBuilder DppBuilder;

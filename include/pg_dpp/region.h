@@ -10,6 +10,7 @@
 #ifndef DPP_REGION_H
 #define DPP_REGION_H
 
+#include "executor/instrument.h"
 #include "nodes/execnodes.h"
 
 #include "pg_dpp/filter.h"
@@ -29,6 +30,10 @@ typedef struct DppScope
 	List *terms;	 /* the others */
 	List *values;
 	Bitmapset *pending; /* parameters that were needed before their subquery had run */
+
+	/* See dpp_scope_affords(). */
+	bool is_rescanned;
+	int64 paid_until;
 
 	/* Optional: a region that holds every row which the query can see in the table. */
 	struct DppRegion *(*read_premises)(void *arg);
@@ -122,6 +127,7 @@ typedef struct DppFormula DppFormula;
 /* scope.c */
 extern DppScope *dpp_scope_create(PlanState *parent);
 extern void dpp_scope_reset(DppScope *scope);
+extern bool dpp_scope_affords(DppScope *scope, int buffers);
 extern bool dpp_scope_has_news(const DppScope *scope);
 extern DppValue *dpp_scope_value(DppScope *scope, Expr *expr);
 extern DppTerm *dpp_scope_term(DppScope *scope, Expr *expr);
@@ -155,5 +161,13 @@ extern bool dpp_regions_meet(DppRegion *facts, DppRegion *region);
 extern DppFormula *dpp_formula_compile(DppScope *scope, Expr *conjunct);
 extern DppRegion *dpp_formula_resolve(DppFormula *formula);
 extern DppOrder *dpp_tuple_order(void);
+
+/* Our measure of the work that this process has done. */
+static inline int64
+dpp_buffers_used(void)
+{
+	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
+		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
+}
 
 #endif /* DPP_REGION_H */

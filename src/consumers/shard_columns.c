@@ -127,7 +127,7 @@ converts(const char *table, const char *name, const FormData_pg_attribute *local
 	const DppPortableType *portable = dpp_portable_type(type, InvalidOid);
 	const char *same = psprintf("%u IN (t.oid, typbasetype)", type);
 
-	if (type >= FirstGenbkiObjectId || DomainHasConstraints(local->atttypid))
+	if (type >= FirstGenbkiObjectId || DomainHasConstraints(local->atttypid, NULL))
 		return "false";
 	if (typmod >= 0)
 		same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);

@@ -69,7 +69,11 @@ find_dependencies(DppSieve *sieve, DppConjunct *conjunct)
 	conjunct->changes_unannounced =
 		!bms_is_subset(conjunct->params, sieve->hierarchy.scope->parent->plan->allParam);
 	foreach_ptr(DppAtom, atom, dpp_atoms(expr))
+	{
 		conjunct->changes_unannounced |= contain_mutable_functions((Node *) atom->value);
+		conjunct->has_variable_list |=
+			(atom->kind == DPP_ATOM_ANY || atom->kind == DPP_ATOM_ALL) && !IsA(atom->value, Const);
+	}
 	conjunct->changes = conjunct->params != NULL || conjunct->changes_unannounced;
 
 	foreach_int(filter, dpp_match_filters(expr))
@@ -162,6 +166,7 @@ dpp_sieve_restart(DppSieve *sieve)
 			sieve->is_stale = conjunct->is_stale = true;
 	sieve->zone = session_timezone;
 	sieve->is_settled = false;
+	sieve->hierarchy.scope->is_rescanned = true;
 }
 
 /* Notes whether a filter has come, gone or been replaced.  Returns whether it is final. */

@@ -27,6 +27,8 @@
 
 /* Up to this many keys stay apart: enough for a remote query, and quick to sort. */
 #define MAX_INTERVALS 16384
+/* Without DPP_USE_MANY_KEYS, no more than these are sorted.  A collation takes a millisecond for them. */
+#define MAX_CHEAP_KEYS 512
 /* Each combination of key columns is tested against each partition. */
 #define MAX_TUPLES 1024
 /* A bitmap this small stays in the first-level cache, however few its keys. */
@@ -61,6 +63,7 @@ struct DppBuilder
 	int64 folded_min;
 
 	bool unbounded; /* the intervals hold every value */
+	bool sorts_few; /* and gives the intervals up when there are more */
 	int max_intervals;
 	DppInterval *intervals;
 	int nintervals;
@@ -91,6 +94,9 @@ dpp_builder_create(DppOrder *order, int uses, Size memory_limit)
 	if (!order->is_integer && (uses & DPP_USE_ROWS))
 		builder->has_codes = OidIsValid(dpp_filter_hash_function(order));
 	builder->unbounded = !order->is_integer && builder->has_codes && uses == DPP_USE_ROWS;
+	builder->sorts_few = !order->is_integer && builder->has_codes && !(uses & DPP_USE_MANY_KEYS);
+	if (builder->sorts_few)
+		builder->max_intervals = Min(builder->max_intervals, MAX_CHEAP_KEYS);
 	return builder;
 }
 
@@ -141,7 +147,7 @@ static void
 reduce_intervals(DppBuilder *builder, int target)
 {
 	/* What lies between two tuples' bytes means nothing. */
-	if (target == 0 || (builder->uses & DPP_USE_TUPLES))
+	if (target == 0 || builder->sorts_few || (builder->uses & DPP_USE_TUPLES))
 	{
 		builder->unbounded = true;
 		builder->nintervals = 0;

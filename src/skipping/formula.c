@@ -28,6 +28,10 @@
 /* Longer arrays are left to the query's own condition: sorting them could cost more. */
 #define MAX_ARRAY_ELEMENTS 100000
 
+/* Up to this many cost little.  Of more, sorting four is a tenth of the work on a buffer. */
+#define FEW_ELEMENTS 64
+#define ELEMENTS_PER_BUFFER 4
+
 /* An AND or OR of "args", an atom, or DPP_REGION_ALL for anything else. */
 struct DppFormula
 {
@@ -127,6 +131,19 @@ truth_of_comparison(const DppAtom *atom, const DppValue *value)
 	return atom->outcome == IS_TRUE ? (Truth){yes} : two_valued(yes);
 }
 
+/* All values but those of a long list, as NOT IN asks for, rule out next to nothing. */
+static bool
+is_worth_sorting(const DppAtom *atom, DppScope *scope, int count)
+{
+	bool wants_true = atom->outcome == IS_TRUE || atom->outcome == IS_NOT_FALSE;
+	bool excludes_list = atom->kind == DPP_ATOM_ALL ?
+							 atom->strategy == DPP_NOT_EQUAL && wants_true :
+							 atom->strategy == BTEqualStrategyNumber && !wants_true;
+
+	return count <= FEW_ELEMENTS || (count <= MAX_ARRAY_ELEMENTS && (!excludes_list || dpp_force) &&
+									 dpp_scope_affords(scope, count / ELEMENTS_PER_BUFFER));
+}
+
 /*
  * "x op ALL (a)" is "NOT (x not-op ANY (a))".  A NULL element makes ANY false
  * nowhere, and an empty array makes it false even where x is NULL.
@@ -150,7 +167,8 @@ truth_of_array(const DppAtom *atom, const DppValue *value)
 	bool *nulls;
 	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 
-	if (count > MAX_ARRAY_ELEMENTS || (!OidIsValid(order->opfamily) && atom->kind == DPP_ATOM_ALL))
+	if ((!OidIsValid(order->opfamily) && atom->kind == DPP_ATOM_ALL) ||
+		!is_worth_sorting(atom, value->scope, count))
 		return (Truth){dpp_set_all(order, true)};
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &typlen, &typbyval, &typalign);
 	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &elements, &nulls,

@@ -21,6 +21,7 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/region.h"
+#include "pg_dpp/settings.h"
 
 /*
  * An expression is compared with this many earlier ones, so that the work stays
@@ -28,6 +29,10 @@
  * nothing in common with its twin, which can only prevent skipping.
  */
 #define MAX_SHARED 128
+
+/* In buffers.  With many deferred trigger events, rolling back a call takes as long as reading these. */
+#define USERS_VALUE_PRICE 256
+#define RESCAN_ADVANCE (4 * USERS_VALUE_PRICE)
 
 /*
  * The scope lives in the current memory context.  It resets the node's
@@ -43,6 +48,7 @@ dpp_scope_create(PlanState *parent)
 		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp values", ALLOCSET_SMALL_SIZES);
 	scope->parent = parent;
 	scope->econtext = parent->ps_ExprContext;
+	scope->paid_until = dpp_buffers_used() - RESCAN_ADVANCE;
 	return scope;
 }
 
@@ -54,6 +60,22 @@ dpp_scope_reset(DppScope *scope)
 		value->evaluated &= !value->changes;
 	scope->pending = NULL;
 	MemoryContextReset(scope->run_context);
+}
+
+/*
+ * May the scope do costly work again?  A subquery that runs for each of many rows may read
+ * less in a run than it takes to sort its array.  So after the first run such work is paid
+ * for by buffers that the query has read.  A run that goes without it reads more of them.
+ */
+bool
+dpp_scope_affords(DppScope *scope, int buffers)
+{
+	if (!scope->is_rescanned || dpp_force)
+		return true;
+	if (scope->paid_until + buffers > dpp_buffers_used())
+		return false;
+	scope->paid_until += buffers;
+	return true;
 }
 
 /* Does the parameter wait for an InitPlan that has not run? */
@@ -222,7 +244,8 @@ dpp_value_get(DppValue *value)
 		return false;
 	}
 
-	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info))
+	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info) ||
+		(value->risk == DPP_RISK_USER && !dpp_scope_affords(scope, USERS_VALUE_PRICE)))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
 

@@ -88,6 +88,9 @@ extern bool dpp_batch_column(const DppBatch *batch, AttrNumber column, bool as_i
 #define DPP_HAS_NULL 1
 #define DPP_NOT_AT_HAND 2
 
+/* Up to so many intervals are tried one after another, which beats a search by function calls. */
+#define DPP_MAX_LISTED_INTERVALS 16
+
 /* values.c */
 extern void dpp_values_test(const DppRegion *region, Datum *values, const uint8 *states, int count,
 							bool *passes);

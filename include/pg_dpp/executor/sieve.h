@@ -36,6 +36,7 @@ typedef struct DppConjunct
 	bool is_stale;
 
 	/* See rows.c. */
+	bool has_variable_list;
 	double yield;
 	int window_tested;
 	int window_removed;

@@ -19,14 +19,6 @@
 /* What reading a buffer costs, in rows of a second run's budget. */
 #define ROWS_PER_BUFFER 10
 
-/* Our measure of the work that this process has done. */
-static inline int64
-buffers_used(void)
-{
-	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
-		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
-}
-
 static void
 give_up(DppCollectState *state)
 {
@@ -55,12 +47,12 @@ prepare_scans(DppCollectState *state)
 static bool
 read_within_budget(DppCollectState *state)
 {
-	int64 buffers_before = buffers_used();
+	int64 buffers_before = dpp_buffers_used();
 
 	for (;;)
 	{
 		TupleTableSlot *row = dpp_collect_next(&state->css.ss.ps);
-		int64 work = state->rows + ROWS_PER_BUFFER * (buffers_used() - buffers_before);
+		int64 work = state->rows + ROWS_PER_BUFFER * (dpp_buffers_used() - buffers_before);
 
 		/* A scan that has spent the pages ends early, so keys may be missing. */
 		if (state->pages.is_spent || TupIsNull(row))
@@ -179,7 +171,7 @@ run_if_due(DppChannel *channel)
 {
 	DppCollectState *state = ((DppOutput *) channel)->state;
 
-	if (state->has_started || state->store != NULL || buffers_used() < state->due)
+	if (state->has_started || state->store != NULL || dpp_buffers_used() < state->due)
 		return;
 
 	MemoryContext old = MemoryContextSwitchTo(state->css.ss.ps.state->es_query_cxt);
@@ -196,7 +188,7 @@ static void
 wait_until_due(DppCollectState *state)
 {
 	if (state->due == 0)
-		state->due = buffers_used() + state->spec.delay;
+		state->due = dpp_buffers_used() + state->spec.delay;
 	for (DppOutput *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
 		output->channel.poll = run_if_due;

@@ -16,6 +16,7 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/batch.h"
@@ -29,6 +30,8 @@
 #define INTEGER_TEST_COST 2
 #define OTHER_TEST_COST 15
 #define STEP_COST 10
+#define INTEGER_SEARCH_STEP_COST 10
+#define OTHER_SEARCH_STEP_COST 20
 #define SAVING_OF_A_REMOVED_ROW 50
 
 /* The values of a term in all rows of a batch. */
@@ -184,6 +187,20 @@ region_cost(const DppRegion *region)
 	return Max(cost, INTEGER_TEST_COST);
 }
 
+/* What the binary searches in a region's long lists add to that. */
+static double
+search_cost(const DppRegion *region)
+{
+	double cost = 0;
+
+	if (region->kind == DPP_REGION_IN && region->set->count > DPP_MAX_LISTED_INTERVALS)
+		return pg_ceil_log2_32(region->set->count) *
+			   (region->set->order->is_integer ? INTEGER_SEARCH_STEP_COST : OTHER_SEARCH_STEP_COST);
+	foreach_ptr(DppRegion, arg, region->args)
+		cost += search_cost(arg);
+	return cost;
+}
+
 /* Judges a conjunct by its last window, and pauses it if it removed too little for its cost. */
 static void
 close_window(DppConjunct *conjunct)
@@ -193,6 +210,9 @@ close_window(DppConjunct *conjunct)
 	/* A row that a required conjunct removes also spares the qual some of the same comparisons. */
 	double saving = SAVING_OF_A_REMOVED_ROW + (conjunct->spec->is_required ? cost / 2 : 0);
 
+	/* The qual finds a value in a constant list by its hash.  Any other it goes through. */
+	if (conjunct->spec->is_required && !conjunct->has_variable_list)
+		cost += search_cost(conjunct->region);
 	conjunct->yield = (double) conjunct->window_removed / conjunct->window_tested / cost;
 	conjunct->window_tested = conjunct->window_removed = 0;
 	if (conjunct->yield * saving >= 1)

@@ -18,9 +18,6 @@
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/summary/ordinal.h"
 
-/* Up to so many intervals are tried one after another, which beats a search by function calls. */
-#define MAX_LISTED_INTERVALS 16
-
 /* The values to test.  "states" is NULL if every row has one; the others' results are ignored. */
 typedef struct Values
 {
@@ -103,7 +100,8 @@ have_same_bytes(Datum first, Datum second)
 static bool
 is_few_strings(const DppSet *set)
 {
-	if (!set->order->image_equal || set->order->typlen != -1 || set->count > MAX_LISTED_INTERVALS)
+	if (!set->order->image_equal || set->order->typlen != -1 ||
+		set->count > DPP_MAX_LISTED_INTERVALS)
 		return false;
 	for (const DppInterval *one = set->intervals; one < set->intervals + set->count; one++)
 		if (one->low.edge != DPP_AT || one->high.edge != DPP_AT ||
@@ -125,7 +123,7 @@ string_tail(Datum value)
 static void
 test_strings(const DppSet *set, Values in, bool *passes)
 {
-	uint64 tails[MAX_LISTED_INTERVALS];
+	uint64 tails[DPP_MAX_LISTED_INTERVALS];
 	int nkeys = set->count;
 
 	for (int j = 0; j < nkeys; j++)
@@ -164,7 +162,7 @@ dpp_values_test(const DppRegion *region, Datum *values, const uint8 *states, int
 {
 	const DppSet *set = region->set;
 	DppOrder *order = set->order;
-	bool is_short = set->count <= MAX_LISTED_INTERVALS;
+	bool is_short = set->count <= DPP_MAX_LISTED_INTERVALS;
 	const DppOrdinalType *ordinals = is_short ? dpp_precise_ordinals(order) : NULL;
 	Values in = {values, states, count};
 

@@ -284,6 +284,14 @@ add_conjunct(const DppVerdict *verdict, List *filters, int id, char *source)
 	return spec;
 }
 
+/* What has been learned may skip nothing, so it does not repay sorting a large build's strings. */
+static int
+filter_uses(const DppBenefit *benefit)
+{
+	return benefit->uses |
+		   ((benefit->uses & DPP_USE_PIECES) && !benefit->is_only_learned ? DPP_USE_MANY_KEYS : 0);
+}
+
 /* Accepts a choice.  Returns the conjunct for each of its verdicts, or NULL where there is none. */
 List *
 dpp_accept(DppPlanner *planner, const DppChoice *choice, char *source)
@@ -294,7 +302,7 @@ dpp_accept(DppPlanner *planner, const DppChoice *choice, char *source)
 
 	Assert(list_length(choice->option->ways) == list_length(choice->candidate->filters));
 	foreach_ptr(DppVerdict, verdict, choice->verdicts)
-		uses |= dpp_verdict_reason(verdict) == DPP_NO_OBSTACLE ? verdict->benefit.uses : 0;
+		uses |= dpp_verdict_reason(verdict) == DPP_NO_OBSTACLE ? filter_uses(&verdict->benefit) : 0;
 	for (int i = 0; i < list_length(choice->option->ways); i++)
 		filters = lappend(filters,
 						  accept_filter(planner, list_nth(choice->candidate->filters, i),

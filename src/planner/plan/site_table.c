@@ -119,21 +119,32 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 }
 
 /* Is a described site likely to be left at one of its first rows, as under a small LIMIT? */
-bool
-dpp_site_may_end_soon(const DppSite *site)
+static bool
+is_likely_to_end_soon(const DppSite *site)
 {
 	return !dpp_force && site->top->may_stop_early &&
 		   site->rows > COMMON_SHARE * site->table->tuples;
 }
 
 /*
- * Is it so again and again?  In "EXISTS (SELECT FROM t WHERE at::date <= outer.day)"
+ * Should its scans try their first rows before they invest in a search?  The estimate for
+ * "at::date = $1" is only a default, and with a single sequential scan a try costs little.
+ */
+bool
+dpp_site_may_end_soon(const DppSite *site)
+{
+	return is_likely_to_end_soon(site) ||
+		   (!dpp_force && site->top->may_stop_early && IsA(site->top->plan, SeqScan));
+}
+
+/*
+ * Is it likely to end soon again and again?  In "EXISTS (SELECT FROM t WHERE at::date <= outer.day)"
  * each run takes less time than a DppScan needs to start.
  */
 bool
 dpp_site_has_brief_runs(const DppSite *site)
 {
-	return site->top->is_rescanned && dpp_site_may_end_soon(site);
+	return site->top->is_rescanned && is_likely_to_end_soon(site);
 }
 
 /* The consumers that can skip something at a described site by these columns. */

@@ -279,6 +279,7 @@ dpp_weigh(DppPlanner *planner, const DppTarget *target, const DppOption *option,
 					 (benefit.uses & DPP_USE_ROWS) ? tested_rows : 0);
 	DppSaving saving = dpp_estimate_saving(&figures, keys);
 
+	benefit.is_only_learned = (consumers & ~dpp_learned_consumers()) == 0;
 	benefit.saving = saving.cost;
 	benefit.removed_share = saving.removed_share;
 
