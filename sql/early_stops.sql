@@ -87,3 +87,38 @@ DROP TABLE bills, positions, audited;
 
 DROP TABLE parcels, weights, busy_days, meters, trials;
 DROP ROLE regress_dpp_meters;
+
+-- A caller that asks for few rows gets those of the first blocks untested, and counts as one scan.
+CREATE TABLE tickets AS SELECT i AS id, i % 1000 AS seat, md5(i::text) AS code FROM generate_series(1, 60000) i;
+CREATE INDEX ON tickets USING brin (id) WITH (pages_per_range = 2);
+VACUUM ANALYZE tickets;
+CREATE FUNCTION pg_temp.first_ticket(hundred int) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    skipped bigint := blocks_skipped FROM dpp.stats;
+    scans bigint := pg_stat_get_xact_numscans('tickets'::regclass);
+    result int;
+BEGIN
+    SELECT id INTO result FROM tickets WHERE id / 100 >= hundred AND id / 100 % 300 = hundred % 300;
+    RETURN format('%s, skipped blocks: %s, scans: %s', result, blocks_skipped > skipped,
+                  pg_stat_get_xact_numscans('tickets'::regclass) - scans) FROM dpp.stats;
+END $$;
+SELECT pg_temp.first_ticket(hundred) FROM unnest(ARRAY[3, 550]) hundred;
+
+-- The qual hashes a constant list, so the scan soon stops searching it.  Any other list it goes on searching.
+SELECT compare(query, ''), max((c -> 'Rows Tested')::numeric) > 30000
+FROM (SELECT ARRAY(SELECT generate_series(0, 999, 7))::text) l (list),
+     unnest(ARRAY['%L::int[]', '(SELECT %L::int[])::int[]']) WITH ORDINALITY f (form, n),
+     format('SELECT count(*) FROM tickets WHERE id / 100 < 590 AND seat = ANY (' || form || ')', list) query,
+     having_key(plan_of(query), 'Rows Tested') c
+GROUP BY n, query ORDER BY n;
+
+-- Short runs do not each pay for a user's function, or for sorting a long array.
+CREATE FUNCTION pg_temp.last_day() RETURNS date LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN '2024-12-31'; END $$;
+SELECT compare(query, ''), sum((n -> 'Actual Loops')::numeric) BETWEEN 2 * 366 AND 10 * 366
+FROM unnest(ARRAY['s.day >= pg_temp.last_day()',
+                  's.day = ANY (array_fill(date ''2024-12-31'' + 0 * c.month, ARRAY[1000]))']) WITH ORDINALITY f (condition, i),
+     format('SELECT (SELECT count(*) FROM sales s WHERE s.shop = c.month AND (%s OR s.day - 1 > ''2025-01-01'')) FROM calendar c',
+            condition) query,
+     scans(plan_of(query)) n
+WHERE n ->> 'Relation Name' ~ '^sales' GROUP BY i, query ORDER BY i;
+DROP TABLE tickets;

@@ -34,6 +34,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
 	dpp_current_of_init();
+	dpp_first_blocks_init();
 	dpp_planner_init();
 	dpp_lookahead_init();
 	dpp_tracking_init();

@@ -353,12 +353,12 @@ dpp_begin_bitmap_index_scan(BitmapIndexScanState *node)
 								  node->biss_NumScanKeys);
 }
 
-/* The pending counts that make an index look used in pg_stat_user_indexes. */
-typedef struct DppIndexUse
+/* The pending counts that make an index or a table look scanned in the statistics views. */
+typedef struct DppScanCounts
 {
 	PgStat_Counter scans;
 	PgStat_Counter entries;
-} DppIndexUse;
+} DppScanCounts;
 
 #if PG_VERSION_NUM >= 160000
 #define DPP_PENDING_COUNT(relation, name) ((relation)->pgstat_info->counts.name)
@@ -366,13 +366,13 @@ typedef struct DppIndexUse
 #define DPP_PENDING_COUNT(relation, name) ((relation)->pgstat_info->t_counts.t_##name)
 #endif
 
-static inline DppIndexUse
-dpp_index_use(Relation index)
+static inline DppScanCounts
+dpp_scan_counts(Relation relation)
 {
-	if (!pgstat_should_count_relation(index))
-		return (DppIndexUse){0};
-	return (DppIndexUse){DPP_PENDING_COUNT(index, numscans),
-						 DPP_PENDING_COUNT(index, tuples_returned)};
+	if (!pgstat_should_count_relation(relation))
+		return (DppScanCounts){0};
+	return (DppScanCounts){DPP_PENDING_COUNT(relation, numscans),
+						   DPP_PENDING_COUNT(relation, tuples_returned)};
 }
 
 /* How many of a relation's blocks this process has asked for since it last reported that. */
@@ -383,12 +383,12 @@ dpp_blocks_fetched(Relation relation)
 }
 
 static inline void
-dpp_index_restore_use(Relation index, DppIndexUse use)
+dpp_restore_scan_counts(Relation relation, DppScanCounts counts)
 {
-	if (!pgstat_should_count_relation(index))
+	if (!pgstat_should_count_relation(relation))
 		return;
-	DPP_PENDING_COUNT(index, numscans) = use.scans;
-	DPP_PENDING_COUNT(index, tuples_returned) = use.entries;
+	DPP_PENDING_COUNT(relation, numscans) = counts.scans;
+	DPP_PENDING_COUNT(relation, tuples_returned) = counts.entries;
 }
 
 static inline void

@@ -74,7 +74,7 @@ DppSet *
 dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot,
 			   bool check_nulls)
 {
-	DppIndexUse use = dpp_index_use(index);
+	DppScanCounts use = dpp_scan_counts(index);
 	IndexScanDesc scan = index_beginscan(member, index, snapshot, NULL, 1, 0);
 	ScanDirection upwards =
 		(index->rd_indoption[0] & INDOPTION_DESC) ? BackwardScanDirection : ForwardScanDirection;
@@ -91,7 +91,7 @@ dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapsh
 	index_endscan(scan);
 
 	/* Administrators drop the indexes that no query scans, and this was no scan. */
-	dpp_index_restore_use(index, use);
+	dpp_restore_scan_counts(index, use);
 	return dpp_set_between(order, low, high, has_null);
 }
 

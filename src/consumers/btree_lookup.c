@@ -164,7 +164,7 @@ run_probes(DppSearch *search, const Probes *probes, Found *found)
 {
 	Snapshot snapshot = search->hierarchy->scope->parent->state->es_snapshot;
 	double cost = (double) probes->descents * DPP_DESCENT_COST;
-	DppIndexUse use = dpp_index_use(probes->index);
+	DppScanCounts use = dpp_scan_counts(probes->index);
 	IndexScanDesc scan = NULL;
 	bool is_complete =
 		dpp_afford(&search->allowance, cost * probes->nprobes + BIT_COST * search->nblocks);
@@ -196,7 +196,7 @@ run_probes(DppSearch *search, const Probes *probes, Found *found)
 
 	/* Only a search that spares the scan some work is a reason to keep the index. */
 	if (!is_complete)
-		dpp_index_restore_use(probes->index, use);
+		dpp_restore_scan_counts(probes->index, use);
 	return is_complete;
 }
 

@@ -8,6 +8,11 @@ FROM unnest(ARRAY[
     'price BETWEEN -0.14286 AND 0.142857', 'price < -1428', 'weight > 3333', 'weight = 0', 'width <= -9999',
     $$tag < '00100000-0000-0000-0000-000000000000'$$, $$label = '00777é777'$$, $$label > '19990é'$$,
     'id = (SELECT 77)', 'id IN (SELECT id FROM wanted)']) condition;
+CREATE TABLE labels AS SELECT id, label FROM parcels WHERE id <= 2000;
+ANALYZE labels;
+SELECT test.uses(format('a join with %s strings', keys),
+                 format('SELECT p.id FROM labels l LEFT JOIN parcels p USING (label) WHERE l.id <= %s', keys), expected)
+FROM (VALUES (100, 'summaries'), (2000, '')) v (keys, expected);
 SELECT test.uses('Top-K', 'SELECT id FROM parcels ORDER BY sent DESC LIMIT 5', 'summaries');
 SELECT test.ok('max() reads the best range first', test.buffers('SELECT max(id) FROM parcels') < 100);
 

@@ -37,7 +37,7 @@ typedef struct DppScanState
 	 * forwards and not under EvalPlanQual.  Only the last source does without.
 	 */
 	bool is_plain;
-	bool was_brief; /* the last run; see from_first_blocks.c */
+	BlockNumber first_blocks; /* that this run reads plainly; see from_first_blocks.c */
 
 	/* In shared memory, if the participants of a parallel plan share the rows. */
 	ParallelTableScanDesc parallel;
@@ -47,6 +47,7 @@ typedef struct DppScanState
 	DppRisk qual_risk;
 	DppPiece piece;	  /* the table, if the sieve is the scan's own, */
 	uint64 judged_at; /* and the version of the sieve that last judged it */
+	bool has_run;
 	bool has_ended;
 	const struct DppRowSource *source; /* of this run, once it has started */
 	void *source_state;
@@ -57,7 +58,7 @@ typedef struct DppRowSource
 {
 	/*
 	 * Starts a run, or returns false to leave it to the next source.  The sieve is
-	 * fresh unless was_brief is set, and the memory context lasts as long as the query.
+	 * fresh unless there are first_blocks, and the memory context lasts as long as the query.
 	 * *state is NULL the first time, and is kept from run to run.
 	 *
 	 * Participants that share the rows must all choose the same source, or
@@ -87,7 +88,8 @@ extern const DppRowSource dpp_from_pages;
 extern const DppRowSource dpp_from_table_scan;
 
 /* from_first_blocks.c */
-extern bool dpp_scan_run_is_brief(const DppScanState *scan);
+extern BlockNumber dpp_blocks_for_first_run(const DppScanState *scan);
+extern BlockNumber dpp_blocks_for_next_run(const DppScanState *scan);
 
 /* scan.c */
 extern bool dpp_scan_keeps_going(DppScanState *scan);

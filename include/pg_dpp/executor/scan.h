@@ -18,6 +18,7 @@ typedef struct DppScanSpec
 	bool is_partial;	 /* the participants of a parallel plan share the rows */
 	bool reorder;		 /* the order of its rows does not matter */
 	bool is_lenient;	 /* a row for which the qual fails passes */
+	bool is_streamed;	 /* the query can return a row before the scan has ended */
 	bool has_budget;
 	int budget_param; /* if so, the executor parameter that points to a DppPageBudget */
 } DppScanSpec;
@@ -36,6 +37,7 @@ typedef struct DppPageBudget
 extern const CustomScanMethods dpp_scan_methods;
 extern const DppSpecType dpp_scan_spec;
 
+extern void dpp_first_blocks_init(void);
 extern void dpp_scan_abandon(ScanState *node);
 
 #endif /* DPP_EXECUTOR_SCAN_H */

@@ -132,7 +132,7 @@ dpp_narrowable_index(const Plan *scan, int *nconditions)
 static double
 work_done(const DppNarrowing *narrowing)
 {
-	return (double) dpp_index_use(narrowing->fields.index).entries * ENTRY_COST +
+	return (double) dpp_scan_counts(narrowing->fields.index).entries * ENTRY_COST +
 		   (double) dpp_blocks_fetched(narrowing->scan->ss_currentRelation) * BLOCK_COST;
 }
 

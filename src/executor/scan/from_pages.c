@@ -45,7 +45,8 @@ typedef struct Pages
 {
 	MemoryContext run_context;
 	DppBlocks *blocks;
-	DppLearner *learner; /* both NULL if the run neither learns nor uses vectors */
+	BlockNumber first_blocks; /* that have been read already */
+	DppLearner *learner;	  /* both NULL if the run neither learns nor uses vectors */
 	DppNarrower *narrower;
 	DppBlockStream stream;
 
@@ -72,8 +73,8 @@ name_block(void *arg, void *note_arg)
 	note->lesson.summaries = 0;
 	do
 		block = dpp_blocks_next(pages->blocks);
-	while (block != InvalidBlockNumber && pages->narrower != NULL &&
-		   !dpp_narrower_note(pages->narrower, block, note));
+	while (block < pages->first_blocks || (block != InvalidBlockNumber && pages->narrower != NULL &&
+										   !dpp_narrower_note(pages->narrower, block, note)));
 	return block;
 }
 
@@ -181,6 +182,7 @@ start_pages(DppScanState *scan, void **state)
 	PredicateLockRelation(scan->relation, scan->snapshot);
 	if (outerPlanState(scan) == NULL)
 		pgstat_count_heap_scan(scan->relation);
+	pages->first_blocks = scan->first_blocks;
 	dpp_blocks_start(pages->blocks, scan->parallel, scan->claims);
 	start_learning(scan, pages);
 

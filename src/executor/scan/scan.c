@@ -36,7 +36,7 @@ static const DppRowSource *const row_sources[] = {
 
 StaticAssertDecl(lengthof(row_sources) <= DPP_MAX_ROW_SOURCES, "too many row sources");
 
-/* Makes or finds the sieve.  This waits for the first row, since many scans never run. */
+/* Makes or finds the sieve.  This waits until it is needed, since many scans never run or end at once. */
 static void
 create_sieve(DppScanState *scan)
 {
@@ -63,6 +63,8 @@ create_sieve(DppScanState *scan)
 bool
 dpp_scan_keeps_going(DppScanState *scan)
 {
+	if (unlikely(scan->sieve == NULL))
+		create_sieve(scan);
 	dpp_sieve_refresh(scan->sieve);
 	if (scan->spec.sieve == NULL)
 		return dpp_prune_wants_more(dpp_param_get(&scan->node.css.ss.ps, scan->spec.prune_param));
@@ -111,10 +113,11 @@ is_table_needed(DppScanState *scan)
 {
 	if (dpp_is_rechecking(&scan->node.css))
 		return true;
-	if (scan->sieve == NULL)
-		create_sieve(scan);
+	if (!scan->has_run)
+		scan->first_blocks = dpp_blocks_for_first_run(scan);
+	scan->has_run = true;
 
-	bool is_needed = scan->was_brief || dpp_scan_keeps_going(scan);
+	bool is_needed = scan->first_blocks > 0 || dpp_scan_keeps_going(scan);
 
 	if (scan->spec.sieve != NULL)
 	{
@@ -296,7 +299,7 @@ rescan_scan(CustomScanState *node)
 	DppScanState *scan = (DppScanState *) node;
 
 	if (scan->source != NULL || scan->has_ended)
-		scan->was_brief = dpp_scan_run_is_brief(scan);
+		scan->first_blocks = dpp_blocks_for_next_run(scan);
 	stop_run(scan);
 	scan->has_ended = false;
 	if (scan->sieve != NULL && scan->spec.sieve != NULL)
@@ -435,6 +438,7 @@ static const DppField scan_fields[] = {
 	DPP_FIELD(DppScanSpec, is_partial, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, reorder, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, is_lenient, DPP_BOOL),
+	DPP_FIELD(DppScanSpec, is_streamed, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, has_budget, DPP_BOOL),
 	DPP_FIELD(DppScanSpec, budget_param, DPP_INT),
 	{NULL},

@@ -95,6 +95,9 @@ replace_scan(DppNode *member, DppScanSpec *spec)
 	while (member->plan != &dpp_member_scan(member)->plan)
 		member = linitial(member->children);
 	spec->is_partial = member->plan->parallel_aware;
+	spec->is_streamed = true;
+	for (const DppNode *above = member->parent; above != NULL; above = above->parent)
+		spec->is_streamed &= !dpp_reads_all_input_first(above->plan);
 
 	CustomScan *scan = dpp_make_scan((Scan *) member->plan, spec);
 
