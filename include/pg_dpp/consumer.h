@@ -105,7 +105,8 @@ typedef struct DppConsumer
 	/*
 	 * Its facts come from the table's definition and not from its rows.  Only
 	 * such a consumer is used on a table that hides rows, since what another
-	 * skips would tell the user what those rows hold.
+	 * skips would tell the user what those rows hold.  Nor is another used under
+	 * SERIALIZABLE for a scan that is not sequential; see executor/prune/pieces.c.
 	 */
 	bool is_declared;
 

@@ -12,7 +12,7 @@
  * they fetch in parts.
  *
  * The search takes a custom node for a scan of its ss_currentRelation.  So just before a Tid
- * Scan asks about a table, each node that may hide a scan poses as its scan of that table.
+ * Scan asks about a table, each node that may cover a scan poses as its scan of that table.
  */
 #include "postgres.h"
 
@@ -29,13 +29,13 @@
 #include "pg_dpp/executor/root.h"
 
 /* A DppPrune or a DppRunFirst of an open portal. */
-typedef struct HidingNode
+typedef struct CoveringNode
 {
 	dlist_node link;
 	MemoryContextCallback forget;
 	Portal portal;
 	ScanState *node;
-} HidingNode;
+} CoveringNode;
 
 typedef struct Search
 {
@@ -45,7 +45,7 @@ typedef struct Search
 	ScanState *scan; /* NULL if it has not been initialized */
 } Search;
 
-static dlist_head hiding_nodes = DLIST_STATIC_INIT(hiding_nodes);
+static dlist_head covering_nodes = DLIST_STATIC_INIT(covering_nodes);
 static ExecutorStart_hook_type previous_start;
 static ExecProcNodeMtd server_tid_scan;
 
@@ -61,6 +61,7 @@ note_scan(Search *search, Relation relation, ScanState *scan)
 	search->scan = scan;
 }
 
+/* The server does not search a Merge Append, nor below a Sort. */
 static void
 search_children(Search *search, DppPruneState *prune)
 {
@@ -135,13 +136,14 @@ exec_current_of(PlanState *node)
 {
 	dlist_iter iter;
 
-	dlist_foreach(iter, &hiding_nodes)
+	dlist_foreach(iter, &covering_nodes)
 	{
-		HidingNode *hiding = dlist_container(HidingNode, link, iter.cur);
+		CoveringNode *covering = dlist_container(CoveringNode, link, iter.cur);
 
 		/* A failed portal has closed its tables, and may keep its memory for a while. */
-		if (hiding->portal->status != PORTAL_FAILED)
-			pose_as_scan(hiding->node, RelationGetRelid(((ScanState *) node)->ss_currentRelation));
+		if (covering->portal->status != PORTAL_FAILED)
+			pose_as_scan(covering->node,
+						 RelationGetRelid(((ScanState *) node)->ss_currentRelation));
 	}
 	return server_tid_scan(node);
 }
@@ -165,32 +167,34 @@ start_executor(QueryDesc *query, int eflags)
 		previous_start(query, eflags);
 	else
 		standard_ExecutorStart(query, eflags);
-	if (!dlist_is_empty(&hiding_nodes) &&
+	if (!dlist_is_empty(&covering_nodes) &&
 		(query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE))
 		intercept_tid_scans(query->planstate, NULL);
 }
 
 static void
-forget_node(void *hiding)
+forget_node(void *covering)
 {
-	dlist_delete(&((HidingNode *) hiding)->link);
+	dlist_delete(&((CoveringNode *) covering)->link);
 }
 
 /* Call this last when such a node is initialized.  It is known until its query's memory goes. */
 void
-dpp_note_hiding_node(CustomScanState *node)
+dpp_note_covering_node(CustomScanState *node)
 {
 	MemoryContext context = node->ss.ps.state->es_query_cxt;
 
+	/* Only the portal's own query counts, and not one that its functions run. */
 	if (!dpp_is_in_cursor() || MemoryContextGetParent(context) != ActivePortal->portalContext)
 		return;
 
-	HidingNode *hiding = MemoryContextAlloc(context, sizeof(HidingNode));
+	CoveringNode *covering = MemoryContextAlloc(context, sizeof(CoveringNode));
 
-	*hiding = (HidingNode){
-		.forget = {.func = forget_node, .arg = hiding}, .portal = ActivePortal, .node = &node->ss};
-	dlist_push_head(&hiding_nodes, &hiding->link);
-	MemoryContextRegisterResetCallback(context, &hiding->forget);
+	*covering = (CoveringNode){.forget = {.func = forget_node, .arg = covering},
+							   .portal = ActivePortal,
+							   .node = &node->ss};
+	dlist_push_head(&covering_nodes, &covering->link);
+	MemoryContextRegisterResetCallback(context, &covering->forget);
 }
 
 void

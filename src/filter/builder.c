@@ -63,7 +63,7 @@ struct DppBuilder
 	int64 folded_min;
 
 	bool unbounded; /* the intervals hold every value */
-	bool sorts_few; /* and gives the intervals up when there are more */
+	bool sorts_few; /* beyond MAX_CHEAP_KEYS it gives the intervals up */
 	int max_intervals;
 	DppInterval *intervals;
 	int nintervals;

@@ -8,8 +8,8 @@
  *	WHERE placed >= now() - interval '7 days' AND day + 1 = shipped
  *
  * But the first subtraction reads no row, and can be tried once.  And "day + 1" cannot
- * overflow within the bounds of the planned partitions.  Each function here knows one
- * such form, and notes its premise.  premises.c and levels.c verify them.
+ * overflow within the bounds of the planned partitions.  Each dpp_exempt_ function knows
+ * one such form, and notes its premise.  premises.c and levels.c verify them.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * legality.c
- *	  Whether a statement may be planned by a guess.  Nothing else decides that.
+ *	  Whether a statement may be planned by a guess.  This file and exemptions.c decide that.
  *
  * A guess that holds loses no row.  But it gives another plan, and another plan
  * evaluates expressions on other rows.  In

@@ -28,7 +28,7 @@
 /* Longer arrays are left to the query's own condition: sorting them could cost more. */
 #define MAX_ARRAY_ELEMENTS 100000
 
-/* Up to this many cost little.  Of more, sorting four is a tenth of the work on a buffer. */
+/* So few are always sorted.  Sorting ELEMENTS_PER_BUFFER costs a tenth of the work on a buffer. */
 #define FEW_ELEMENTS 64
 #define ELEMENTS_PER_BUFFER 4
 

@@ -32,6 +32,8 @@
 
 /* In buffers.  With many deferred trigger events, rolling back a call takes as long as reading these. */
 #define USERS_VALUE_PRICE 256
+
+/* So much may be spent at rescans before any buffer has paid for it. */
 #define RESCAN_ADVANCE (4 * USERS_VALUE_PRICE)
 
 /*

@@ -44,7 +44,7 @@ typedef struct DppSieveSpec
 	Index root;		   /* of the hierarchy, in the range table */
 	int first_param;   /* see dpp_filter_param() */
 	int consumers;	   /* a DppConsumerSet */
-	bool may_end_soon; /* a run is likely to be left at one of its first rows */
+	bool may_end_soon; /* a run should try its first rows before it searches */
 	List *conjuncts;
 	List *links;		  /* see DppHierarchy */
 	List *remote_columns; /* DppRemoteSpecs */

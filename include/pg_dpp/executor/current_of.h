@@ -8,6 +8,6 @@
 #include "nodes/execnodes.h"
 
 extern void dpp_current_of_init(void);
-extern void dpp_note_hiding_node(CustomScanState *node);
+extern void dpp_note_covering_node(CustomScanState *node);
 
 #endif /* DPP_EXECUTOR_CURRENT_OF_H */

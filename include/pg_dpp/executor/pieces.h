@@ -17,7 +17,7 @@ typedef struct DppPiece
 	Cost cost;			 /* of scanning it once */
 	Cost first_row_cost; /* of the part of that scan up to its first row */
 	bool is_sequential;	 /* its scan takes a predicate lock on the whole table */
-	bool is_locked;		 /* so, in place of that scan, have we */
+	bool is_locked;		 /* dpp_piece_lock() has dealt with it */
 	bool skips_blocks;	 /* a DppScan reads it */
 
 	Cost cost_spent;	  /* on scanning it, in all runs up to this one */

@@ -36,7 +36,7 @@ typedef struct DppConjunct
 	bool is_stale;
 
 	/* See rows.c. */
-	bool has_variable_list;
+	bool has_variable_list; /* an array that is no constant, which the qual cannot hash */
 	double yield;
 	int window_tested;
 	int window_removed;

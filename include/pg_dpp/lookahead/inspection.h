@@ -1,6 +1,6 @@
 /*
  * inspection.h
- *	  The search through a statement for anything that could fail under another plan.
+ *	  What legality.c and exemptions.c share, as they search a statement for what could fail.
  */
 #ifndef DPP_LOOKAHEAD_INSPECTION_H
 #define DPP_LOOKAHEAD_INSPECTION_H

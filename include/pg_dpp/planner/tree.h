@@ -25,8 +25,8 @@ typedef struct DppTraits
 	bool may_differ;  /* between two runs with the same parameters */
 	bool is_partial;  /* each participant of a parallel plan gets some of its rows */
 	bool reads_cte;	  /* whose cost is not in the node's */
-	bool writes;
-	bool remembers; /* whether one of its runs fails may depend on the runs before */
+	bool writes;	  /* it reads a CTE that changes a table */
+	bool remembers;	  /* whether one of its runs fails may depend on the runs before */
 } DppTraits;
 
 typedef struct DppNode
@@ -63,7 +63,7 @@ typedef struct DppNode
 typedef struct DppPlanner
 {
 	PlannedStmt *stmt;
-	const char *text;
+	const char *text; /* of the statement, or NULL */
 	int text_length;
 	bool is_explaining; /* for dpp.explain(), which also wants to hear of what is dropped */
 	bool has_hints;		/* see hints.h */

@@ -16,7 +16,7 @@ typedef struct DppBenefit
 	DppReason drawback; /* why it is worth nothing */
 	int uses;			/* those of the permitted ones that help */
 	bool replaces_bitmaps;
-	bool is_only_learned; /* all that could skip pieces by it */
+	bool is_only_learned; /* only learned consumers could skip pieces by it */
 	Cost saving;
 	double removed_share;
 } DppBenefit;

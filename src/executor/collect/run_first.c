@@ -109,7 +109,7 @@ begin_run_first(CustomScanState *node, EState *estate, int eflags)
 			node->custom_ps,
 			ExecInitNode(plan, estate,
 						 eflags & ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)));
-	dpp_note_hiding_node(node);
+	dpp_note_covering_node(node);
 }
 
 /* A second run keeps its filters unless its parameters change. */

@@ -171,14 +171,6 @@ best_row(const DppMerge *merge)
 			   merge->rows[DatumGetInt32(binaryheap_first(merge->heap))];
 }
 
-/* How many pages this process has asked for so far. */
-static inline int64
-pages_touched(void)
-{
-	return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
-		   pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
-}
-
 /* Expects as long a search of the other children, ranks them again, and starts over among them. */
 static void
 expect_long_searches(DppPruneState *state, int64 pages)
@@ -205,12 +197,12 @@ start_due_children(DppPruneState *state)
 		if (best != NULL && !could_come_first(state, next, best))
 			return;
 
-		int64 pages = pages_touched();
+		int64 pages = dpp_buffers_used();
 
 		state->cursor++;
 		if (start_child(state, next->position))
 			binaryheap_add(state->merge->heap, Int32GetDatum(next->position));
-		pages = pages_touched() - pages;
+		pages = dpp_buffers_used() - pages;
 		if (pages >= LONG_SEARCH_PAGES && !state->merge->had_long_search)
 			expect_long_searches(state, pages);
 	}

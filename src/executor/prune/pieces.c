@@ -26,8 +26,8 @@ dpp_piece_relation(const DppSieve *sieve, const DppPiece *piece)
 }
 
 /*
- * Reading an index takes predicate locks.  If ids grow, all inserts go to the last page
- * of theirs, so two transactions that have read its end would conflict where the server's
+ * Reading an index takes predicate locks.  If ids grow, all inserts go to their index's
+ * last page, so two transactions that have read its end would conflict where the server's
  * plan lets both commit.  A sequential scan conflicts with every write anyway.
  */
 static bool

@@ -126,7 +126,7 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	/* As for the server's pruning, a worker fills its cold caches before others wait for it. */
 	if (IsParallelWorker())
 		dpp_children_prepare(state);
-	dpp_note_hiding_node(node);
+	dpp_note_covering_node(node);
 }
 
 /* The node's ReScanCustomScan. */

@@ -11,8 +11,8 @@
  * that was left within the table's first blocks, the next reads those as the server
  * would, and turns to from_pages.c only for the rest.
  *
- * A first run does so under a LIMIT, and for a caller that asks for few rows, as
- * SELECT INTO and an SQL function do.
+ * A first run does so under a LIMIT, in a cursor or a subplan, and for a caller that asks
+ * for few rows, as SELECT INTO and an SQL function do.
  */
 #include "postgres.h"
 

@@ -118,12 +118,11 @@ dpp_site_describe(DppPlanner *planner, DppSite *site)
 	limit_learning(planner, site);
 }
 
-/* Is a described site likely to be left at one of its first rows, as under a small LIMIT? */
+/* Is a row that a described site wants likely to be among its first? */
 static bool
-is_likely_to_end_soon(const DppSite *site)
+has_common_rows(const DppSite *site)
 {
-	return !dpp_force && site->top->may_stop_early &&
-		   site->rows > COMMON_SHARE * site->table->tuples;
+	return site->rows > COMMON_SHARE * site->table->tuples;
 }
 
 /*
@@ -133,8 +132,8 @@ is_likely_to_end_soon(const DppSite *site)
 bool
 dpp_site_may_end_soon(const DppSite *site)
 {
-	return is_likely_to_end_soon(site) ||
-		   (!dpp_force && site->top->may_stop_early && IsA(site->top->plan, SeqScan));
+	return !dpp_force && site->top->may_stop_early &&
+		   (has_common_rows(site) || IsA(site->top->plan, SeqScan));
 }
 
 /*
@@ -144,7 +143,7 @@ dpp_site_may_end_soon(const DppSite *site)
 bool
 dpp_site_has_brief_runs(const DppSite *site)
 {
-	return site->top->is_rescanned && is_likely_to_end_soon(site);
+	return site->top->is_rescanned && dpp_site_may_end_soon(site) && has_common_rows(site);
 }
 
 /* The consumers that can skip something at a described site by these columns. */
