@@ -112,13 +112,17 @@ FROM (SELECT ARRAY(SELECT generate_series(0, 999, 7))::text) l (list),
      having_key(plan_of(query), 'Rows Tested') c
 GROUP BY n, query ORDER BY n;
 
--- Short runs do not each pay for a user's function, or for sorting a long array.
+-- Short runs do not each pay for sorting a long array, nor after a write for a user's function.
 CREATE FUNCTION pg_temp.last_day() RETURNS date LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN '2024-12-31'; END $$;
-SELECT compare(query, ''), sum((n -> 'Actual Loops')::numeric) BETWEEN 2 * 366 AND 10 * 366
+BEGIN;
+DELETE FROM tickets WHERE id = 1;
+SELECT compare(query, ''), sum((n -> 'Actual Loops')::numeric) BETWEEN 2 * 366 AND 12 * 350
 FROM unnest(ARRAY['s.day >= pg_temp.last_day()',
-                  's.day = ANY (array_fill(date ''2024-12-31'' + 0 * c.month, ARRAY[1000]))']) WITH ORDINALITY f (condition, i),
-     format('SELECT (SELECT count(*) FROM sales s WHERE s.shop = c.month AND (%s OR s.day - 1 > ''2025-01-01'')) FROM calendar c',
+                  's.day = ANY (c.days)']) WITH ORDINALITY f (condition, i),
+     format('SELECT (SELECT count(*) FROM sales s WHERE s.shop = c.month AND (%s OR s.day - 1 > ''2025-01-01''))
+             FROM (SELECT month, array_fill(date ''2024-12-31'', ARRAY[1000 + month]) AS days FROM calendar OFFSET 0) c',
             condition) query,
      scans(plan_of(query)) n
 WHERE n ->> 'Relation Name' ~ '^sales' GROUP BY i, query ORDER BY i;
+ROLLBACK;
 DROP TABLE tickets;

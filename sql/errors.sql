@@ -175,6 +175,12 @@ WHERE CASE WHEN amount >= 0 THEN day < '2024-05-05' AND 1 / amount > 0
            ELSE day = date '2024-01-01' + (current_setting('regress.ref') ~ '(.+)(.+)\2\1-13')::int END;
 DROP TABLE imports;
 
+-- A parallel plan whose rows go into a table must not start a new command for a value.
+CREATE MATERIALIZED VIEW one_day AS SELECT count(*) FROM sales WHERE day + 1 = concat(2024, '-05-05')::date;
+REFRESH MATERIALIZED VIEW one_day;
+TABLE one_day;
+DROP MATERIALIZED VIEW one_day;
+
 -- PostgreSQL 15 rejects this interval with an internal error.
 SET regress.span = 'y2001m02d04';
 SELECT count(*) FROM sales

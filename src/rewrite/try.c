@@ -103,13 +103,13 @@ try_on_the_spot(void (*work)(void *arg), void *arg)
 }
 
 /*
- * After a user's code the subtransaction is rolled back even if the work succeeds.  That
- * releases its locks and pins, and restores the current user and every setting.  A built-in
- * function has changed none of these, and is spared the rollback, which goes through all of
- * the transaction's deferred trigger events.  Results survive, in the caller's memory.
+ * The subtransaction is rolled back even if the work succeeds.  That releases
+ * its locks and pins, and restores the current user and every setting, so the
+ * extra call leaves no trace.  Results survive, in the caller's memory.  A
+ * commit would also start a new command, which is an error in a parallel plan.
  */
 static bool
-try_in_subtransaction(DppRisk risk, void (*work)(void *arg), void *arg)
+try_in_subtransaction(void (*work)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -130,10 +130,7 @@ try_in_subtransaction(DppRisk risk, void (*work)(void *arg), void *arg)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	if (error == NULL && risk == DPP_RISK_BUILTIN)
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
+	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	if (error == NULL)
@@ -162,11 +159,11 @@ dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
 		case DPP_RISK_CAUGHT:
 			return try_on_the_spot(work, arg);
 		case DPP_RISK_BUILTIN:
-			return dpp_subtransaction_allowed() && try_in_subtransaction(risk, work, arg);
+			return dpp_subtransaction_allowed() && try_in_subtransaction(work, arg);
 		case DPP_RISK_USER:
 			/* A user's exception handler could swallow a worker's error before we see it. */
 			return dpp_subtransaction_allowed() && !ParallelContextActive() &&
-				   try_in_subtransaction(risk, work, arg);
+				   try_in_subtransaction(work, arg);
 		case DPP_RISK_NEVER:
 			break;
 	}

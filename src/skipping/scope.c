@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
@@ -31,10 +32,10 @@
 #define MAX_SHARED 128
 
 /* In buffers.  With many deferred trigger events, rolling back a call takes as long as reading these. */
-#define USERS_VALUE_PRICE 256
+#define SUBTRANSACTION_PRICE 2048
 
 /* So much may be spent at rescans before any buffer has paid for it. */
-#define RESCAN_ADVANCE (4 * USERS_VALUE_PRICE)
+#define RESCAN_ADVANCE (2 * SUBTRANSACTION_PRICE)
 
 /*
  * The scope lives in the current memory context.  It resets the node's
@@ -219,6 +220,14 @@ dpp_lacks_parameter(Node *node, ParamListInfo params)
 	return params != NULL && params->paramFetch != NULL && lacks_parameter(node, params);
 }
 
+/* A rollback goes through all deferred trigger events, of which only a writer can have any. */
+static bool
+affords_trying(const DppValue *value)
+{
+	return value->risk <= DPP_RISK_CAUGHT || !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+		   dpp_scope_affords(value->scope, SUBTRANSACTION_PRICE);
+}
+
 /*
  * Evaluates a value if need be, and returns whether it is known.  A subquery
  * cannot be undone if it fails, so it is left for the query's own conditions
@@ -247,7 +256,7 @@ dpp_value_get(DppValue *value)
 	}
 
 	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info) ||
-		(value->risk == DPP_RISK_USER && !dpp_scope_affords(scope, USERS_VALUE_PRICE)))
+		!affords_trying(value))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
 
