@@ -85,6 +85,16 @@ FROM unnest(ARRAY['total / quantity > 0', 'total > quantity']) condition,
              WHERE EXISTS (SELECT FROM positions p WHERE p.id = b.id AND %s) OFFSET 0) s USING (id)', condition) query;
 DROP TABLE bills, positions, audited;
 
+-- So does a join with a unique inner side, where a part of that key cannot be hashed.
+CREATE TABLE rules (id int, fee money, tag int, pattern text, UNIQUE (id, fee));
+INSERT INTO rules SELECT i, 2, 1, '(' FROM generate_series(1, 3000) i;
+INSERT INTO rules SELECT i, 1, 2, 'x' FROM generate_series(1, 3000) i;
+CREATE TABLE claims AS SELECT i % 3000 + 1 AS id, 1::money AS fee, 'x' AS word FROM generate_series(1, 30000) i;
+ANALYZE rules, claims;
+SELECT compare($$WITH m AS MATERIALIZED (SELECT tag FROM claims c JOIN rules r ON word ~ pattern AND c.id = r.id AND c.fee = r.fee)
+                 SELECT count(*) FROM m WHERE tag = 1$$, 'Hash_Join');
+DROP TABLE rules, claims;
+
 DROP TABLE parcels, weights, busy_days, meters, trials;
 DROP ROLE regress_dpp_meters;
 

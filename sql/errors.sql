@@ -60,6 +60,25 @@ SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$
 SELECT compare($$WITH c AS MATERIALIZED (SELECT day, month, 0 AS z FROM calendar)
                  SELECT id FROM sales WHERE day = '2024-01-01' OR day IN (SELECT day FROM c WHERE z <> 0 AND month > 12 / z)$$);
 
+-- No subtransaction is made once COMMIT was given, and the next transaction has them again.
+\set held 'SELECT count(*) FROM sales WHERE day + 1 = concat(2024, ''-05-05'')::date'
+SELECT partitions_skipped AS skipped FROM dpp.stats \gset
+BEGIN;
+DECLARE held CURSOR WITH HOLD FOR :held;
+COMMIT;
+FETCH held;
+CLOSE held;
+SELECT partitions_skipped - :skipped FROM dpp.stats;
+SELECT compare(:'held');
+
+-- The rows of unnest() may not have the declared columns, which shows only once they are read.
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT compare($$SELECT id FROM sales JOIN unnest(ARRAY(SELECT ROW(day, 2::bigint) FROM calendar WHERE holiday)) u (day date, n int) USING (day)
+                 WHERE amount & 1024 = 1024$$, 'Hash_Join');
+RESET enable_nestloop;
+RESET enable_mergejoin;
+
 -- A user's function changes the user and a setting, and then fails or does not.
 CREATE ROLE regress_dpp_errors;
 CREATE FUNCTION meddle(n int) RETURNS date LANGUAGE plpgsql STABLE SECURITY DEFINER AS $$

@@ -79,3 +79,23 @@ DROP TABLE tickets, numbers;
 DROP OPERATOR FAMILY telling_ops USING btree;
 DROP OPERATOR <<< (int, int);
 DROP FUNCTION telling_cmp;
+
+-- Estimating a second run locks no partitioned index that PostgreSQL leaves alone.
+CREATE TABLE kiosks (shop int, region int) PARTITION BY RANGE (shop);
+CALL range_partitions('kiosks', ARRAY[0, 20, 40]);
+INSERT INTO kiosks TABLE shops;
+CREATE INDEX kiosks_region ON kiosks (region);
+ANALYZE kiosks;
+CREATE FUNCTION pg_temp.is_open(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN true; END';
+CREATE FUNCTION pg_temp.locks_index(enabled text) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE
+    is_locked bool;
+BEGIN
+    PERFORM set_config('pg_dpp.enabled', enabled, true);
+    EXECUTE 'SELECT count(*) FROM sales JOIN kiosks k USING (shop) WHERE region = 3 AND pg_temp.is_open(region)';
+    is_locked := count(*) > 0 FROM pg_locks WHERE pid = pg_backend_pid() AND relation = 'kiosks_region'::regclass;
+    RETURN is_locked;
+END $$;
+SELECT pg_temp.locks_index('off') AS by_stock \gset
+SELECT pg_temp.locks_index('on') = :'by_stock';
+DROP TABLE kiosks;

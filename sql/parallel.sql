@@ -137,3 +137,23 @@ SELECT max(locked_here(day)) <= 2 AS opens_few FROM sales WHERE day + 1 = '2024-
 SELECT compare($$SELECT count(*), sum(amount) FROM sales WHERE day + 1 = '2024-03-05'$$, 'partitions Parallel_Append');
 RESET parallel_leader_participation;
 DROP FUNCTION locked_here;
+
+-- Loading an index's or a key's expression calls its constant parts, which a worker must not.
+CREATE FUNCTION grace() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_stat_activity WHERE pid = pg_backend_pid() AND leader_pid IS NOT NULL) THEN
+        RAISE 'called in a worker';
+    END IF;
+    RETURN 30;
+END $$;
+CREATE TABLE dues (day date, shop int) PARTITION BY RANGE ((day + grace()));
+CALL range_partitions('dues', '{2024-01-01, 2024-07-01, 2025-07-01}'::date[]);
+SET max_parallel_maintenance_workers = 0;
+CREATE INDEX ON dues USING brin ((shop + grace()));
+INSERT INTO dues SELECT day, shop FROM sales;
+ANALYZE dues;
+SET parallel_leader_participation = off;
+SELECT compare('SELECT count(*) FROM dues JOIN calendar USING (day) JOIN shops USING (shop) WHERE holiday AND region = 1', 'Gather rows');
+RESET parallel_leader_participation;
+DROP TABLE dues;
+DROP FUNCTION grace;

@@ -14,6 +14,7 @@
 #include "pg_dpp/monitor.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/lookahead.h"
+#include "pg_dpp/rewrite.h"
 #include "pg_dpp/settings.h"
 #include "pg_dpp/summary/store.h"
 
@@ -33,6 +34,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_prune_methods);
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
+	dpp_try_init();
 	dpp_current_of_init();
 	dpp_first_blocks_init();
 	dpp_planner_init();

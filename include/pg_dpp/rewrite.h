@@ -69,8 +69,11 @@ typedef struct DppRule
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
 extern DppRisk dpp_node_risk(Node *node);
+extern bool dpp_is_parallel_safe(Node *expr);
+extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
 /* try.c */
+extern void dpp_try_init(void);
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 
 /* expression.c */

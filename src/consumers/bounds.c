@@ -15,6 +15,7 @@
 
 #include "access/hash.h"
 #include "access/table.h"
+#include "catalog/pg_partitioned_table.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "partitioning/partbounds.h"
@@ -23,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "pg_dpp/bounds.h"
@@ -185,6 +187,7 @@ dpp_level_load(DppHierarchy *hierarchy, Oid relid)
 	if (relation != NULL)
 	{
 		if (relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+			dpp_may_load_expressions(PARTRELID, relid, Anum_pg_partitioned_table_partexprs) &&
 			describe_key(hierarchy, relation, level))
 			read_partitions(hierarchy, relation, level);
 		table_close(relation, NoLock);

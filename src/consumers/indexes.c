@@ -262,7 +262,8 @@ dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int num
 	Assert(number < IndexRelationGetNumberOfKeyAttributes(index));
 	if (keys[number] != InvalidAttrNumber)
 		return dpp_hierarchy_column(hierarchy, member, keys[number]);
-
+	if (!dpp_may_load_expressions(INDEXRELID, RelationGetRelid(index), Anum_pg_index_indexprs))
+		return NULL;
 	for (int i = 0; i < number; i++)
 		position += keys[i] == InvalidAttrNumber;
 

@@ -12,8 +12,10 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_partitioned_table.h"
 #include "partitioning/partdesc.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
@@ -34,6 +36,9 @@ root_speaks_for_members(Relation root, Snapshot snapshot)
 		return !root->rd_rel->relhassubclass;
 	if (!dpp_snapshot_is_overtaken(snapshot))
 		return true;
+	if (!dpp_may_load_expressions(PARTRELID, RelationGetRelid(root),
+								  Anum_pg_partitioned_table_partexprs))
+		return false;
 
 	PartitionDesc desc = RelationGetPartitionDesc(root, false);
 

@@ -93,13 +93,16 @@ type_differs(const char *value, const DppPortableType *portable)
 
 /*
  * SQL that is true if the shard stores a column, named by a literal, in all members of a table.
- * A foreign one could pass the condition on to a view.  Not every version has "attgenerated".
+ * A foreign one could pass the condition on to a view.  Where "attgenerated" does not exist,
+ * the name means the outer query's empty one.
  */
 static const char *
 is_stored(const char *table, const char *name)
 {
 	return psprintf("(SELECT bool_and(relkind IN ('r', 'p', 'm')"
-					" AND (row_to_json(a) ->> 'attgenerated') IS DISTINCT FROM 'v') IS TRUE"
+					" AND (SELECT (SELECT attgenerated FROM pg_attribute x"
+					" WHERE x.attrelid = a.attrelid AND x.attnum = a.attnum)"
+					" FROM (SELECT ''::\"char\" AS attgenerated) absent) <> 'v') IS TRUE"
 					" FROM pg_class c JOIN pg_attribute a ON attrelid = c.oid WHERE c.oid = ANY"
 					" (ARRAY(WITH RECURSIVE m (id) AS (SELECT %s::regclass::oid UNION"
 					" SELECT inhrelid FROM pg_inherits JOIN m ON inhparent = id) TABLE m))"
@@ -115,6 +118,21 @@ dpp_shard_encoding_fits(void)
 					GetDatabaseEncoding() == PG_UTF8 ? ", 'LATIN1'" : "");
 }
 
+/* Does the type, or its element, read back all that it prints?  A regclass needs the same catalogs. */
+static bool
+reads_back(Oid type)
+{
+	static const Oid others[] = {BOOLOID,	  FLOAT4OID, FLOAT8OID, TIMEOID, TIMETZOID,
+								 INTERVALOID, JSONOID,	 JSONBOID,	INETOID, CIDROID,
+								 MACADDROID,  OIDOID,	 NAMEOID,	CHAROID};
+	Oid element = type_is_array(type) ? get_element_type(type) : type;
+
+	for (int i = 0; i < lengthof(others); i++)
+		if (others[i] == element)
+			return true;
+	return element < FirstGenbkiObjectId && dpp_portable_type(element, InvalidOid) != NULL;
+}
+
 /*
  * SQL that is true if every value of a remote column converts to a local one.  Nothing is
  * known of a user's type: the shard's enum of the same name may have one more label.
@@ -127,7 +145,7 @@ converts(const char *table, const char *name, const FormData_pg_attribute *local
 	const DppPortableType *portable = dpp_portable_type(type, InvalidOid);
 	const char *same = psprintf("%u IN (t.oid, typbasetype)", type);
 
-	if (type >= FirstGenbkiObjectId || DomainHasConstraints(local->atttypid, NULL))
+	if (!reads_back(type) || DomainHasConstraints(local->atttypid, NULL))
 		return "false";
 	if (typmod >= 0)
 		same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);

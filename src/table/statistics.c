@@ -129,6 +129,9 @@ estimate_share(void *arg)
 	rte->rellockmode = AccessShareLock;
 	rte->inFromCl = true;
 
+	/* Otherwise PostgreSQL 15 would lock its partitioned indexes, which the query does not. */
+	rte->inh = rte->relkind == RELKIND_PARTITIONED_TABLE;
+
 	root->parse = makeNode(Query);
 	root->parse->commandType = CMD_SELECT;
 	root->parse->rtable = list_make1(rte);

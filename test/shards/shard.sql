@@ -35,9 +35,12 @@ CREATE TABLE amounts AS SELECT n AS id, n::bigint AS wide, n::numeric AS price F
 INSERT INTO amounts VALUES (0, 1e10, 1e10), (-1, 1e10, 'Infinity');
 
 -- The last row is bad in several ways, and only a scan with keys comes to it soon.
+CREATE TABLE shard_only ();
 CREATE TABLE jobs AS SELECT n AS id, n % 500 AS owner, (n < 5003)::int AS parts, CASE WHEN n < 5003 THEN '1' ELSE 'n/a' END AS note,
-                            n::numeric(6, 1) AS price, (n / 5003 * 2 + 1)::text::digit AS label, n > 5 AS is_late
+                            n::numeric(6, 1) AS price, (n / 5003 * 2 + 1)::text::digit AS label, n > 5 AS is_late,
+                            CASE WHEN n < 5003 THEN 'pg_class' ELSE 'shard_only' END::regclass AS source
 FROM generate_series(1, 5003) n;
+ALTER TABLE jobs ADD extra json DEFAULT '"\u0000"';
 CREATE INDEX ON jobs (owner);
 CREATE INDEX ON jobs (id);
 CREATE ROLE blind LOGIN;

@@ -72,7 +72,8 @@ SELECT fetches_little('a wider numeric on the shard', 'SELECT sum(a.price) FROM 
 
 -- With keys a shard may choose another plan, and a batch of its rows reaches further.
 CREATE TYPE digit AS ENUM ('1', '2');
-CREATE FOREIGN TABLE jobs (id bigint, owner int, parts int, note int, price numeric(6, 1), label digit, is_late bool)
+CREATE FOREIGN TABLE jobs (id bigint, owner int, parts int, note int, price numeric(6, 1), label digit, is_late bool,
+                           source regclass, extra json)
     SERVER shard1 OPTIONS (fetch_size '100');
 CREATE TEMP TABLE one_owner AS SELECT 3 AS owner;
 ANALYZE one_owner;
@@ -81,10 +82,11 @@ FROM (VALUES ('a remote condition that fails under another index',
               'SELECT count(*) FROM jobs JOIN one_owner USING (owner) WHERE owner / parts > 0 AND id IN (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)'),
              ('a remote condition that fails beyond a LIMIT', 'SELECT id FROM one_owner LEFT JOIN (SELECT * FROM jobs WHERE 1 / parts > 0) j USING (owner) LIMIT 1'),
              ('a label that is unknown beyond a LIMIT', 'SELECT id, label FROM jobs JOIN one_owner USING (owner) LIMIT 1'),
+             ('a name that only the shard knows beyond a LIMIT', 'SELECT id, source FROM jobs JOIN one_owner USING (owner) LIMIT 1'),
              ('a value that does not convert beyond a LIMIT', 'SELECT id, note FROM jobs JOIN one_owner USING (owner) LIMIT 1')) v (name, query);
 SELECT test.is(name, logged(query, 'WHERE \(owner::integer = ANY'), counts::int[])
 FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
-              'SELECT id, price, is_late FROM jobs JOIN one_owner USING (owner) LIMIT 1', '{1,0,0}'),
+              'SELECT id, price, is_late, extra FROM jobs JOIN one_owner USING (owner) LIMIT 1', '{1,0,0}'),
              ('no keys for a scan that locks rows and may be left early',
               'SELECT id FROM jobs JOIN one_owner USING (owner) LIMIT 1 FOR UPDATE OF jobs', '{0,0,0}')) v (name, query, counts);
 

@@ -110,14 +110,11 @@ without_filter(Expr *node, void *unused)
 			   (Expr *) makeNullConst(param->paramtype, -1, param->paramcollid);
 }
 
-/* The server exports this check only for a whole Query, so the expression is put into one. */
 static bool
 is_safe_in_workers(Node *expr)
 {
-	Query *query = makeNode(Query);
-
-	query->havingQual = (Node *) dpp_replace_nodes((Expr *) expr, T_Param, without_filter, NULL);
-	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
+	return dpp_is_parallel_safe(
+		(Node *) dpp_replace_nodes((Expr *) expr, T_Param, without_filter, NULL));
 }
 
 /*

@@ -229,7 +229,7 @@ check_grouping(const DppInquiry *inquiry, const DppHop *hop)
 
 	/* The rows in the margin of a wider period pass any gate, and so do those of another input. */
 	if (hop->inference == DPP_WIDER_PERIOD || list_length(hop->node->children) > 1 ||
-		!can_gate(hop->expr))
+		!can_gate(hop->expr) || dpp_record_fields(inquiry->planner, (Node *) hop->expr) != NIL)
 		return DPP_MAY_FAIL_ABOVE;
 	inquiry->permit->gates = lappend(inquiry->permit->gates, (void *) hop);
 	inquiry->permit->needs_first = true;

@@ -14,6 +14,8 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "pg_dpp/planner/changes.h"
 #include "pg_dpp/planner/legality.h"
 
@@ -322,6 +324,16 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
 }
 
+/* A join whose inner side is unique by its hash or merge keys alone has no second row to try. */
+static bool
+has_equality(const List *conditions)
+{
+	foreach_ptr(Expr, condition, conditions)
+		if (IsA(condition, OpExpr) && get_mergejoin_opfamilies(((OpExpr *) condition)->opno) != NIL)
+			return true;
+	return false;
+}
+
 /* Does a join try this child's rows only until one matches, by a condition that can fail? */
 static bool
 may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNode *child)
@@ -334,7 +346,7 @@ may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNod
 	bool stops = dpp_side_of(child) == OUTER_VAR ?
 					 join->jointype == JOIN_RIGHT_SEMI :
 					 join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
-						 (join->inner_unique && IsA(node->plan, NestLoop));
+						 (join->inner_unique && has_equality(join->joinqual));
 
 	return stops && dpp_expression_traits(planner, (Node *) join->joinqual).may_fail;
 }

@@ -209,6 +209,11 @@ inspect_node(const DppNode *node, List **exprs)
 			return false;
 		case T_FunctionScan:
 			*exprs = lappend(*exprs, ((FunctionScan *) plan)->functions);
+
+			/* The rows of "unnest(...) AS u (a int)" may turn out to have other columns. */
+			foreach_node(RangeTblFunction, function, ((FunctionScan *) plan)->functions)
+				if (function->funccolnames != NIL)
+					return true;
 			return false;
 		case T_ValuesScan:
 			*exprs = lappend(*exprs, ((ValuesScan *) plan)->values_lists);
