@@ -170,12 +170,12 @@ SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' +
 SET pg_dpp.force = on;
 CREATE INDEX ON wide (at);
 SET enable_seqscan = off;
-SELECT compare($$SELECT (SELECT n FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)
-                 FROM generate_series(0, 109) g$$, 'partitions Index_Scan');
-SELECT compare($$SELECT (SELECT at FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)
-                 FROM generate_series(0, 109) g$$, 'partitions Index_Only_Scan');
+-- From here on some servers run out of buffers by themselves.  Day g has the numbers from 12 * g on.
+SELECT rows_of(query), fact(plan_of(query), 'partitions'), fact(plan_of(query), kind)
+FROM (VALUES ('n = 12 * g', 'Index_Scan'), ('at = date ''2025-01-01'' + g', 'Index_Only_Scan')) v (is_right, kind),
+     format($$SELECT count(*) FROM generate_series(0, 109) g
+              WHERE (SELECT %s FROM wide WHERE at::date = date '2025-01-01' + g ORDER BY at LIMIT 1)$$, is_right) query;
 SET enable_indexscan = off;
--- Here some servers run out of buffers by themselves.  Day g has the numbers from 12 * g on.
 SELECT $$SELECT count(*) FROM generate_series(0, 109) g
          WHERE g = (SELECT n / 12 FROM wide WHERE at::date = date '2025-01-01' + g AND at > '2000-01-01' LIMIT 1)$$ AS days \gset
 :days;

@@ -71,5 +71,5 @@ CREATE TABLE spans (first_day date, last_day date);
 CREATE FUNCTION pg_temp.spans_so_far() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM spans; END';
 SELECT compare(format($$WITH s AS (INSERT INTO spans VALUES ('2024-01-01', '2024-01-02'), ('2024-03-01', '2024-03-02') RETURNING *)
                         SELECT first_day, max(%s) FROM s JOIN sales ON day BETWEEN first_day AND last_day GROUP BY 1$$, output))
-FROM unnest(ARRAY['pg_temp.spans_so_far()', 'id']) output;
+FROM unnest(ARRAY['pg_temp.spans_so_far()', 'greatest(day, last_day)']) output;
 DROP TABLE spans;

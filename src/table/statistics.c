@@ -10,6 +10,7 @@
 #include "catalog/pg_statistic.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -143,6 +144,8 @@ estimate_share(void *arg)
 	setup_simple_rel_arrays(root);
 	build_simple_rel(root, 1, NULL);
 	estimate->share = clauselist_selectivity(root, estimate->quals, 1, JOIN_INNER, NULL);
+	if (root->glob->partition_directory != NULL)
+		DestroyPartitionDirectory(root->glob->partition_directory);
 }
 
 /*
