@@ -67,6 +67,8 @@ ROLLBACK;
 DROP TABLE stock, deliveries, original;
 
 -- A CTE's writes stay in step with a volatile function that can see them.
+RESET pg_dpp.force;
+RESET enable_nestloop;
 CREATE TABLE spans (first_day date, last_day date);
 CREATE FUNCTION pg_temp.spans_so_far() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM spans; END';
 SELECT compare(format($$WITH s AS (INSERT INTO spans VALUES ('2024-01-01', '2024-01-02'), ('2024-03-01', '2024-03-02') RETURNING *)
