@@ -136,3 +136,13 @@ FROM unnest(ARRAY['s.day >= pg_temp.last_day()',
 WHERE n ->> 'Relation Name' ~ '^sales' GROUP BY i, query ORDER BY i;
 ROLLBACK;
 DROP TABLE tickets;
+
+-- A table may have fewer blocks than are read plainly.  Brief runs take turns with those for its last row.
+SET pg_dpp.force = on;
+SELECT format('CREATE TABLE short_%s WITH (fillfactor = 10) AS SELECT i AS id FROM generate_series(1, %s) i', n, 20 * n)
+FROM generate_series(1, 5) n \gexec
+SELECT n, pg_relation_size('short_' || n) / 8192,
+       compare(format('SELECT g, (SELECT id FROM short_%s WHERE id >= g %% 2 * %s AND id IN (SELECT id FROM sales WHERE id < 200) LIMIT 1)
+                       FROM generate_series(1, 6) g', n, 20 * n), '')
+FROM generate_series(1, 5) n;
+DROP TABLE short_1, short_2, short_3, short_4, short_5;

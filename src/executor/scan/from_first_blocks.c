@@ -115,7 +115,10 @@ start_first_blocks(DppScanState *scan, void **state)
 	}
 	else
 		pgstat_count_heap_scan(scan->relation);
-	heap_setscanlimits(own->desc, 0, scan->first_blocks);
+
+	/* Given a limit beyond the table's end, some versions stop too soon. */
+	heap_setscanlimits(own->desc, 0,
+					   Min(scan->first_blocks, ((HeapScanDesc) own->desc)->rs_nblocks));
 	own->is_past_them = false;
 	return true;
 }
