@@ -139,7 +139,7 @@ DROP TABLE tickets;
 
 -- A table may have fewer blocks than are read plainly.  Brief runs take turns with those for its last row.
 SET pg_dpp.force = on;
-SELECT format('CREATE TABLE short_%s WITH (fillfactor = 10) AS SELECT i AS id FROM generate_series(1, %s) i', n, 20 * n)
+SELECT format('CREATE TABLE short_%s (id int) WITH (fillfactor = 10)', n), format('INSERT INTO short_%s SELECT generate_series(1, %s)', n, 20 * n)
 FROM generate_series(1, 5) n \gexec
 SELECT n, pg_relation_size('short_' || n) / 8192,
        compare(format('SELECT g, (SELECT id FROM short_%s WHERE id >= g %% 2 * %s AND id IN (SELECT id FROM sales WHERE id < 200) LIMIT 1)
