@@ -53,6 +53,16 @@ END $$;
 SELECT pg_temp.join_by('SELECT 5 AS month', 0);
 SELECT pg_temp.join_by(source, 1000) FROM unnest(ARRAY[NULL, 'SELECT 1 AS day', 'SELECT 5.0 AS month']) source;
 
+-- Nor does a gate read one, though the condition that it comes from is tested only on whole groups.
+CREATE FUNCTION pg_temp.groups_by(source text) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    r record;
+BEGIN
+    EXECUTE source INTO r;
+    RETURN count(*) FROM (SELECT day FROM sales GROUP BY day HAVING 1 / (count(*) / 80) < 0 OFFSET 0) v WHERE day = r.day;
+END $$;
+SELECT pg_temp.groups_by(source) FROM unnest(ARRAY['SELECT current_date AS day', 'SELECT 1 AS month']) source;
+
 -- This one fails while it has a catalog entry pinned.  No warning of a leak may follow.
 SELECT pg_temp.unused($$date '2024-01-01' + to_regtype('varchar(0)')::oid::int$$);
 
@@ -70,6 +80,13 @@ FETCH held;
 CLOSE held;
 SELECT partitions_skipped - :skipped FROM dpp.stats;
 SELECT compare(:'held');
+
+-- Its rollback does not end the progress report of a COPY.
+CREATE FUNCTION pg_temp.is_reported() RETURNS boolean LANGUAGE plpgsql STABLE AS
+$$BEGIN RETURN EXISTS (SELECT FROM pg_stat_progress_copy WHERE pid = pg_backend_pid()); END$$;
+SELECT partitions_skipped AS skipped FROM dpp.stats \gset
+COPY (SELECT count(*), pg_temp.is_reported() FROM sales WHERE day + 1 = concat(2024, '-05-05')::date) TO STDOUT;
+SELECT partitions_skipped - :skipped FROM dpp.stats;
 
 -- The rows of unnest() may not have the declared columns, which shows only once they are read.
 SET enable_nestloop = off;

@@ -34,7 +34,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_prune_methods);
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
-	dpp_try_init();
+	dpp_undo_init();
 	dpp_current_of_init();
 	dpp_first_blocks_init();
 	dpp_planner_init();

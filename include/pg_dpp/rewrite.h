@@ -73,8 +73,11 @@ extern bool dpp_is_parallel_safe(Node *expr);
 extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
 /* try.c */
-extern void dpp_try_init(void);
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
+
+/* undo.c */
+extern void dpp_undo_init(void);
+extern bool dpp_can_undo(DppRisk risk);
 
 /* expression.c */
 extern bool dpp_reads_row(Node *node);

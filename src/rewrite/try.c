@@ -18,7 +18,7 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
+#include "utils/backend_status.h"
 #include "utils/resowner.h"
 
 #include "pg_dpp/compat.h"
@@ -31,42 +31,6 @@ typedef struct Witness
 	uint32 holdoff; /* InterruptHoldoffCount when the work began */
 	volatile int code;
 } Witness;
-
-static ProcessUtility_hook_type previous_utility;
-
-/*
- * Deferred triggers and held cursors run after COMMIT or PREPARE TRANSACTION was given.  A
- * server that is built with assertions fails one if a subtransaction is rolled back then.
- */
-static bool is_committing;
-
-static void
-process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
-{
-	ProcessUtility_hook_type next =
-		previous_utility != NULL ? previous_utility : standard_ProcessUtility;
-	const TransactionStmt *command = (const TransactionStmt *) stmt->utilityStmt;
-
-	is_committing |= IsA(command, TransactionStmt) &&
-					 (command->kind == TRANS_STMT_COMMIT || command->kind == TRANS_STMT_PREPARE);
-	next(stmt, text, is_read_only, context, params, environment, dest, completion);
-}
-
-static void
-note_end_of_transaction(XactEvent event, void *unused)
-{
-	is_committing = false;
-}
-
-void
-dpp_try_init(void)
-{
-	previous_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
-	RegisterXactCallback(note_end_of_transaction, NULL);
-}
 
 /*
  * Any CHECK_FOR_INTERRUPTS(), even one in fetching a TOASTed argument, can make
@@ -140,6 +104,19 @@ try_on_the_spot(void (*work)(void *arg), void *arg)
 	return succeeded;
 }
 
+/* A rollback ends the progress report of a COPY that runs the query, so that is put back. */
+static void
+roll_back(ProgressCommandType command, Oid target)
+{
+	volatile PgBackendStatus *status = MyBEEntry;
+
+	RollbackAndReleaseCurrentSubTransaction();
+	PGSTAT_BEGIN_WRITE_ACTIVITY(status);
+	status->st_progress_command = command;
+	status->st_progress_command_target = target;
+	PGSTAT_END_WRITE_ACTIVITY(status);
+}
+
 /*
  * The subtransaction is rolled back even if the work succeeds.  That releases
  * its locks and pins, and restores the current user and every setting, so the
@@ -153,6 +130,8 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 	ResourceOwner owner = CurrentResourceOwner;
 	Witness witness = {.holdoff = InterruptHoldoffCount};
 	bool has_workers = ParallelContextActive();
+	ProgressCommandType command = MyBEEntry->st_progress_command;
+	Oid target = MyBEEntry->st_progress_command_target;
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
@@ -168,7 +147,7 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
+	roll_back(command, target);
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	if (error == NULL)
@@ -197,12 +176,8 @@ dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
 		case DPP_RISK_CAUGHT:
 			return try_on_the_spot(work, arg);
 		case DPP_RISK_BUILTIN:
-			return dpp_subtransaction_allowed() && !is_committing &&
-				   try_in_subtransaction(work, arg);
 		case DPP_RISK_USER:
-			/* A user's exception handler could swallow a worker's error before we see it. */
-			return dpp_subtransaction_allowed() && !is_committing && !ParallelContextActive() &&
-				   try_in_subtransaction(work, arg);
+			return dpp_can_undo(risk) && try_in_subtransaction(work, arg);
 		case DPP_RISK_NEVER:
 			break;
 	}

@@ -107,6 +107,9 @@ ANALYZE checked, two_checked;
 SELECT test.same('a remote view that computes ' || key, format('SELECT c.* FROM checked c JOIN two_checked USING (%s)', key))
 FROM unnest('{id, code, "id, code"}'::text[]) key;
 SELECT test.same('a virtual column on the shard', 'SELECT i.* FROM imports i JOIN two_checked USING (id) WHERE line' || :'is_positive');
+SELECT test.is('keys go out under a LIMIT only if no output is virtual',
+               logged('SELECT i.id FROM imports i JOIN two_checked t ON line = t.id WHERE line > 0 LIMIT 1', 'line::integer = ANY') > '{0,0,0}',
+               current_setting('server_version_num')::int < 180000);
 CREATE FOREIGN TABLE relayed (id int) SERVER shard1;
 SELECT test.same('a remote table with a foreign partition', 'SELECT r.* FROM relayed r JOIN two_checked USING (id)');
 
@@ -136,6 +139,12 @@ FROM jsonb_path_query(test.plan('SELECT * FROM latin_words JOIN words USING (wor
 SELECT test.same('a key outside the shard''s encoding', 'SELECT * FROM latin_words JOIN words USING (word)');
 CREATE FOREIGN TABLE ascii_words (n int, word text) SERVER ascii OPTIONS (table_name 'words');
 SELECT test.same('a condition leaves out a row that is invalid in our encoding', 'SELECT * FROM ascii_words JOIN words USING (word) WHERE n' || :'is_positive');
+CREATE TEMP TABLE one_number AS SELECT 5 AS n;
+ANALYZE one_number;
+SELECT test.is('keys go out under a LIMIT only if the outputs fit our encoding: ' || output,
+               logged(format('SELECT %s FROM (SELECT * FROM ascii_words WHERE n > 0) w JOIN one_number USING (n) LIMIT 1', output),
+                      'n::integer = ANY') > '{0,0,0}', output = 'n')
+FROM unnest('{n, word}'::text[]) output;
 
 -- The shard's own plans, as its counters of scans show them.
 CREATE FOREIGN TABLE shard_scans (relname name, seq_scan bigint, idx_scan bigint)

@@ -1,0 +1,142 @@
+/*
+ * undo.c
+ *	  The moments at which a subtransaction cannot undo a call.
+ *
+ * try.c rolls back what it has run for a value such as fiscal_year_start().  Where that
+ * is impossible, or would lose an error that is not the call's, the value stays unknown.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/utility.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+/* A query that has started and reads a foreign table.  It is known until its memory goes. */
+typedef struct ForeignQuery
+{
+	dlist_node link;
+	MemoryContextCallback forget;
+	PlanState *top;
+} ForeignQuery;
+
+static dlist_head foreign_queries = DLIST_STATIC_INIT(foreign_queries);
+
+/*
+ * Deferred triggers and held cursors run after COMMIT or PREPARE TRANSACTION was given.  A
+ * server that is built with assertions fails one if a subtransaction is rolled back then.
+ */
+static bool is_committing;
+
+static ProcessUtility_hook_type previous_utility;
+static ExecutorStart_hook_type previous_start;
+
+static void
+process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next =
+		previous_utility != NULL ? previous_utility : standard_ProcessUtility;
+	const TransactionStmt *command = (const TransactionStmt *) stmt->utilityStmt;
+
+	is_committing |= IsA(command, TransactionStmt) &&
+					 (command->kind == TRANS_STMT_COMMIT || command->kind == TRANS_STMT_PREPARE);
+	next(stmt, text, is_read_only, context, params, environment, dest, completion);
+}
+
+static void
+note_end_of_transaction(XactEvent event, void *unused)
+{
+	is_committing = false;
+}
+
+static void
+forget_query(void *query)
+{
+	dlist_delete(&((ForeignQuery *) query)->link);
+}
+
+static bool
+reads_foreign_table(const PlannedStmt *stmt)
+{
+	foreach_node(RangeTblEntry, rte, stmt->rtable)
+		if (rte->relkind == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	ExecutorStart_hook_type next = previous_start != NULL ? previous_start : standard_ExecutorStart;
+
+	next(query, eflags);
+	if (!reads_foreign_table(query->plannedstmt))
+		return;
+
+	MemoryContext context = query->estate->es_query_cxt;
+	ForeignQuery *known = MemoryContextAlloc(context, sizeof(ForeignQuery));
+
+	*known =
+		(ForeignQuery){.forget = {.func = forget_query, .arg = known}, .top = query->planstate};
+	dlist_push_head(&foreign_queries, &known->link);
+	MemoryContextRegisterResetCallback(context, &known->forget);
+}
+
+static bool
+has_open_request(PlanState *node, void *unused)
+{
+	const AppendState *append = (const AppendState *) node;
+
+	for (int i = -1;
+		 IsA(node, AppendState) && (i = bms_next_member(append->as_asyncplans, i)) >= 0;)
+		if (append->as_asyncrequests[i]->callback_pending)
+			return true;
+	return planstate_tree_walker(node, has_open_request, NULL);
+}
+
+/* Is an asynchronous scan of any open query waiting for another server? */
+static bool
+awaits_foreign_rows(void)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &foreign_queries)
+	{
+		if (has_open_request(dlist_container(ForeignQuery, link, iter.cur)->top, NULL))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * May code of this risk run in a subtransaction now?
+ *
+ * A user's function can meet the errors of others.  Its exception handler could swallow a
+ * worker's before we see it.  And if it reads a foreign table, postgres_fdw first takes the
+ * answer to the request that is open on that connection, and raises its error there.
+ */
+bool
+dpp_can_undo(DppRisk risk)
+{
+	if (!dpp_subtransaction_allowed() || is_committing)
+		return false;
+	return risk < DPP_RISK_USER || (!ParallelContextActive() && !awaits_foreign_rows());
+}
+
+void
+dpp_undo_init(void)
+{
+	previous_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	previous_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+	RegisterXactCallback(note_end_of_transaction, NULL);
+}
