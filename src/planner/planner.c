@@ -140,4 +140,5 @@ dpp_planner_init(void)
 	set_rel_pathlist_hook = add_paths;
 	previous_planner = planner_hook;
 	planner_hook = plan_query;
+	dpp_isolation_init();
 }

@@ -46,6 +46,7 @@ session reader
 setup
 {
 	DO 'BEGIN PERFORM dpp.stats_reset(); END';
+	RESET default_transaction_isolation;
 	SET pg_dpp.enabled = on;
 	SET pg_dpp.force = on;
 	SET pg_dpp.disabled_techniques = lookahead;
@@ -74,6 +75,20 @@ step r_bounds	{ SELECT count(id) FROM wanted LEFT JOIN by_bounds USING (key); }
 step r_waits	{ SELECT count(id) FROM by_ends WHERE key >= 2000 AND waits(id); }
 step r_top		{ SELECT key FROM by_blocks WHERE key BETWEEN 100 AND 110 ORDER BY key DESC LIMIT 1; }
 step r_joined	{ SELECT count(*) FROM by_bounds b JOIN by_ends e ON e.id = b.key WHERE e.key = 7; }
+step r_prepare
+{
+	DEALLOCATE ALL;
+	PREPARE top AS SELECT key FROM by_blocks WHERE key BETWEEN 100 AND 110 ORDER BY key DESC LIMIT 1;
+	PREPARE joined AS SELECT count(*) FROM by_bounds b JOIN by_ends e ON e.id = b.key WHERE e.key = 7;
+}
+step r_execute	{ EXECUTE top; EXECUTE joined; }
+step r_default	{ SELECT set_config('default_transaction_isolation', 'serializable', false); }
+step r_execute_and_locks
+{
+	EXECUTE top; EXECUTE joined;
+	SELECT relname FROM pg_locks JOIN pg_class ON oid = relation
+	WHERE pid = pg_backend_pid() AND mode = 'SIReadLock' AND locktype = 'relation' AND relkind = 'r' ORDER BY 1;
+}
 step r_locks
 {
 	SELECT relname FROM pg_locks JOIN pg_class ON oid = relation
@@ -123,6 +138,10 @@ permutation by_index r_begin r_ends r_skipped w_least r_verdict w_commit r_commi
 # The scans of a plan with filters hold no predicate lock on a whole table that stock's lack.
 permutation stock by_bitmap r_begin r_top r_joined r_locks w_commit r_commit
 permutation by_bitmap r_begin r_top r_joined r_locks w_commit r_commit
+
+# Nor do those of a plan that was cached at another level.
+permutation by_bitmap r_prepare r_execute r_begin r_execute r_locks w_commit r_commit
+permutation by_bitmap r_prepare r_execute r_default r_execute_and_locks w_commit
 
 # Without the verdict there is no cycle, and both commit.
 permutation r_begin r_ends r_skipped w_ends w_commit r_commit

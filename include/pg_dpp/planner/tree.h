@@ -100,6 +100,11 @@ extern bool dpp_join_preserves(const Plan *join, int side);
 extern List *dpp_join_clauses(Plan *join);
 extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 
+/* isolation.c */
+extern void dpp_isolation_init(void);
+extern bool dpp_may_widen_reads(void);
+extern void dpp_mark_wide_reads(DppPlanner *planner);
+
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);

@@ -243,7 +243,7 @@ change_route(const DppVerdict *verdict, List *filters)
 
 /* Gives a target its conjunct. */
 static DppConjunctSpec *
-add_conjunct(const DppVerdict *verdict, List *filters, int id, char *source)
+add_conjunct(DppPlanner *planner, const DppVerdict *verdict, List *filters, int id, char *source)
 {
 	const DppTarget *target = verdict->target;
 	const DppCandidate *candidate = target->candidate;
@@ -275,6 +275,7 @@ add_conjunct(const DppVerdict *verdict, List *filters, int id, char *source)
 	site->reorder |= spec->ranking != 0 && (spec->uses & DPP_USE_PIECES);
 	if (benefit->replaces_bitmaps && !site->replaces_bitmaps)
 	{
+		dpp_mark_wide_reads(planner);
 		site->replaces_bitmaps = true;
 		site->sequential_rows += site->bitmap_rows;
 	}
@@ -321,7 +322,7 @@ dpp_accept(DppPlanner *planner, const DppChoice *choice, char *source)
 		foreach_ptr(Accepted, filter, filters)
 			deliver(planner, verdict, filter);
 		change_route(verdict, filters);
-		conjuncts = lappend(conjuncts, add_conjunct(verdict, filters, id, source));
+		conjuncts = lappend(conjuncts, add_conjunct(planner, verdict, filters, id, source));
 	}
 	return conjuncts;
 }

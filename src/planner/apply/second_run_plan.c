@@ -111,6 +111,8 @@ make_site(Builder *builder, const DppRun *run, List *columns)
 	int count = list_length(site->members);
 	List *children = NIL;
 
+	if (dpp_run_widens_reads(run))
+		dpp_mark_wide_reads(builder->planner);
 	builder->collect->values =
 		list_concat(builder->collect->values, dpp_values_to_try(builder->planner, run->quals));
 	foreach_ptr(DppNode, member, site->members)

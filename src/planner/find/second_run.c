@@ -19,7 +19,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_index.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -205,11 +204,11 @@ can_repeat_site(const DppSite *site)
 	return !site->has_foreign && !site->has_aggregates && !dpp_core_prunes_site(site);
 }
 
-/* Would reading a site sequentially make it conflict with writes that its own scans let pass? */
-static bool
-widens_predicate_locks(const DppSite *site)
+/* Does the run of a site read all of a table, where the site's own scan may read a part? */
+bool
+dpp_run_widens_reads(const DppRun *run)
 {
-	foreach_ptr(DppNode, member, IsolationIsSerializable() ? site->members : NIL)
+	foreach_ptr(DppNode, member, run->uses_indexes ? NIL : run->site->members)
 		if (!IsA(dpp_member_scan(member), SeqScan))
 			return true;
 	return false;
@@ -235,7 +234,7 @@ describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmap
 				  more_quals == NIL &&
 					  list_length(run->quals) ==
 						  list_length(dpp_scan_quals(dpp_member_scan(site->example))));
-	return run->uses_indexes || !widens_predicate_locks(site) ? run : NULL;
+	return dpp_may_widen_reads() || !dpp_run_widens_reads(run) ? run : NULL;
 }
 
 /* Below a join a site must return all its columns, so they have to be plain ones. */
@@ -367,7 +366,7 @@ dpp_describe_witness(DppPlanner *planner, DppNode *node)
 	DppSite *site = dpp_whole_site(dpp_is_gather(node->plan) ? linitial(node->children) : node);
 	List *quals;
 
-	if (site == NULL || !can_repeat_site(site) || widens_predicate_locks(site) ||
+	if (site == NULL || !can_repeat_site(site) ||
 		!dpp_find_all_quals(planner->scanned, rt_fetch(site->root, planner->stmt->rtable),
 							site->root, &quals))
 		return NULL;
@@ -386,5 +385,5 @@ dpp_describe_witness(DppPlanner *planner, DppNode *node)
 	DppRun *run = palloc(sizeof(DppRun));
 
 	*run = (DppRun){.node = site->top, .site = site, .quals = quals, .cost = 1, .rows = 1};
-	return run;
+	return dpp_may_widen_reads() || !dpp_run_widens_reads(run) ? run : NULL;
 }

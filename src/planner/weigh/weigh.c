@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 
@@ -146,7 +145,7 @@ find_consumers(const DppTarget *target, const DppPermit *permit, DppBenefit *ben
 	 * unless its predicate lock on the whole table would make transactions fail.
 	 */
 	if (candidate->may_reorder && site->bitmap_rows > 0 && for_blocks != 0 &&
-		!site->top->is_rescanned && !IsolationIsSerializable())
+		!site->top->is_rescanned && dpp_may_widen_reads())
 	{
 		benefit->replaces_bitmaps = true;
 		consumers |= for_blocks;

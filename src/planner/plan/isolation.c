@@ -1,0 +1,83 @@
+/*
+ * isolation.c
+ *	  Keeping plans that read more than the server's out of serializable transactions.
+ *
+ * A second run may read a whole table where the plan reads a few rows through an index.
+ * Under SERIALIZABLE its predicate lock would conflict with every write to that table, and
+ * fail transactions that the server lets commit.  The plan cache does not know of that:
+ *
+ *	EXECUTE q; BEGIN ISOLATION LEVEL SERIALIZABLE; EXECUTE q;
+ *
+ * So such a plan gets a mark, and the marked plans are dropped when the level changes.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "pg_dpp/planner/tree.h"
+
+/* The mark is a dependency on a function with this hash code, as in settings.c. */
+#define WIDE_READS_MARK 0x64707022
+
+static ProcessUtility_hook_type previous_utility;
+static bool has_marked_plans;
+
+/* May a plan read rows that the server's own plan would not lock?  The next transaction counts too. */
+bool
+dpp_may_widen_reads(void)
+{
+	return !IsolationIsSerializable() && DefaultXactIsoLevel != XACT_SERIALIZABLE;
+}
+
+/* Call this for a plan that does. */
+void
+dpp_mark_wide_reads(DppPlanner *planner)
+{
+	PlanInvalItem *mark = makeNode(PlanInvalItem);
+
+	mark->cacheId = PROCOID;
+	mark->hashValue = WIDE_READS_MARK;
+	planner->stmt->invalItems = list_append_unique(planner->stmt->invalItems, mark);
+	has_marked_plans = true;
+}
+
+static void
+follow_level(void)
+{
+	if (!has_marked_plans || dpp_may_widen_reads())
+		return;
+	CallSyscacheCallbacks(PROCOID, WIDE_READS_MARK);
+	has_marked_plans = false;
+}
+
+/* BEGIN and SET change the level of this transaction. */
+static void
+process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next =
+		previous_utility != NULL ? previous_utility : standard_ProcessUtility;
+
+	next(stmt, text, is_read_only, context, params, environment, dest, completion);
+	follow_level();
+}
+
+/* set_config() can change that of the next. */
+static void
+note_end_of_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		follow_level();
+}
+
+void
+dpp_isolation_init(void)
+{
+	previous_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	RegisterXactCallback(note_end_of_transaction, NULL);
+}
