@@ -18,14 +18,17 @@
 #include "access/brin_revmap.h"
 #include "access/genam.h"
 #include "access/xact.h"
+#include "catalog/pg_namespace.h"
 #include "commands/explain.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/extensible.h"
 #include "nodes/tidbitmap.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
 #include "utils/guc_tables.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
@@ -312,6 +315,16 @@ dpp_plans_for_uncached_function(void)
 #else
 #define dpp_prefetch(address) ((void) 0)
 #endif
+
+static inline bool
+dpp_may_use_schema(Oid schema)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#else
+	return pg_namespace_aclcheck(schema, GetUserId(), ACL_USAGE) == ACLCHECK_OK;
+#endif
+}
 
 static inline bool
 dpp_subtransaction_allowed(void)

@@ -53,7 +53,8 @@ dpp_may_read(Relation table, Node *expressions)
 	Oid relid = RelationGetRelid(table);
 	Bitmapset *columns = dpp_columns_read(expressions);
 
-	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED ||
+		!dpp_may_use_schema(RelationGetNamespace(table)))
 		return false;
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
 		return true;
