@@ -23,7 +23,7 @@
 
 #define HINT "dpp.optional("
 
-/* How often a query is repeated to see which counts of calls a race can give */
+/* How often a query is repeated to see which calls a race can make */
 #define RACES 30
 
 /* Stock has the shorter timeout, so that a slow query cannot pass for a fault. */
@@ -201,10 +201,10 @@ varies(const Run *stock, Query query)
 }
 
 /*
- * Is a race all that makes the counts of volatile calls differ?  An EXISTS over
+ * Is a race all that makes the volatile calls or the notices differ?  An EXISTS over
  * asynchronous foreign scans tests their rows as they arrive, up to a match.  The
- * counts must then be equal without such scans.  With them, some run with pg_dpp
- * must give exactly the count of some run of stock.
+ * runs must then agree without such scans.  With them, some run with pg_dpp must
+ * agree with some run of stock.
  */
 static bool
 calls_race(const Run *stock, const Run *run, Query query)
@@ -212,6 +212,7 @@ calls_race(const Run *stock, const Run *run, Query query)
 	Outcome but_for_calls = run->outcome;
 
 	but_for_calls.effects = stock->outcome.effects;
+	but_for_calls.notices = stock->outcome.notices;
 	if (!query.may_be_async || judge_pg_dpp(&stock->outcome, &but_for_calls) != NULL)
 		return false;
 
@@ -221,21 +222,19 @@ calls_race(const Run *stock, const Run *run, Query query)
 	if (!has_rows(&in_turn.outcome) || judge_pg_dpp(&in_turn.outcome, &ours.outcome) != NULL)
 		return false;
 
-	long stocks[RACES] = {stock->outcome.effects};
-	long others[RACES] = {run->outcome.effects};
+	Outcome stocks[RACES] = {stock->outcome};
+	Outcome others[RACES] = {run->outcome};
 
 	for (int i = 1; i < RACES; i++)
 	{
-		Outcome one = run_query(stock->name, stock->settings, query).outcome;
-		Outcome other = run_query(run->name, run->settings, query).outcome;
-
-		if (!has_rows(&one) || !has_rows(&other))
+		stocks[i] = run_query(stock->name, stock->settings, query).outcome;
+		others[i] = run_query(run->name, run->settings, query).outcome;
+		if (!has_rows(&stocks[i]) || !has_rows(&others[i]))
 			return false;
-		stocks[i] = one.effects;
-		others[i] = other.effects;
 		for (int j = 0; j <= i; j++)
 		{
-			if (stocks[i] == others[j] || stocks[j] == others[i])
+			if (judge_pg_dpp(&stocks[i], &others[j]) == NULL ||
+				judge_pg_dpp(&stocks[j], &others[i]) == NULL)
 				return true;
 		}
 	}
