@@ -40,7 +40,7 @@ dpp_mark_wide_reads(DppPlanner *planner)
 
 	mark->cacheId = PROCOID;
 	mark->hashValue = WIDE_READS_MARK;
-	planner->stmt->invalItems = list_append_unique(planner->stmt->invalItems, mark);
+	planner->stmt->invalItems = lappend(planner->stmt->invalItems, mark);
 	has_marked_plans = true;
 }
 
