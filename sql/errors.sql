@@ -20,6 +20,19 @@ SELECT pg_temp.unused($$date '2024-01-01' + 1 / current_setting('regress.zero'):
 SELECT pg_temp.unused($$current_setting('regress.missing')::date$$);
 SELECT pg_temp.unused($$regexp_replace(current_setting('regress.month'), '(', '')::date$$);
 
+-- With exit_on_error no error can be caught, so nothing is tried.
+SET exit_on_error = on;
+SELECT count(*) FROM sales
+WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = date '2024-01-01' + 1 / current_setting('regress.zero')::int END;
+RESET exit_on_error;
+
+-- A cast's function that is called by its name may be given any length, so it is not tried on bounds.
+CREATE TEMP TABLE lengths (k int) PARTITION BY LIST (k);
+CREATE TEMP TABLE lengths_1 PARTITION OF lengths FOR VALUES IN (2);
+CREATE TEMP TABLE lengths_2 PARTITION OF lengths FOR VALUES IN (2000000000);
+INSERT INTO lengths VALUES (2);
+SELECT compare($$SELECT k FROM lengths WHERE bpchar('a'::bpchar, k + 4, true) = 'a'$$);
+
 -- A record of PL/pgSQL can have lost its field, or the field's type, since the query was planned.
 CREATE FUNCTION pg_temp.count_by(source text) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -108,6 +121,7 @@ SELECT count(*), current_user, current_setting('regress.zero') FROM sales
 WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = meddle(0) END;
 SELECT count(*), current_user, current_setting('regress.zero') FROM sales
 WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = meddle(1) END;
+SELECT pg_temp.unused($$current_setting('data_directory')::date$$);
 RESET ROLE;
 SELECT pg_temp.unused('meddle(1)');
 DROP FUNCTION meddle;

@@ -267,6 +267,35 @@ SELECT ahead($$SELECT sum(ref::int) FROM visits WHERE at::date = '2024-02-02' GR
 SELECT ahead($$SELECT name, sum(ref::int) FROM visits JOIN marks ON at = since GROUP BY name$$) ~
        CASE WHEN current_setting('enable_eager_aggregate', true) IS NULL THEN '^same.* 58 of 60' ELSE '^same.*no guess' END;
 
+-- A B-tree on local times is not searched by an instant, as 02:30 comes after 03:10 when the clocks go forward.
+CREATE TABLE alarms (rung timestamp, at timestamp, padding char(900) DEFAULT '');
+INSERT INTO alarms SELECT timestamp '2025-03-09' + n * interval '3 min', timestamp '2024-01-05' + n / 60 * interval '30 days' FROM generate_series(0, 69) n;
+CREATE INDEX ON alarms (rung);
+ANALYZE alarms;
+SET timezone = 'America/New_York';
+SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung <= timestamptz '2025-03-09 03:10-04'$$);
+RESET timezone;
+
+-- A guess that leaves no partition does not take the errors of the other tables out of the plan.
+CREATE MATERIALIZED VIEW unfilled AS SELECT 1 AS n WITH NO DATA;
+SELECT id FROM visits JOIN alarms USING (at), unfilled WHERE rung < '2000-01-01';
+SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung < '2000-01-01'$$);
+SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at), (SELECT DISTINCT month FROM calendar) m WHERE rung < '2000-01-01'$$);
+
+-- A subquery in the outputs can lose its outer column, and a Gather would run it though there is no row.
+BEGIN;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL enable_parallel_append = off;
+ALTER TABLE visits_50 SET (parallel_workers = 0);
+SELECT ahead($$SELECT (SELECT shop FROM shops WHERE region = p.region) FROM (SELECT 1 AS region) p, visits
+               WHERE at::date = '2024-01-02' AND site = 99$$);
+ROLLBACK;
+DROP MATERIALIZED VIEW unfilled;
+DROP TABLE alarms;
+
 -- Rows that the user may not select are not looked at.
 CREATE ROLE regress_dpp_ahead;
 GRANT SELECT ON visits TO regress_dpp_ahead;

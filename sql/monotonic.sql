@@ -158,6 +158,40 @@ SELECT pg_temp.try('by_abbreviation', $$k = '2024-01-31 20:00+00'$$);
 SELECT pg_temp.try('by_zone', $$k = '2024-01-31 20:00+00'$$);
 SET timezone = 'UTC';
 
+-- Nor is a key that follows another setting, though the server calls it immutable.
+CREATE FUNCTION pg_temp.read_under(setting text, value text, key text) RETURNS text LANGUAGE plpgsql
+SET pg_dpp.force = on SET enable_nestloop = off SET enable_mergejoin = off AS $$
+BEGIN
+    EXECUTE format('CREATE TABLE printed (n int) PARTITION BY HASH ((%s))', key);
+    CALL hash_partitions('printed', 8);
+    INSERT INTO printed SELECT generate_series(1, 200);
+    PERFORM set_config(setting, value, true);
+    EXECUTE format('CREATE TABLE sought AS SELECT %s AS text FROM printed WHERE n IN (7, 8, 10)', key);
+    ANALYZE printed, sought;
+    RAISE '%', compare(format('SELECT n FROM printed JOIN sought ON %s = text', key));
+EXCEPTION WHEN raise_exception THEN
+    RETURN SQLERRM;
+END $$;
+SELECT pg_temp.read_under('bytea_output', 'escape', 'int4send(n)::text');
+SELECT pg_temp.read_under('extra_float_digits', '0', '(n / 3::float8)::text');
+SELECT pg_temp.read_under('quote_all_identifiers', 'on', $$quote_ident('k' || n::text)$$);
+SELECT pg_temp.read_under('quote_all_identifiers', 'on', $$'k' || n::text$$);
+
+-- A zone in the POSIX form can be days from UTC when its clocks change.
+CREATE TEMP TABLE far_times (at timestamp) PARTITION BY RANGE (at);
+CREATE TEMP TABLE far_times_1 PARTITION OF far_times FOR VALUES FROM ('2025-01-01') TO ('2025-03-09 03:05');
+CREATE TEMP TABLE far_times_2 PARTITION OF far_times FOR VALUES FROM ('2025-03-09 03:05') TO ('2026-01-01');
+INSERT INTO far_times SELECT generate_series(timestamp '2025-03-09', '2025-03-10', '10 min');
+SELECT compare($$SELECT at FROM far_times WHERE at AT TIME ZONE 'AAA120BBB,M3.2.0,M11.1.0' = '2025-03-14 02:50+00'$$);
+SET timezone = 'AAA120BBB,M3.2.0,M11.1.0';
+SELECT compare($$SELECT at FROM far_times WHERE at::timestamptz = '2025-03-14 02:50+00'$$);
+SET timezone = 'UTC';
+
+-- The epoch of a time is rounded from this microsecond on.
+CREATE TEMP TABLE far_times_3 PARTITION OF far_times FOR VALUES FROM ('2026-01-01') TO ('294247-01-10 04:00:54.775808');
+INSERT INTO far_times VALUES ('294247-01-10 04:00:54.775806');
+SELECT compare($$SELECT at FROM far_times WHERE extract(epoch FROM at) = 9223372036854.775806$$);
+
 -- A listed value goes through any immutable built-in function, which may fail on it, but through no stable one.
 CREATE TABLE names (k text) PARTITION BY LIST (k);
 CALL list_partitions('names', ARRAY['a', 'b', '']);

@@ -91,6 +91,8 @@
 
 /* Nor does any expression call a function that a version lacks. */
 #if PG_VERSION_NUM < 160000
+#define F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT InvalidOid
+#define F_DATE_SUBTRACT_TIMESTAMPTZ_INTERVAL_TEXT InvalidOid
 #define F_PG_INPUT_IS_VALID InvalidOid
 #define F_PG_INPUT_ERROR_INFO InvalidOid
 #endif

@@ -137,7 +137,6 @@ extern bool dpp_term_is_cheap(Expr *term);
 
 /* monotonic.c */
 extern const struct DppMonotonic *dpp_monotonic_lookup(Oid function);
-extern bool dpp_names_vague_zone(Expr *expr);
 extern DppShape dpp_step_shape(const DppTerm *step);
 
 /* image.c */

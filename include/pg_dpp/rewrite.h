@@ -72,6 +72,9 @@ extern DppRisk dpp_node_risk(Node *node);
 extern bool dpp_is_parallel_safe(Node *expr);
 extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
+/* session.c */
+extern bool dpp_depends_on_session(Expr *expr);
+
 /* try.c */
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 
@@ -105,7 +108,7 @@ extern List *dpp_atoms(Expr *conjunct);
 /* rules.c, conditionals.c, comparisons.c */
 extern const DppRule dpp_rules[];
 extern bool dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull);
-extern bool dpp_equates_local_times(const Node *node);
+extern bool dpp_compares_local_times(const Node *node);
 extern Expr *dpp_rule_simplify_logic(Expr *expr);
 extern Expr *dpp_rule_coalesce(Expr *expr);
 extern Expr *dpp_rule_nullif(Expr *expr);

@@ -96,7 +96,7 @@ describe_key(DppHierarchy *hierarchy, Relation relation, DppLevel *level)
 
 		expr = dpp_member_expression(hierarchy, relation, expr);
 		level->orders[i] = key_order(key, i);
-		if (expr == NULL || level->orders[i] == NULL || dpp_names_vague_zone(expr))
+		if (expr == NULL || level->orders[i] == NULL || dpp_depends_on_session(expr))
 			return false;
 		level->terms[i] = dpp_scope_term(hierarchy->scope, expr);
 	}

@@ -74,7 +74,7 @@ prepare_check(const char *stored)
 	{
 		fix_opfuncids((Node *) part);
 		if (!contain_mutable_functions((Node *) part) && !omits_arguments(part) &&
-			!has_user_value((Node *) part, NULL) && !dpp_names_vague_zone(part))
+			!has_user_value((Node *) part, NULL) && !dpp_depends_on_session(part))
 			usable = lappend(usable, part);
 	}
 	if (usable == NIL)

@@ -270,9 +270,8 @@ dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int num
 	Expr *expr = dpp_member_expression(hierarchy, member,
 									   list_nth(RelationGetIndexExpressions(index), position));
 
-	/* Entries of "at AT TIME ZONE 'IST'" mean whatever the writer's session meant by IST. */
 	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), hierarchy->columns) ||
-		dpp_names_vague_zone(expr))
+		dpp_depends_on_session(expr))
 		return NULL;
 	return dpp_scope_term(hierarchy->scope, expr);
 }

@@ -64,7 +64,7 @@ dpp_key_describe(Relation root, Relation level, DppKey *key)
 					.expr = dpp_translate_columns(expr, RelationGetDescr(level),
 												  RelationGetDescr(root), DPP_ROOT_VAR),
 					.order = dpp_order_default(info->parttypid[0], info->partcollation[0])};
-	if (key->expr == NULL || key->order == NULL || dpp_names_vague_zone(key->expr) ||
+	if (key->expr == NULL || key->order == NULL || dpp_depends_on_session(key->expr) ||
 		info->partsupfunc[0].fn_oid >= FirstGenbkiObjectId)
 		return false;
 	key->expr = dpp_strip_relabel(key->expr);

@@ -57,19 +57,27 @@ has_one_row_at_most(const Query *query)
 	return query->jointree->fromlist == NIL || (query->hasAggs && query->groupClause == NIL);
 }
 
+/* Does the subquery give one value or one row, though its form allows more? */
+static bool
+may_have_too_many(const SubLink *sublink)
+{
+	SubLinkType type = sublink->subLinkType;
+
+	return type != EXISTS_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK &&
+		   !has_one_row_at_most(castNode(Query, sublink->subselect));
+}
+
 /* A subquery that is used as a value fails if it has two rows, and ARRAY() if its arrays differ. */
 static void
 inspect_sublink(DppInspection *inspection, const SubLink *sublink)
 {
 	Query *subquery = castNode(Query, sublink->subselect);
-	SubLinkType type = sublink->subLinkType;
 
 	inspect_query(inspection, subquery, false);
-	if (type == ARRAY_SUBLINK)
+	if (sublink->subLinkType == ARRAY_SUBLINK)
 		inspection->is_refused |= type_is_array(
 			exprType((Node *) linitial_node(TargetEntry, subquery->targetList)->expr));
-	else if (type != EXISTS_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK &&
-			 !has_one_row_at_most(subquery))
+	else if (may_have_too_many(sublink))
 	{
 		DppSource *source = dpp_source_of_subquery(subquery);
 
@@ -86,11 +94,14 @@ comparing_may_fail(const SortGroupClause *key)
 		   key->eqop == ARRAY_EQ_OP;
 }
 
-/* A merge join by this condition can find its input out of order; see planner/legality/legality.c. */
+/*
+ * By this condition a merge join can find its input out of order, and an index scan can
+ * stop too soon; see planner/legality/legality.c.
+ */
 static bool
 joins_local_times(Node *node)
 {
-	return dpp_equates_local_times(node) &&
+	return dpp_compares_local_times(node) &&
 		   dpp_depends_on_rows(linitial(((OpExpr *) node)->args), NULL) &&
 		   dpp_depends_on_rows(lsecond(((OpExpr *) node)->args), NULL);
 }
@@ -167,7 +178,8 @@ may_aggregate_early(const Query *query)
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
  * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
- * a subquery that reads no outer column, which a Gather runs before there is any row.
+ * a subquery that reads no outer column, which a Gather runs before there is any row.  Any
+ * subquery may become such a one, when the planner simplifies "$1 IS NULL OR id = o.id".
  */
 static bool
 inspect_outputs(Node *node, void *arg)
@@ -187,7 +199,11 @@ inspect_outputs(Node *node, void *arg)
 	else if (IsA(node, Aggref) && may_aggregate_early(((DppInspection *) arg)->query))
 		inspect_expression(arg, node);
 	else
+	{
+		((DppInspection *) arg)->premises->needs_serial_plan |=
+			IsA(node, SubLink) && may_have_too_many((SubLink *) node);
 		expression_tree_walker(node, inspect_outputs, arg);
+	}
 	return false;
 }
 
@@ -204,9 +220,12 @@ is_plain_entry(const RangeTblEntry *rte)
 	if (rte->relkind == RELKIND_FOREIGN_TABLE || rte->tablesample != NULL || rte->ctename != NULL)
 		return false;
 
-	/* The planner puts in the expression of a virtual column, which we have not seen. */
+	/*
+	 * A materialized view without data fails only in a plan that has it.  And the planner
+	 * puts in the expression of a virtual column, which we have not seen.
+	 */
 	Relation table = table_open(rte->relid, NoLock);
-	bool is_plain = !dpp_has_virtual_columns(RelationGetDescr(table));
+	bool is_plain = RelationIsScannable(table) && !dpp_has_virtual_columns(RelationGetDescr(table));
 
 	table_close(table, NoLock);
 	return is_plain;
@@ -235,15 +254,15 @@ is_read_to_end(const DppInspection *inspection, const Query *inner)
 	return inner->commandType != CMD_SELECT;
 }
 
-/* Is it a constant integer that is not negative? */
+/* Is it a constant integer from zero to a limit? */
 static bool
-is_natural_number(Node *expr)
+is_natural_number(Node *expr, int64 limit)
 {
 	const Const *number = (Const *) dpp_with_constants(expr, NULL);
 
 	return IsA(number, Const) && !number->constisnull &&
 		   (number->consttype == INT8OID || number->consttype == INT4OID) &&
-		   dpp_datum_integer(number->constvalue, number->constlen) >= 0;
+		   (uint64) dpp_datum_integer(number->constvalue, number->constlen) <= (uint64) limit;
 }
 
 static Node *
@@ -262,19 +281,19 @@ inspect_count(DppInspection *inspection, Node *count)
 {
 	DppPremises *premises = inspection->premises;
 
-	if (count == NULL || is_natural_number(count))
+	if (count == NULL || is_natural_number(count, PG_INT64_MAX))
 		return;
 	inspection->is_refused |= dpp_depends_on_rows(count, NULL);
 	premises->values = lappend(
 		premises->values, call_of(F_DSQRT, FLOAT8OID, call_of(F_FLOAT8_INT8, FLOAT8OID, count)));
 }
 
-/* A frame's offset fails in the same way, and a date plus an interval can overflow. */
+/* A frame's offset fails in the same way, and a large one or an interval can overflow. */
 static bool
 frame_may_fail(const WindowClause *window)
 {
-	return (window->startOffset != NULL && !is_natural_number(window->startOffset)) ||
-		   (window->endOffset != NULL && !is_natural_number(window->endOffset));
+	return (window->startOffset != NULL && !is_natural_number(window->startOffset, PG_INT32_MAX)) ||
+		   (window->endOffset != NULL && !is_natural_number(window->endOffset, PG_INT32_MAX));
 }
 
 /* Strings have none where two were mixed, as by a UNION ALL, and then cannot be compared. */

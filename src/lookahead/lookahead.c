@@ -213,8 +213,14 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 		planning != NULL && rel->part_scheme != NULL ? subject_of(planning, root, rel) : NULL;
 
 	if (planning != NULL)
+	{
 		planning->has_join |=
 			root->query_level > 1 || bms_membership(root->all_baserels) == BMS_MULTIPLE;
+		planning->has_subquery_scan |= rte->rtekind == RTE_SUBQUERY && !rte->inh &&
+									   bms_membership(root->all_baserels) == BMS_MULTIPLE;
+		planning->has_empty_guess |=
+			subject != NULL && subject->rel == rel && subject->levels != NIL && IS_DUMMY_REL(rel);
+	}
 
 	/* Other hooks are not to see a lent condition. */
 	if (subject != NULL)
@@ -352,6 +358,12 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 
 	/* Reading a foreign partition can fail, and the server's join order might never reach it. */
 	if (planning->has_foreign_table && planning->has_join)
+		return false;
+
+	/* A subquery that is joined to an empty table drops out of the plan, and so do its privilege checks. */
+	if (planning->has_empty_guess && planning->has_subquery_scan)
+		return false;
+	if (statement->premises->needs_serial_plan && stmt->parallelModeNeeded)
 		return false;
 	foreach_ptr(DppSubject, subject, planning->subjects)
 		if (!subject->has_root_guess && !dpp_terms_are_defined(planning, subject, NULL))

@@ -164,10 +164,19 @@ dpp_rule_spell_out_list(Expr *expr)
 	return op->useOr ? make_orclause(arms) : make_andclause(arms);
 }
 
-/* Is it "timestamp = timestamptz"?  Where the clocks go forward, the two types' orders disagree. */
+/* Does it compare a timestamp with a timestamptz?  Where the clocks go forward, their orders disagree. */
 bool
-dpp_equates_local_times(const Node *node)
+dpp_compares_local_times(const Node *node)
 {
-	return IsA(node, OpExpr) && (((const OpExpr *) node)->opfuncid == F_TIMESTAMP_EQ_TIMESTAMPTZ ||
-								 ((const OpExpr *) node)->opfuncid == F_TIMESTAMPTZ_EQ_TIMESTAMP);
+	const OpExpr *op = (const OpExpr *) node;
+
+	if (!IsA(node, OpExpr) || list_length(op->args) != 2)
+		return false;
+
+	Oid left;
+	Oid right;
+
+	op_input_types(op->opno, &left, &right);
+	return (left == TIMESTAMPOID && right == TIMESTAMPTZOID) ||
+		   (left == TIMESTAMPTZOID && right == TIMESTAMPOID);
 }

@@ -12,11 +12,14 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "pg_dpp/compat.h"
@@ -433,6 +436,35 @@ dpp_proof_like(const DppCall *call)
 	if (length > MAX_PATTERN_BYTES || (length > 0 && pattern[length - 1] == '\\'))
 		return UNPROVEN;
 	return dpp_proof_deterministic(call);
+}
+
+/* lower() and upper().  The C library knows fewer characters of EUC_JP than the server accepts. */
+double
+dpp_proof_cased(const DppCall *call)
+{
+	bool is_known = GetDatabaseEncoding() == PG_UTF8 || pg_database_encoding_max_length() == 1;
+
+	return is_known && OidIsValid(call->collation) ? PROVEN : UNPROVEN;
+}
+
+double
+dpp_proof_ilike(const DppCall *call)
+{
+	return fmax(dpp_proof_like(call), dpp_proof_cased(call));
+}
+
+/* A role can be dropped while a session uses it, and then has no name. */
+bool
+dpp_roles_exist(void)
+{
+	return SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(GetUserId())) &&
+		   SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(GetSessionUserId()));
+}
+
+double
+dpp_proof_role(const DppCall *call)
+{
+	return dpp_roles_exist() ? PROVEN : UNPROVEN;
 }
 
 /* substr() rejects a negative length. */

@@ -133,7 +133,9 @@ note_function(Oid function, void *arg)
 
 	if (entry != NULL && risk != DPP_RISK_NONE && dpp_call_cannot_fail(calls->node))
 		risk = DPP_RISK_NONE;
-	if (risk == DPP_RISK_CAUGHT && may_load_collation(calls->node))
+	if (risk == DPP_RISK_CAUGHT &&
+		(may_load_collation(calls->node) ||
+		 (entry->takes_typmod && !exprIsLengthCoercion(calls->node, NULL))))
 		risk = DPP_RISK_BUILTIN;
 	if ((entry == NULL || entry->is_generic) && handles_open_type(calls->node))
 		risk = Max(risk, DPP_RISK_USER);
@@ -205,6 +207,15 @@ aggregate_risk(Aggref *aggregate)
 	return risk;
 }
 
+/* CURRENT_USER and its like.  Looking up the current schema may create the temporary one. */
+static DppRisk
+keyword_risk(const SQLValueFunction *keyword)
+{
+	if (keyword->op == SVFOP_CURRENT_SCHEMA)
+		return DPP_RISK_NEVER;
+	return keyword->type == NAMEOID && !dpp_roles_exist() ? DPP_RISK_CAUGHT : DPP_RISK_NONE;
+}
+
 /* The risk of a node, apart from that of its arguments. */
 DppRisk
 dpp_node_risk(Node *node)
@@ -240,9 +251,7 @@ dpp_node_risk(Node *node)
 			return ((SubscriptingRef *) node)->refcontainertype == JSONBOID ? DPP_RISK_BUILTIN :
 																			  DPP_RISK_USER;
 		case T_SQLValueFunction:
-			/* Looking up the current schema may create the temporary one. */
-			return ((SQLValueFunction *) node)->op == SVFOP_CURRENT_SCHEMA ? DPP_RISK_NEVER :
-																			 DPP_RISK_NONE;
+			return keyword_risk((SQLValueFunction *) node);
 		case T_List:
 		case T_TargetEntry:
 		case T_RangeTblFunction:

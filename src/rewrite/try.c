@@ -18,6 +18,7 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/backend_status.h"
 #include "utils/resowner.h"
 
@@ -57,13 +58,23 @@ call_witnessed(Witness *witness, void (*work)(void *arg), void *arg)
 	work(arg);
 }
 
-/* Is this how a function of class DPP_RISK_CAUGHT rejects its arguments? */
+/*
+ * Is the current error how a function of class DPP_RISK_CAUGHT rejects its arguments?  A
+ * setting that may not be read has the same code as a TOAST file that may not be.
+ */
 static bool
 is_caused_by_arguments(int code)
 {
-	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION ||
-		   ERRCODE_TO_CATEGORY(code) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
-		   code == ERRCODE_FEATURE_NOT_SUPPORTED || code == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+	if (code == ERRCODE_INSUFFICIENT_PRIVILEGE)
+	{
+		int cause = CopyErrorData()->saved_errno;
+
+		return cause != EPERM && cause != EACCES && cause != EROFS;
+	}
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION || code == ERRCODE_SYNTAX_ERROR ||
+		   code == ERRCODE_UNDEFINED_OBJECT || code == ERRCODE_DATATYPE_MISMATCH ||
+		   code == ERRCODE_INDETERMINATE_COLLATION || code == ERRCODE_FEATURE_NOT_SUPPORTED ||
+		   code == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
 /* Is the error about the session or the server, such as a cancel or a recovery conflict? */
@@ -86,15 +97,16 @@ try_on_the_spot(void (*work)(void *arg), void *arg)
 	Witness witness = {.holdoff = InterruptHoldoffCount};
 	volatile bool succeeded = true;
 
+	errno = 0;
 	PG_TRY();
 	{
 		call_witnessed(&witness, work, arg);
 	}
 	PG_CATCH();
 	{
+		MemoryContextSwitchTo(context);
 		if (geterrcode() != witness.code || !is_caused_by_arguments(witness.code))
 			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
 		FlushErrorState();
 		InterruptHoldoffCount = witness.holdoff;
 		succeeded = false;
@@ -168,6 +180,10 @@ bool
 dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
 {
 	Assert(CritSectionCount == 0);
+
+	/* With exit_on_error, or while the process ends, any error is FATAL. */
+	if (unlikely(ExitOnAnyError || proc_exit_inprogress) && risk != DPP_RISK_NONE)
+		return false;
 	switch (risk)
 	{
 		case DPP_RISK_NONE:

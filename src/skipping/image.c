@@ -34,6 +34,9 @@
 #define FIRST_FOUR_DIGIT_TIME (-729754 * USECS_PER_DAY)
 #define LAST_FOUR_DIGIT_TIME (2921574 * USECS_PER_DAY)
 
+/* In the year 294247, extract(epoch ...) starts to round, and steps back. */
+#define END_OF_EXACT_EPOCH (PG_INT64_MAX - 20000 * USECS_PER_DAY)
+
 /* One end of an interval on its way through a step. */
 typedef struct Mapping
 {
@@ -86,7 +89,7 @@ is_ordinary(const DppOrder *order, Datum value)
 	if (order->type == DATEOID)
 		return IS_VALID_DATE(integer);
 	if (order->type == TIMESTAMPOID || order->type == TIMESTAMPTZOID)
-		return IS_VALID_TIMESTAMP(integer);
+		return IS_VALID_TIMESTAMP(integer) && integer < END_OF_EXACT_EPOCH;
 	return !order->is_integer || (integer >= order->smallest && integer <= order->largest);
 }
 

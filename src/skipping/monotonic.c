@@ -292,26 +292,28 @@ dpp_monotonic_lookup(Oid function)
 	return NULL;
 }
 
-/* What an abbreviation such as IST means depends on the session, though it counts as immutable. */
-bool
-dpp_names_vague_zone(Expr *expr)
+/*
+ * Does a zone change its clocks by rules that a user made up?  In the POSIX form
+ * 'AAA120BBB,M3.2.0,M11.1.0' they may be any number of days off, or set by as many.
+ */
+static bool
+has_made_up_rules(const char *name)
 {
-	foreach_node(FuncExpr, call, dpp_find_nodes((Node *) expr, T_FuncExpr))
-	{
-		const DppMonotonic *entry = dpp_monotonic_lookup(call->funcid);
+	pg_tz *zone = strpbrk(name, "0123456789") != NULL ? pg_tzset(name) : NULL;
+	long offset;
 
-		if (entry == NULL || entry->clock < 0)
-			continue;
+	return zone != NULL && !pg_get_timezone_offset(zone, &offset);
+}
 
-		Const *zone = list_nth(call->args, entry->clock);
-		const char *name =
-			IsA(zone, Const) && !zone->constisnull ? TextDatumGetCString(zone->constvalue) : "";
-
-		if (strchr(name, '/') == NULL && pg_strcasecmp(name, "UTC") != 0 &&
-			pg_strcasecmp(name, "GMT") != 0)
-			return true;
-	}
-	return false;
+/* The name of the zone that a step may read, or NULL. */
+static const char *
+zone_of(const DppTerm *step)
+{
+	if (step->monotonic->clock >= 0)
+		return TextDatumGetCString(step->args[step->monotonic->clock]->datum);
+	if (step->input_order->type == TIMESTAMPTZOID || step->order->type == TIMESTAMPTZOID)
+		return pg_get_timezone_name(session_timezone);
+	return NULL;
 }
 
 /* The step's other arguments must be known, and not NULL. */
@@ -322,6 +324,11 @@ dpp_step_shape(const DppTerm *step)
 
 	Assert(step->inner != NULL);
 	if (entry == NULL || (entry->position != ANY_POSITION && entry->position != step->position))
+		return unordered;
+
+	const char *zone = zone_of(step);
+
+	if (zone != NULL && has_made_up_rules(zone))
 		return unordered;
 
 	DppShape shape = entry->shape != NULL ? entry->shape(step) : upwards;

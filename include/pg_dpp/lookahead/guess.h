@@ -89,7 +89,8 @@ typedef struct DppPremises
 	List *whole_tables; /* sources whose outputs must not fail on any row */
 	bool calls_users_code;
 	bool hides_rows;
-	bool needs_all_rows; /* to be fetched, as its outputs can fail */
+	bool needs_all_rows;	/* to be fetched, as its outputs can fail */
+	bool needs_serial_plan; /* as a Gather could run a subquery of its outputs too soon */
 
 	/* Functions of a table's partition key that must not fail within its planned bounds. */
 	List *terms;

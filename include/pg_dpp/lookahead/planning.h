@@ -21,6 +21,8 @@ typedef struct DppPlanning
 	List *subjects;
 	bool has_foreign_table; /* among the planned ones */
 	bool has_join;			/* or a subquery */
+	bool has_subquery_scan;
+	bool has_empty_guess; /* that leaves a table no partition */
 } DppPlanning;
 
 /* A partitioned table that the query names. */

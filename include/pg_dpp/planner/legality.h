@@ -40,6 +40,7 @@ typedef struct DppInquiry
 
 /* routes.c */
 extern bool dpp_keeps_rows(const Plan *plan);
+extern bool dpp_may_invent_rows(const DppCandidate *candidate, const DppHop *route);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 
 /* timing.c */

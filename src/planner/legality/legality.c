@@ -167,6 +167,9 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  * right guess.  So such a table is pruned only by its bounds and constraints,
  * which anybody may read; see dpp_consumers_of().
  *
+ * Inside a view no rows may be invented either.  The server lets the user's "total = 77"
+ * see the view's groups, and the count of those that pass would tell the sum of half a group.
+ *
  * A second run applies all policies of its table.  A view may also hide rows by
  * a join or a one-time filter, so keys from inside it serve only targets inside it.
  * Nor do they serve a shared CTE: its readers, which say what the keys are, may lie
@@ -181,7 +184,9 @@ rule_hidden_rows(const DppInquiry *inquiry)
 		return DPP_NO_OBSTACLE;
 	if (dpp_hides_rows(&site->hidden))
 		inquiry->permit->uses &= ~DPP_USE_ROWS;
-	if (inquiry->permit->uses == 0 || (site->hidden.views != NIL && inquiry->permit->gates != NIL))
+	if (inquiry->permit->uses == 0 ||
+		(site->hidden.views != NIL &&
+		 dpp_may_invent_rows(inquiry->candidate, inquiry->target->route)))
 		return DPP_HIDDEN_ROWS;
 
 	foreach_ptr(DppWay, way, inquiry->ways)
@@ -199,7 +204,7 @@ merges_local_times(const Plan *plan)
 {
 	foreach_node(OpExpr, clause,
 				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
-		if (dpp_equates_local_times((Node *) clause))
+		if (dpp_compares_local_times((Node *) clause))
 			return true;
 	return false;
 }

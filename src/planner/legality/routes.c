@@ -236,6 +236,24 @@ check_grouping(const DppInquiry *inquiry, const DppHop *hop)
 	return DPP_NO_OBSTACLE;
 }
 
+/* Can a filter on this route, or on those of a shared CTE's readers, bring about invented rows? */
+bool
+dpp_may_invent_rows(const DppCandidate *candidate, const DppHop *route)
+{
+	for (const DppHop *hop = route; hop != NULL; hop = hop->above)
+	{
+		const Plan *plan = hop->node->plan;
+
+		if (dpp_is_join(plan) ? dpp_join_preserves(plan, dpp_other_side(dpp_side_of(hop->child))) :
+								find_passage(plan)->check == check_grouping)
+			return true;
+	}
+	foreach_ptr(DppTarget, request, candidate->requests)
+		if (dpp_may_invent_rows(request->candidate, request->route))
+			return true;
+	return candidate->partial_groups != NIL;
+}
+
 /*
  * A filter that tightens, as the threshold of ORDER BY ... LIMIT does, learns
  * from the rows that have passed.  It may also have the scans change their order.

@@ -1,0 +1,87 @@
+/*
+ * session.c
+ *	  Built-in expressions that count as immutable, and yet depend on the session.
+ *
+ * The entries of an index on "at AT TIME ZONE 'IST'" mean whatever the writer's session meant
+ * by IST, and those on "digest::text" follow its bytea_output.  The same goes for a partition
+ * key or a CHECK, so none of these tells anything about the rows that a reader would compute.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
+
+#define ALWAYS (-1)
+
+static const struct
+{
+	Oid function;
+	int zone; /* the argument that names a time zone, or ALWAYS */
+} dependent_functions[] = {
+	{F_TIMEZONE_TEXT_TIMESTAMP, 0},
+	{F_TIMEZONE_TEXT_TIMESTAMPTZ, 0},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 2},
+	{F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT, 2},
+	{F_DATE_SUBTRACT_TIMESTAMPTZ_INTERVAL_TEXT, 2},
+	{F_QUOTE_IDENT, ALWAYS},
+};
+
+/* Any name but these could be an abbreviation. */
+static bool
+is_fixed_zone(const Const *zone)
+{
+	const char *name =
+		IsA(zone, Const) && !zone->constisnull ? TextDatumGetCString(zone->constvalue) : "";
+
+	return strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0 ||
+		   pg_strcasecmp(name, "GMT") == 0;
+}
+
+/* Does no setting change how the type prints? */
+static bool
+prints_alike(Oid type)
+{
+	char category;
+	bool is_preferred;
+
+	type = getBaseType(type);
+	get_type_category_preferred(type, &category, &is_preferred);
+	return category == TYPCATEGORY_STRING || category == TYPCATEGORY_NETWORK ||
+		   dpp_type_is_plain_integer(type) || type == NUMERICOID || type == UUIDOID ||
+		   type == JSONOID || type == JSONBOID;
+}
+
+static bool
+depends_on_session(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, CoerceViaIO) && !prints_alike(exprType((Node *) ((CoerceViaIO *) node)->arg)))
+		return true;
+
+	List *args = NIL;
+	Oid function = dpp_called_function((Expr *) node, &args);
+
+	/* An output function can also be called by its name. */
+	if (OidIsValid(function) && exprType(node) == CSTRINGOID)
+		return true;
+	for (int i = 0; i < lengthof(dependent_functions) && OidIsValid(function); i++)
+		if (dependent_functions[i].function == function &&
+			(dependent_functions[i].zone == ALWAYS ||
+			 !is_fixed_zone(list_nth(args, dependent_functions[i].zone))))
+			return true;
+	return expression_tree_walker(node, depends_on_session, NULL);
+}
+
+/* Might an immutable expression have given another value in the session that wrote the row? */
+bool
+dpp_depends_on_session(Expr *expr)
+{
+	return depends_on_session((Node *) expr, NULL);
+}
