@@ -221,6 +221,33 @@ SET ROLE regress_dpp_guest;
 SELECT compare($$SELECT id FROM sales WHERE day = '2024-01-01' OR day IN (SELECT day FROM visits v WHERE v IS NOT NULL)$$, 'scanned producers');
 RESET ROLE;
 
+-- A second run leaves out a condition that reads another table through LATERAL.
+CREATE TABLE limits AS SELECT date '2024-12-31' AS last_day;
+GRANT SELECT ON limits TO regress_dpp_guest;
+ANALYZE limits;
+SET ROLE regress_dpp_guest;
+SELECT compare($$SELECT id FROM sales WHERE day = '2024-01-01' OR day IN (
+    SELECT p.day FROM limits, LATERAL (SELECT day, last_day, 1 AS n FROM passes UNION ALL SELECT day, last_day, 2 FROM passes) p
+    WHERE n = 1 AND p.day < p.last_day)$$, 'producers');
+RESET ROLE;
+
+-- No part of a view's group is made, for a false hint to return or for a count to tell of.
+CREATE TABLE drafts (id int, version int, words int) PARTITION BY RANGE (id, version);
+CREATE TABLE drafts_1 PARTITION OF drafts FOR VALUES FROM (0, 0) TO (5, 2);
+CREATE TABLE drafts_2 PARTITION OF drafts FOR VALUES FROM (5, 2) TO (6, MINVALUE);
+INSERT INTO drafts VALUES (1, 1, 10), (5, 1, 77), (5, 2, 1000);
+CREATE VIEW latest WITH (security_barrier) AS SELECT DISTINCT ON (id) id, words FROM drafts ORDER BY id, version DESC;
+CREATE VIEW totals WITH (security_barrier) AS SELECT id, sum(words) AS words FROM drafts GROUP BY id;
+CREATE TABLE asked AS SELECT 1 AS id;
+ANALYZE drafts, asked;
+SELECT * FROM latest WHERE dpp.optional(id = 1);
+SELECT * FROM totals WHERE dpp.optional(id = 1);
+SELECT guess, (SELECT sum((n -> 'Actual Rows')::numeric)::int
+               FROM having_key(plan_of('SELECT * FROM asked LEFT JOIN totals t ON t.id = asked.id AND words = ' || guess), 'Group Key') n)
+FROM unnest('{77, 78}'::int[]) guess;
+DROP VIEW latest, totals;
+DROP TABLE limits, drafts, asked;
+
 DROP VIEW my_passes, managers_passes;
 DROP TABLE passes, guesses, visits;
 DROP FUNCTION is_mine, watch, tells_nothing;

@@ -188,18 +188,28 @@ add_qual(DppHidden *hidden, Expr *qual, const Scanned *table, Index varno)
  * The policies are taken as they were written.  The planner turns "tenant = $1"
  * and a user's "tenant = 7" into the latter and a test of "$1 = 7", which may lie
  * far above the scan.  Inside a view, any condition may be the one that hides a row.
+ *
+ * Returns false if one is left out, since it reads another table through LATERAL.
  */
-static void
+static bool
 add_quals(DppHidden *hidden, const Scanned *table, Index varno)
 {
+	bool has_all = true;
+
 	foreach_ptr(List, level, table->policies)
 		foreach_ptr(Expr, qual, level)
 			add_qual(hidden, qual, table, varno);
 	hidden->nhiding = list_length(hidden->quals);
 	foreach_node(RestrictInfo, restriction, table->restrictions)
-		add_qual(hidden, restriction->clause, table, varno);
+	{
+		if (bms_is_subset(restriction->clause_relids, bms_make_singleton((int) table->varno)))
+			add_qual(hidden, restriction->clause, table, varno);
+		else
+			has_all = false;
+	}
 	if (hidden->views != NIL)
-		hidden->nhiding = list_length(hidden->quals);
+		hidden->nhiding = has_all ? list_length(hidden->quals) : UNKNOWN_QUALS;
+	return has_all;
 }
 
 /* What is hidden in the table of an entry of the finished plan.  Its quals get the given varno. */
@@ -243,9 +253,11 @@ dpp_find_all_quals(List *scanned, const RangeTblEntry *rte, Index varno, List **
 	{
 		if (table->eref != rte->eref)
 			continue;
-		add_quals(&all, table, varno);
+
+		bool has_all = add_quals(&all, table, varno);
+
 		*quals = all.quals;
-		return true;
+		return has_all;
 	}
 	return false;
 }
