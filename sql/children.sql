@@ -234,5 +234,19 @@ SET LOCAL regress.command = 'ALTER TABLE pairs DETACH PARTITION pairs_1; ALTER T
 EXECUTE teens;
 SELECT relispartition FROM pg_class WHERE relname = 'pairs_1';
 ROLLBACK;
+-- A scan of a temporary table that is left early keeps no page pinned ahead.
+CREATE TEMP TABLE bulky (id int, padding char(1900));
+ALTER TABLE bulky ALTER padding SET STORAGE plain;
+INSERT INTO bulky SELECT n, 'x' FROM generate_series(1, 3000) n;
+ANALYZE bulky;
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SET effective_io_concurrency = 0;
+SELECT CASE count(set_config(name, '1', false)) WHEN 0 THEN 60 ELSE 40 END AS scans -- a read stream takes one more
+FROM pg_settings WHERE name = 'io_combine_limit' \gset
+SELECT compare(string_agg(format('(SELECT id FROM bulky WHERE id IN (SELECT generate_series(%s, %1$s + 1)) LIMIT 1)', n * 32), ' UNION ALL '), '')
+       = format('same rows (%s)', :scans)
+FROM generate_series(1, :scans) n;
+
 DROP TABLE pairs, nothing;
 DROP FUNCTION zero, run_once;

@@ -81,3 +81,17 @@ SELECT test.uses('before SERIALIZABLE', :'by_a', 'summaries');
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT test.uses('nothing is used under it', :'by_a', '');
 COMMIT;
+
+-- Under a cursor, the table's descriptor is rebuilt, and freed when another cursor lets go of it.
+CREATE TABLE crates AS SELECT n AS id, n % 1000 AS lot, repeat('.', 150) AS note FROM generate_series(1, 30000) n;
+VACUUM ANALYZE crates;
+BEGIN;
+DECLARE lots NO SCROLL CURSOR FOR SELECT (SELECT count(*) FROM crates WHERE lot = g) AS crates FROM generate_series(1, 2) g;
+ALTER TABLE crates RENAME note TO remark;
+MOVE lots;
+DECLARE other CURSOR FOR TABLE crates;
+ALTER TABLE crates RENAME remark TO note;
+CLOSE other;
+FETCH lots \gset
+COMMIT;
+SELECT test.is('a scan outlives the descriptor of its table', :crates, 30);

@@ -45,8 +45,9 @@ dpp_layout_create(TupleDesc root, Relation member)
 	DppLayout *layout = palloc(offsetof(DppLayout, attributes) +
 							   sizeof(Attribute) * RelationGetNumberOfAttributes(member));
 
-	layout->root = root;
-	layout->member = RelationGetDescr(member);
+	/* The relcache frees its own when it rebuilds a table, which VALIDATE CONSTRAINT is enough for. */
+	layout->root = CreateTupleDescCopy(root);
+	layout->member = CreateTupleDescCopy(RelationGetDescr(member));
 	layout->numbers = palloc0(sizeof(AttrNumber) * layout->root->natts);
 	layout->ndescribed = layout->last_fixed = 0;
 	return layout;

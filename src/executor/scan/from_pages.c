@@ -103,7 +103,10 @@ pin_page(Pages *pages)
 	return true;
 }
 
-/* Makes sure that the next page is pinned, and starts to prefetch its rows. */
+/*
+ * Pins the next page, and starts to prefetch its rows.  Not for a temporary table, whose
+ * few buffers would run out among scans that are left early.
+ */
 static void
 look_ahead(Pages *pages, DppBatch *batch)
 {
@@ -111,7 +114,8 @@ look_ahead(Pages *pages, DppBatch *batch)
 
 	dpp_batch_prefetch(batch);
 	batch->cold_bytes = 0;
-	if (pages->nahead == 0 && !pin_page(pages))
+	if (RelationUsesLocalBuffers(pages->stream.relation) ||
+		(pages->nahead == 0 && !pin_page(pages)))
 		return;
 	if (next->note.is_narrowed)
 	{
@@ -244,7 +248,8 @@ next_page(DppScanState *scan, Pages *pages)
 	{
 		CHECK_FOR_INTERRUPTS();
 		release_page(pages);
-		if (pages->nahead == 0 || !dpp_scan_keeps_going(scan) || !dpp_scan_may_read_page(scan))
+		if ((pages->nahead == 0 && pages->has_all_pinned) || !dpp_scan_keeps_going(scan) ||
+			(pages->nahead == 0 && !pin_page(pages)) || !dpp_scan_may_read_page(scan))
 			break;
 		load_page(scan, pages);
 	} while (pages->count == 0);
