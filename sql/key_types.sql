@@ -161,6 +161,19 @@ SELECT compare($$SELECT a.i FROM accounts a JOIN wanted USING (price)$$, 'kind')
 SELECT key, compare(format('SELECT a.i FROM accounts a JOIN wanted USING (%s)', key), '') LIKE 'same rows%'
 FROM unnest('{who, aliases, login}'::text[]) key;
 
+-- A key's type loses its order under a cached plan, which then does without its filter.
+CREATE TYPE spot AS (x int, y int);
+CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);
+CALL range_partitions('spots', '{0, 1000, 2000}'::int[]);
+INSERT INTO spots SELECT n, (n, n)::spot FROM generate_series(0, 1999) n;
+ANALYZE spots;
+PREPARE first_spots AS SELECT id FROM spots ORDER BY spot LIMIT 2;
+SELECT fact(plan_of('EXECUTE first_spots'), 'producers');
+ALTER TYPE spot ADD ATTRIBUTE remark json;
+EXECUTE first_spots;
+DROP TABLE spots;
+DROP TYPE spot;
+
 DROP TABLE floats, smalls, commits, words, names, mixed, parts, owners, accounts, wanted;
 DROP TYPE positive, pair, grade, prices, login;
 DROP COLLATION any_case;

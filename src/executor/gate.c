@@ -71,7 +71,11 @@ compile(GateState *state, Expr *expr)
 		check->order = dpp_order_of_operator(match.equality, exprType((Node *) expr),
 											 match.collation, &strategy);
 		check->param = dpp_filter_param(state->spec.first_param, match.filter);
-		Assert(check->order != NULL && OidIsValid(check->order->opfamily));
+
+		/* Without an order there is no filter either; see dpp_keys_create(). */
+		if (check->order == NULL)
+			expr = (Expr *) makeBoolConst(true, false);
+		Assert(check->order == NULL || OidIsValid(check->order->opfamily));
 	}
 	check->value = dpp_scope_value(state->scope, expr);
 	if (IsA(dpp_strip_relabel(expr), Var))

@@ -47,12 +47,13 @@ static void
 find_ranked_term(DppSieve *sieve, const DppConjunctSpec *spec)
 {
 	List *atoms = dpp_atoms(spec->expr);
-	const DppAtom *first = linitial(atoms);
+	const DppAtom *first = atoms != NIL ? linitial(atoms) : NULL;
 
 	foreach_ptr(DppAtom, atom, atoms)
 		if (atom->kind != DPP_ATOM_MATCH)
 			return;
-	dpp_sieve_rank_by(sieve, first->term, first->order, spec->ranking);
+	if (first != NULL)
+		dpp_sieve_rank_by(sieve, first->term, first->order, spec->ranking);
 }
 
 /*

@@ -31,7 +31,7 @@ exec_threshold(PlanState *node)
 	TupleTableSlot *row = ExecProcNode(outerPlanState(node));
 
 	for (int i = 0; i < state->noutputs && !TupIsNull(row); i++)
-		if (dpp_threshold_wants_row(state->outputs[i].threshold))
+		if (state->outputs[i].keys != NULL && dpp_threshold_wants_row(state->outputs[i].threshold))
 			dpp_keys_offer(state->outputs[i].keys, row, state->outputs[i].threshold);
 	return row;
 }

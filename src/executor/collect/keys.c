@@ -21,7 +21,10 @@ typedef struct DppKey
 	int16 typlen;
 } DppKey;
 
-/* The source lives in the current memory context. */
+/*
+ * The source lives in the current memory context.  Returns NULL if the keys have lost their
+ * order since the plan was cached, as when a composite type has got a field of type json.
+ */
 DppKeySource *
 dpp_keys_create(DppScope *scope, const DppOutputSpec *spec)
 {
@@ -29,7 +32,7 @@ dpp_keys_create(DppScope *scope, const DppOutputSpec *spec)
 	DppAtom atom;
 
 	if (!dpp_atom_parse(spec->match, &atom))
-		elog(ERROR, "filter has no order");
+		return NULL;
 	source->scope = scope;
 	source->order = atom.kind == DPP_ATOM_TUPLES ? dpp_tuple_order() : atom.order;
 	if (spec->formula != NULL)
@@ -57,6 +60,8 @@ dpp_keys_create(DppScope *scope, const DppOutputSpec *spec)
 		source->orders[source->nkeys++] =
 			atom.kind == DPP_ATOM_TUPLES ? dpp_order_default(exprType(expr), exprCollation(expr)) :
 										   atom.order;
+		if (source->orders[source->nkeys - 1] == NULL)
+			return NULL;
 	}
 	if (source->nkeys == 1 && source->order->is_integer)
 		source->integer_column = source->keys[0].column;

@@ -35,7 +35,7 @@ merge_parts(DppChannel *channel)
 	DppCollectState *state = output->state;
 
 	dpp_param_set(&state->css.ss.ps, output->param + 1, NULL);
-	if (output->shared->is_spoiled)
+	if (output->shared->is_spoiled || output->keys == NULL)
 		return;
 
 	MemoryContext work =
@@ -137,6 +137,8 @@ dpp_outputs_start(DppCollectState *state)
 	MemoryContextSwitchTo(state->builders);
 	for (DppOutput *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
+		if (output->keys == NULL)
+			continue;
 		if (state->spec.mode != DPP_COLLECT_THRESHOLD)
 			output->builder = create_builder(output);
 		else
