@@ -224,6 +224,39 @@ SET join_collapse_limit = 1;
 SELECT compare($$SELECT id FROM wide_sales s JOIN shops h ON h.shop = s.shop JOIN long_calendar USING (day)
                  WHERE holiday AND id::int8 + 0 > 28000$$, 'partitions');
 
+-- A frame's offset near the largest bigint fails on some versions.
+SELECT compare($$SELECT id FROM sales JOIN (SELECT day, count(*) OVER (ROWS BETWEEN 9223372036854775807 FOLLOWING AND UNBOUNDED FOLLOWING) AS n
+                                           FROM calendar WHERE holiday) c USING (day) WHERE amount % 7 > 7 AND n >= 0$$, '');
+
+-- Workers that a node above the Gather leaves stop at their next row, and not at a filter's next.
+CREATE TABLE chores AS SELECT CASE WHEN n < 2000 OR n = 200000 THEN 1 ELSE n END AS k, (n < 200000)::int AS parts FROM generate_series(1, 200000) n;
+CREATE TEMP TABLE one_chore AS SELECT 1 AS k;
+ANALYZE chores, one_chore;
+BEGIN;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SELECT fact(plan, 'Gather'), fact(plan, 'producers')
+FROM plan_of($$SELECT * FROM (SELECT row_number() OVER () AS n FROM chores JOIN one_chore USING (k) WHERE 1 / parts > 0) c WHERE n <= 1$$,
+             'COSTS OFF') plan;
+COMMIT;
+
+-- A CTE that writes is not run sooner or later beside another write, which could meet its keys.
+CREATE TABLE seats (k int PRIMARY KEY);
+INSERT INTO seats SELECT generate_series(2, 5000);
+ANALYZE seats;
+BEGIN;
+SET LOCAL enable_nestloop = on;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_material = off;
+WITH added AS (INSERT INTO seats VALUES (1), (2) RETURNING k) DELETE FROM seats s USING added a WHERE s.k + 0 = a.k + 1 RETURNING s.k;
+ROLLBACK;
+UPDATE one_chore SET k = 2500;
+WITH freed AS (DELETE FROM seats RETURNING k)
+INSERT INTO seats SELECT k FROM chores JOIN one_chore USING (k) WHERE k = 2500 OR parts > (SELECT count(*) FROM freed) RETURNING k;
+
+DROP TABLE chores, seats;
 DROP TABLE imports, meter, wanted, spread, ranked, drained, orders_by_id, wide_sales, long_calendar;
 DROP FUNCTION counted;
 DROP SEQUENCE tickets, key_calls;

@@ -29,10 +29,10 @@ typedef struct DppRemoteMethods
 
 	/*
 	 * Called before a scan's first run, whether or not it was given that condition.
-	 * Takes the condition out again if the other server might reject it.
+	 * Takes the condition out again if the other server might reject it, or may not be asked.
 	 */
-	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param,
-							  bool is_read_whole);
+	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param, bool is_read_whole,
+							  bool may_ask);
 
 	/* Sets some of the parameters, which start as NULL, so that all values of the set pass. */
 	void (*encode)(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS]);

@@ -26,6 +26,7 @@ typedef struct DppPortableType
 /* shard_columns.c */
 extern const DppPortableType *dpp_portable_type(Oid type, Oid collation);
 extern const char *dpp_shard_encoding_fits(void);
+extern const char *dpp_remote_column_name(Oid relid, AttrNumber column);
 extern bool dpp_shard_is_as_declared(const ForeignScanState *scan, const char *table,
 									 const char *column, const DppPortableType *portable,
 									 const char *others);

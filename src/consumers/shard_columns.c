@@ -21,14 +21,17 @@
  *
  *	   SELECT note FROM sales JOIN vip USING (customer) LIMIT 1
  *
- * If "note" is an integer here and text there, one of them may not convert.
+ * If "note" is an integer here and text there, one of them may not convert.  Likewise the
+ * scan's own remote conditions, which cannot fail here, must read the same types there.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "commands/defrem.h"
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
+#include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
@@ -37,6 +40,7 @@
 #include "utils/varlena.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
 #include "pg_dpp/shards.h"
 
 /* A wider integer is not alike: its cast could fail on a row that the query never fetches. */
@@ -133,6 +137,15 @@ reads_back(Oid type)
 	return element < FirstGenbkiObjectId && dpp_portable_type(element, InvalidOid) != NULL;
 }
 
+/* SQL that is true if a remote column is stored, and passes a test of its attribute and its type "t". */
+static const char *
+is_stored_as(const char *table, const char *name, const char *test)
+{
+	return psprintf("%s AND EXISTS (SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
+					" WHERE attrelid = %s::regclass AND attname = %s AND %s)",
+					is_stored(table, name), quote_literal_cstr(table), name, test);
+}
+
 /*
  * SQL that is true if every value of a remote column converts to a local one.  Nothing is
  * known of a user's type: the shard's enum of the same name may have one more label.
@@ -153,12 +166,9 @@ converts(const char *table, const char *name, const FormData_pg_attribute *local
 		same = "true";
 	else if (portable != NULL)
 		same = psprintf("ARRAY[t.oid, typbasetype]::regtype[] && '{%s}'", portable->alike);
-	return psprintf(
-		"%s AND %s AND EXISTS (SELECT 1 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid"
-		" WHERE attrelid = %s::regclass AND attname = %s AND %s)",
-		get_typbyval(type) || type == NUMERICOID || type == UUIDOID ? "true" :
-																	  dpp_shard_encoding_fits(),
-		is_stored(table, name), quote_literal_cstr(table), name, same);
+	if (get_typbyval(type) || type == NUMERICOID || type == UUIDOID)
+		return is_stored_as(table, name, same);
+	return psprintf("%s AND %s", dpp_shard_encoding_fits(), is_stored_as(table, name, same));
 }
 
 /* The same for all columns that a scan retrieves.  "names" is its query's select list. */
@@ -177,6 +187,38 @@ all_convert(const ForeignScanState *scan, const char *table, const char *names)
 							 converts(table, list_nth(literals, foreach_current_index(column)),
 									  TupleDescAttr(desc, column - 1)));
 	return psprintf("(%strue)", sql.data);
+}
+
+/* The name that a column has on the other server. */
+const char *
+dpp_remote_column_name(Oid relid, AttrNumber column)
+{
+	foreach_node(DefElem, option, GetForeignColumnOptions(relid, column))
+		if (strcmp(option->defname, "column_name") == 0)
+			return defGetString(option);
+	return get_attname(relid, column, false);
+}
+
+/* SQL that is true if the scan's own remote conditions read columns of just the declared types. */
+static const char *
+conditions_read_alike(const ForeignScanState *scan, const char *table)
+{
+	Node *conditions = (Node *) castNode(ForeignScan, scan->ss.ps.plan)->fdw_recheck_quals;
+	Relation relation = scan->ss.ss_currentRelation;
+	Bitmapset *columns = dpp_columns_read(conditions);
+	const char *sql = dpp_reads_whole_row(conditions) ? "false" : "true";
+
+	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+	{
+		Oid type = getBaseType(TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid);
+		const char *name = dpp_remote_column_name(RelationGetRelid(relation), (AttrNumber) column);
+		const char *same = type == TEXTOID || type == VARCHAROID ?
+							   "ARRAY[t.oid, typbasetype]::regtype[] && '{text,varchar}'" :
+							   psprintf("%u IN (t.oid, typbasetype)", type);
+
+		sql = psprintf("%s AND %s", sql, is_stored_as(table, quote_literal_cstr(name), same));
+	}
+	return sql;
 }
 
 /* Runs a query with no parameters on a scan's connection, and returns whether it has a row. */
@@ -226,11 +268,11 @@ dpp_shard_is_as_declared(const ForeignScanState *scan, const char *table, const 
 	const char *value = psprintf("(SELECT %s FROM ONLY %s)", column, table);
 
 	return can_be_asked(scan) &&
-		   !shard_has_row(
-			   scan,
-			   psprintf("SELECT NULL WHERE %s OR NOT %s OR NOT %s OR row_security_active(%s::text)",
-						type_differs(value, portable),
-						is_stored(table, linitial(as_literals(column))),
-						others != NULL ? all_convert(scan, table, others) : "true",
-						quote_literal_cstr(table)));
+		   !shard_has_row(scan,
+						  psprintf("SELECT NULL WHERE %s OR NOT %s OR NOT %s OR NOT (%s)"
+								   " OR row_security_active(%s::text)",
+								   type_differs(value, portable),
+								   is_stored(table, linitial(as_literals(column))),
+								   others != NULL ? all_convert(scan, table, others) : "true",
+								   conditions_read_alike(scan, table), quote_literal_cstr(table)));
 }

@@ -16,6 +16,7 @@
 #include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/shards.h"
@@ -184,6 +185,20 @@ are_printable(const DppOrder *order, const Datum *keys, int count)
 	return DatumGetInt64(keys[0]) >= first && DatumGetInt64(keys[count - 1]) <= last;
 }
 
+/* A server before 14 cannot read an infinite numeric. */
+static bool
+has_infinite_numeric(const DppSet *set)
+{
+	for (int i = 0; i < 2 * set->count && set->order->type == NUMERICOID; i++)
+	{
+		DppBound end = i % 2 == 0 ? set->intervals[i / 2].low : set->intervals[i / 2].high;
+
+		if (DPP_IS_FINITE(end) && numeric_is_inf(DatumGetNumeric(end.value)))
+			return true;
+	}
+	return false;
+}
+
 /* The consumer's encode().  The condition drops NULLs, so a set with NULL is not sent. */
 void
 dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS])
@@ -191,7 +206,7 @@ dpp_shard_encode(const DppSet *set, ArrayType *params[DPP_REMOTE_PARAMS])
 	Datum *keys;
 	int count = dpp_set_points(set, MAX_KEYS, &keys);
 
-	if (set->has_null)
+	if (set->has_null || has_infinite_numeric(set))
 		return;
 
 	/* The other server may sort strings differently, so they have no intervals. */

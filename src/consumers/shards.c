@@ -15,7 +15,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "commands/defrem.h"
 #include "common/string.h"
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
@@ -58,16 +57,6 @@ find_keyword(const char *sql, const char *keyword)
 			return sql;
 	}
 	return NULL;
-}
-
-/* The quoted name that a column has on the other server. */
-static const char *
-remote_column_name(Oid relid, AttrNumber column)
-{
-	foreach_node(DefElem, option, GetForeignColumnOptions(relid, column))
-		if (strcmp(option->defname, "column_name") == 0)
-			return quote_identifier(defGetString(option));
-	return quote_identifier(get_attname(relid, column, false));
 }
 
 /* How a condition ends.  It passes every row while its first two parameters are NULL. */
@@ -211,8 +200,9 @@ add_condition(Scan *scan, Oid relid, const Var *column, int first_param, bool is
 	appendBinaryStringInfo(&sql, query, (int) (tail - query));
 	appendStringInfoString(&sql, find_keyword(query, " WHERE ") != NULL ? " AND " : " WHERE ");
 
-	int nparams = append_condition(&sql, remote_column_name(relid, column->varattno), column,
-								   list_length(foreign->fdw_exprs) + 1);
+	int nparams =
+		append_condition(&sql, quote_identifier(dpp_remote_column_name(relid, column->varattno)),
+						 column, list_length(foreign->fdw_exprs) + 1);
 
 	appendStringInfoString(&sql, tail);
 	set_query(foreign, sql.data);
@@ -301,13 +291,14 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 }
 
 /*
- * The consumer's confirm_condition().  A recheck sends no keys, so it need not ask.
+ * The consumer's confirm_condition().
  *
  * All names are taken from the query.  Since it was planned, the session may have
  * renamed the column under its cursor, or set quote_all_identifiers.
  */
 static void
-confirm_condition(ForeignScanState *scan, Oid type, int first_param, bool is_read_whole)
+confirm_condition(ForeignScanState *scan, Oid type, int first_param, bool is_read_whole,
+				  bool may_ask)
 {
 	int number = remote_param_number(castNode(ForeignScan, scan->ss.ps.plan), first_param);
 
@@ -320,7 +311,7 @@ confirm_condition(ForeignScanState *scan, Oid type, int first_param, bool is_rea
 	const char *table = text_before(find_keyword(query, " FROM ") + strlen(" FROM "), " WHERE ");
 	const char *others = is_read_whole ? NULL : text_before(query + strlen("SELECT "), " FROM ");
 
-	if (scan->ss.ps.state->es_epq_active != NULL ||
+	if (!may_ask ||
 		!dpp_shard_is_as_declared(scan, table, column_of_condition(condition), portable, others))
 		withdraw_condition(scan, condition, number, count_params(portable));
 }

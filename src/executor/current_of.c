@@ -184,8 +184,7 @@ dpp_note_covering_node(CustomScanState *node)
 {
 	MemoryContext context = node->ss.ps.state->es_query_cxt;
 
-	/* Only the portal's own query counts, and not one that its functions run. */
-	if (!dpp_is_in_cursor() || MemoryContextGetParent(context) != ActivePortal->portalContext)
+	if (!dpp_is_cursors_query(node->ss.ps.state))
 		return;
 
 	CoveringNode *covering = MemoryContextAlloc(context, sizeof(CoveringNode));

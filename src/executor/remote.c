@@ -24,16 +24,16 @@ dpp_remote_clear(PlanState *node, const DppSieveSpec *spec)
 
 /* Has each of a sieve's remote columns confirmed in one foreign scan of a table. */
 static void
-confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec)
+confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec, bool may_ask)
 {
 	foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
 		dpp_consumers[remote->consumer]->remote->confirm_condition(
-			scan, remote->type, remote->first_param, remote->is_read_whole);
+			scan, remote->type, remote->first_param, remote->is_read_whole, may_ask);
 }
 
 /* Finds the foreign scans of members at or below a node. */
 static void
-confirm_scans(PlanState *node, const DppSieveSpec *spec)
+confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
 {
 	PlanState **children = NULL;
 	int count = 0;
@@ -49,21 +49,22 @@ confirm_scans(PlanState *node, const DppSieveSpec *spec)
 		count = ((MergeAppendState *) node)->ms_nplans;
 	}
 	else if (dpp_is_part_of_member(node->plan))
-		confirm_scans(outerPlanState(node), spec);
+		confirm_scans(outerPlanState(node), spec, may_ask);
 	else if (IsA(node, ForeignScanState) && ((ScanState *) node)->ss_currentRelation != NULL)
-		confirm_columns((ForeignScanState *) node, spec);
+		confirm_columns((ForeignScanState *) node, spec, may_ask);
 	for (int i = 0; i < count; i++)
-		confirm_scans(children[i], spec);
+		confirm_scans(children[i], spec, may_ask);
 }
 
 /*
  * Before a node's first run, has its foreign scans drop the conditions that their
- * servers might reject.  "sieves" are specs.  The role that initialized the node
- * chose its connections, and another may be fetching from its cursor now.  After an
- * error the abort restores the role.
+ * servers might reject, and all unless it "may_ask" them.  "sieves" are specs.
+ *
+ * The role that initialized the node chose its connections, and another may be fetching
+ * from its cursor now.  After an error the abort restores the role.
  */
 void
-dpp_remote_confirm(PlanState *node, const List *sieves, Oid user)
+dpp_remote_confirm(PlanState *node, const List *sieves, Oid user, bool may_ask)
 {
 	foreach_ptr(DppSieveSpec, spec, sieves)
 	{
@@ -76,7 +77,7 @@ dpp_remote_confirm(PlanState *node, const List *sieves, Oid user)
 
 		GetUserIdAndSecContext(&current, &security);
 		SetUserIdAndSecContext(user, security | SECURITY_LOCAL_USERID_CHANGE);
-		confirm_scans(node, spec);
+		confirm_scans(node, spec, may_ask);
 		SetUserIdAndSecContext(current, security);
 		MemoryContextSwitchTo(old);
 	}

@@ -29,6 +29,14 @@ dpp_is_in_cursor(void)
 	return ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0';
 }
 
+/* Is it that cursor's own query, and not one that its functions run? */
+bool
+dpp_is_cursors_query(const EState *estate)
+{
+	return dpp_is_in_cursor() &&
+		   MemoryContextGetParent(estate->es_query_cxt) == ActivePortal->portalContext;
+}
+
 bool
 dpp_calls_users_function(const PlannedStmt *stmt)
 {

@@ -90,6 +90,14 @@ FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
              ('no keys for a scan that locks rows and may be left early',
               'SELECT id FROM jobs JOIN one_owner USING (owner) LIMIT 1 FOR UPDATE OF jobs', '{0,0,0}')) v (name, query, counts);
 
+CREATE FOREIGN TABLE noted_jobs (owner int, note int) SERVER shard1 OPTIONS (table_name 'jobs', fetch_size '100');
+SELECT test.same('a remote condition that fails on the shard''s type beyond a LIMIT',
+                 'SELECT owner FROM noted_jobs JOIN one_owner USING (owner) WHERE note::bigint > 0 LIMIT 1');
+CREATE TEMP TABLE odd_prices AS SELECT unnest('{3, Infinity}'::numeric[]) AS price;
+ANALYZE odd_prices;
+SELECT test.is('an infinite numeric, which a server before 14 cannot read, is not sent',
+               logged('SELECT count(*) FROM jobs JOIN odd_prices USING (price)', 'Infinity'), '{0,0,0}');
+
 -- A shard may keep its catalogs from the mapped user.
 SELECT format('CREATE SERVER guarded FOREIGN DATA WRAPPER postgres_fdw OPTIONS (%s)', string_agg(format('%s %L', option_name, option_value), ', '))
 FROM pg_foreign_server, pg_options_to_table(srvoptions) WHERE srvname = 'shard1' \gexec

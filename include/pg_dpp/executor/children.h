@@ -20,6 +20,7 @@ typedef struct DppChild
 	uint64 last_run;	 /* in which it was started; runs count from one */
 	uint64 seen_version; /* see dpp_pruner_keeps() */
 	uint64 keys_version; /* of the keys that it last sent to other servers */
+	bool is_confirmed;	 /* by dpp_remote_confirm() */
 
 	/* For a member that is an index or bitmap scan, if these are of use. */
 	DppNarrowing *narrowing;
@@ -68,6 +69,11 @@ typedef struct DppPruneState
 	struct DppClaims *claims;
 	shm_toc *toc;		 /* in a worker: where a child that has waited finds its shared memory */
 	List *async_appends; /* each begins with a DppChild */
+	int first_tied;		 /* the position from which no local child runs in one of those */
+
+	/* For a cursor: the Append of all shards, and when it was made; see async.c. */
+	DppChild *all_shards;
+	SubTransactionId declared_in;
 } DppPruneState;
 
 /* children.c */
@@ -103,8 +109,8 @@ extern bool dpp_claims_take(DppPruneState *state, const DppChild *child);
 extern void dpp_claims_finish(DppPruneState *state, const DppChild *child);
 
 /* async.c */
+extern void dpp_async_begin(DppPruneState *state, bool is_cursor);
 extern bool dpp_async_takes(const DppPruneState *state, const DppChild *child);
-extern DppChild *dpp_async_append(DppPruneState *state, Bitmapset *positions);
 extern DppChild *dpp_async_next(DppPruneState *state);
 extern void dpp_async_settle(AppendState *append);
 

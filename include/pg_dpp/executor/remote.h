@@ -8,7 +8,7 @@
 #include "pg_dpp/executor/sieve.h"
 
 extern void dpp_remote_clear(PlanState *node, const DppSieveSpec *spec);
-extern void dpp_remote_confirm(PlanState *node, const List *sieves, Oid user);
+extern void dpp_remote_confirm(PlanState *node, const List *sieves, Oid user, bool may_ask);
 extern void dpp_remote_publish(DppSieve *sieve);
 
 #endif /* DPP_EXECUTOR_REMOTE_H */

@@ -21,12 +21,14 @@ typedef struct DppTraits
 {
 	bool may_fail;
 	bool is_volatile;
-	bool may_be_slow; /* it runs a user's function or a subquery for its rows */
-	bool may_differ;  /* between two runs with the same parameters */
-	bool is_partial;  /* each participant of a parallel plan gets some of its rows */
-	bool reads_cte;	  /* whose cost is not in the node's */
-	bool writes;	  /* it reads a CTE that changes a table */
-	bool remembers;	  /* whether one of its runs fails may depend on the runs before */
+	bool may_be_slow;	/* it runs a user's function or a subquery for its rows */
+	bool may_differ;	/* between two runs with the same parameters */
+	bool is_partial;	/* each participant of a parallel plan gets some of its rows */
+	bool reads_cte;		/* whose cost is not in the node's */
+	bool reads_foreign; /* it has a foreign scan */
+	bool checks_domain; /* by the constraints that it finds when it is initialized */
+	bool writes;		/* it reads a CTE that changes a table */
+	bool remembers;		/* whether one of its runs fails may depend on the runs before */
 } DppTraits;
 
 typedef struct DppNode
@@ -108,6 +110,7 @@ extern void dpp_mark_wide_reads(DppPlanner *planner);
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
+extern bool dpp_may_write(DppPlanner *planner);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);
 extern DppTraits dpp_expression_traits(DppPlanner *planner, Node *expr);
 

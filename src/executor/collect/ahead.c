@@ -174,12 +174,17 @@ run_if_due(DppChannel *channel)
 	if (state->has_started || state->store != NULL || dpp_buffers_used() < state->due)
 		return;
 
-	MemoryContext old = MemoryContextSwitchTo(state->css.ss.ps.state->es_query_cxt);
+	EState *estate = state->css.ss.ps.state;
+	MemoryContext old = MemoryContextSwitchTo(estate->es_query_cxt);
+	ScanDirection direction = estate->es_direction;
 
+	/* The consumer may be in a FETCH BACKWARD. */
+	estate->es_direction = ForwardScanDirection;
 	if (state->spec.mode == DPP_COLLECT_SECOND_RUN)
 		ExecProcNode(&state->css.ss.ps);
 	else
 		fill_store_ahead(state);
+	estate->es_direction = direction;
 	MemoryContextSwitchTo(old);
 }
 

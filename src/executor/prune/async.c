@@ -17,8 +17,14 @@
  *
  * A rescan that needs other shards gets another Append.  They are kept for later
  * runs, since the executor cannot free a node before the query ends.
+ *
+ * A shard that is connected to under a savepoint loses its remote cursor if that is rolled
+ * back.  So a cursor makes the Append of all shards at once, as the server does, and runs
+ * that if it is fetched from in another subtransaction.
  */
 #include "postgres.h"
+
+#include "access/xact.h"
 
 #include "pg_dpp/executor/children.h"
 
@@ -43,8 +49,7 @@ bool
 dpp_async_takes(const DppPruneState *state, const DppChild *child)
 {
 	return has_async_children(state) &&
-		   (child->plan->async_capable ||
-			list_nth_int(state->spec.child_waits, child->number) == DPP_WAITS);
+		   (child->plan->async_capable || child->position < state->first_tied);
 }
 
 /* The Append of exactly these children, or NULL if none has been made. */
@@ -58,8 +63,8 @@ find_append(const DppPruneState *state, const Bitmapset *positions)
 }
 
 /* Makes an Append of some children.  The DppPrune has done the server's pruning for it. */
-DppChild *
-dpp_async_append(DppPruneState *state, Bitmapset *positions)
+static DppChild *
+make_append(DppPruneState *state, Bitmapset *positions)
 {
 	Append *plan = makeNode(Append);
 	AsyncAppend *append = palloc(sizeof(AsyncAppend));
@@ -81,6 +86,33 @@ dpp_async_append(DppPruneState *state, Bitmapset *positions)
 	return &append->child;
 }
 
+/*
+ * Call this before any child is initialized.  The Append runs first, so it takes no
+ * local child that the server would run after one that cannot be in it.
+ */
+void
+dpp_async_begin(DppPruneState *state, bool is_cursor)
+{
+	Bitmapset *positions = NULL;
+
+	if (!has_async_children(state))
+		return;
+	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
+	{
+		if (child->position == state->first_tied &&
+			(child->plan->async_capable ||
+			 list_nth_int(state->spec.child_waits, child->number) == DPP_WAITS))
+			state->first_tied++;
+		if (dpp_async_takes(state, child))
+			positions = bms_add_member(positions, child->position);
+	}
+	if (positions == NULL || !(is_cursor || (state->eflags & EXEC_FLAG_EXPLAIN_ONLY)))
+		return;
+	state->all_shards = make_append(state, positions);
+	state->declared_in = GetCurrentSubTransactionId();
+	dpp_child_init(state, state->all_shards);
+}
+
 /* Takes the wanted children that belong in an Append out of the run, and returns it, or NULL. */
 DppChild *
 dpp_async_next(DppPruneState *state)
@@ -99,6 +131,9 @@ dpp_async_next(DppPruneState *state)
 
 	DppChild *append = find_append(state, positions);
 
+	if (state->all_shards != NULL && (state->declared_in != GetCurrentSubTransactionId() ||
+									  list_length(state->async_appends) >= MAX_APPENDS))
+		append = state->all_shards;
 	if (append == NULL && list_length(state->async_appends) >= MAX_APPENDS)
 	{
 		int first = bms_next_member(positions, -1);
@@ -108,7 +143,7 @@ dpp_async_next(DppPruneState *state)
 		append = find_append(state, positions);
 	}
 	if (append == NULL)
-		append = dpp_async_append(state, positions);
+		append = make_append(state, positions);
 	selection->wanted = bms_del_members(selection->wanted, positions);
 	bms_free(positions);
 	return append;

@@ -131,21 +131,18 @@ init_first_children(DppPruneState *state)
 {
 	bool may_wait = children_may_wait(state);
 	Bitmapset *represented = NULL;
-	Bitmapset *asynchronous = NULL;
 
 	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
 	{
 		if (dpp_async_takes(state, child))
-			asynchronous = bms_add_member(asynchronous, child->position);
-		else if (!may_wait || !can_wait(state, child) || !bms_is_member(child->sieve, represented))
+			continue;
+		if (!may_wait || !can_wait(state, child) || !bms_is_member(child->sieve, represented))
 		{
 			dpp_child_init(state, child);
 			if (child->sieve >= 0)
 				represented = bms_add_member(represented, child->sieve);
 		}
 	}
-	if (asynchronous != NULL && (state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
-		dpp_child_init(state, dpp_async_append(state, asynchronous));
 }
 
 /*
@@ -186,6 +183,15 @@ hold_indexes(DppPruneState *state, Plan *plan)
 		state->held_indexes = lappend(state->held_indexes, index_open(index, AccessShareLock));
 }
 
+/* Settles which conditions a child's foreign scans send, unless that has been done. */
+static void
+confirm_once(DppPruneState *state, DppChild *child, bool may_ask)
+{
+	if (!child->is_confirmed)
+		dpp_remote_confirm(child->state, state->spec.sieves, state->user, may_ask);
+	child->is_confirmed = true;
+}
+
 /* The children's part of the node's initialization. */
 void
 dpp_children_begin(DppPruneState *state)
@@ -193,6 +199,7 @@ dpp_children_begin(DppPruneState *state)
 	EState *estate = state->node.css.ss.ps.state;
 	List *plans = child_plans(state->replaced);
 	Bitmapset *left = prune_at_start(state, list_length(plans));
+	bool is_cursor = dpp_is_cursors_query(estate);
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));
 	state->user = GetUserId();
@@ -210,8 +217,16 @@ dpp_children_begin(DppPruneState *state)
 			state->pieces[child->position] =
 				describe_piece(estate, child->plan, list_nth_oid(state->spec.child_parent, number));
 	}
+	dpp_async_begin(state, is_cursor);
 	init_first_children(state);
-	if (!children_may_wait(state) || !indexes_may_vanish())
+
+	/* A cursor's shards cannot be asked later, when a savepoint may have begun; see async.c. */
+	if (is_cursor && state->all_shards != NULL)
+		confirm_once(state, state->all_shards, false);
+	for (int i = 0; is_cursor && i < state->nchildren; i++)
+		if (state->children[i].state != NULL)
+			confirm_once(state, &state->children[i], false);
+	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || !indexes_may_vanish())
 		return;
 	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
 		if (child->state == NULL)
@@ -403,8 +418,7 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		return;
 	if (child->state == NULL)
 		dpp_child_init(state, child);
-	if (child->last_run == 0)
-		dpp_remote_confirm(child->state, state->spec.sieves, state->user);
+	confirm_once(state, child, true);
 	if (state->row_limit >= 0 && child->last_run == 0)
 		ExecSetTupleBound(state->row_limit, child->state);
 

@@ -102,7 +102,7 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	if (dpp_is_rechecking(node))
 	{
 		dpp_begin_child(node, eflags);
-		dpp_remote_confirm(outerPlanState(node), state->spec.sieves, GetUserId());
+		dpp_remote_confirm(outerPlanState(node), state->spec.sieves, GetUserId(), false);
 		ps->ExecProcNode = exec_recheck;
 		return;
 	}

@@ -195,7 +195,7 @@ waiting_of(const DppPlanner *planner, const DppNode *child, Scan *scan)
  * were initialized.
  */
 static Bitmapset *
-describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
+describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait)
 {
 	Bitmapset *relids = NULL;
 
@@ -205,7 +205,8 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
 
 		prune->child_sieve = lappend_int(prune->child_sieve, scan != NULL ? child->sieve - 1 : -1);
 		prune->child_parent = lappend_oid(prune->child_parent, child->partition_of);
-		prune->child_waits = lappend_int(prune->child_waits, waiting_of(planner, child, scan));
+		prune->child_waits = lappend_int(
+			prune->child_waits, may_wait ? waiting_of(planner, child, scan) : DPP_NEVER_WAITS);
 		if (scan != NULL)
 			relids = bms_add_member(relids, (int) scan->scanrelid);
 
@@ -221,9 +222,9 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
 
 /* Puts a DppPrune in the place of an Append or a Merge Append, or above a single scan. */
 static void
-add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune)
+add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait)
 {
-	Bitmapset *relids = describe_children(planner, node, prune);
+	Bitmapset *relids = describe_children(planner, node, prune, may_wait);
 	const DppSite *site = linitial(node->sites);
 	bool is_limit_known;
 	bool has_only_members =
@@ -255,11 +256,15 @@ void
 dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 {
 	DppPruneSpec prune = {.param = -1};
+	bool may_wait = true;
 
 	foreach_ptr(DppSite, site, node->sites)
 	{
 		if (site->conjuncts == NIL && site->sort_key == NULL)
 			continue;
+
+		/* A scan that waits would find a constraint that a domain has got under an open cursor. */
+		may_wait &= !dpp_traits(planner, site->example)->checks_domain;
 
 		bool needs_scans;
 		DppSieveSpec *sieve = make_sieve(planner, site, &needs_scans);
@@ -286,5 +291,5 @@ dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 		}
 	}
 	if (prune.sieves != NIL)
-		add_prune(planner, node, &prune);
+		add_prune(planner, node, &prune, may_wait);
 }

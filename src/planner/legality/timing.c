@@ -51,14 +51,10 @@ dpp_filters_peek(const DppInquiry *inquiry)
 	return inquiry->target->reader != NULL;
 }
 
-/* Once it is started, is the node read to its end?  Any client may stop after one row. */
-bool
-dpp_is_read_whole(const DppNode *node)
+/* Is the node read to its end?  "by_top" is the answer for the top of a plan. */
+static bool
+is_read_to_end(const DppNode *node, bool by_top)
 {
-	/* These have done all their work by their first row. */
-	if (IsA(node->plan, Sort) ||
-		(IsA(node->plan, Agg) && ((Agg *) node->plan)->aggstrategy == AGG_PLAIN))
-		return true;
 	for (; node->parent != NULL; node = node->parent)
 	{
 		if (dpp_reads_all_input_first(node->parent->plan) || IsA(node->parent->plan, ModifyTable))
@@ -66,7 +62,17 @@ dpp_is_read_whole(const DppNode *node)
 		if (dpp_may_abandon(node->parent, node) || may_only_peek(node->parent, node))
 			return false;
 	}
-	return false;
+	return by_top;
+}
+
+/* Once it is started, is the node read to its end?  Any client may stop after one row. */
+bool
+dpp_is_read_whole(const DppNode *node)
+{
+	/* These have done all their work by their first row. */
+	return IsA(node->plan, Sort) ||
+		   (IsA(node->plan, Agg) && ((Agg *) node->plan)->aggstrategy == AGG_PLAIN) ||
+		   is_read_to_end(node, false);
 }
 
 /* The node of which a way runs more, or sooner, than the server would.  NULL if there is none. */
@@ -110,7 +116,7 @@ has_visible_effects(DppPlanner *planner, DppNode *source)
 {
 	const DppTraits *traits = dpp_traits(planner, source);
 
-	return traits->is_volatile ||
+	return traits->is_volatile || (traits->reads_foreign && dpp_may_write(planner)) ||
 		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile);
 }
 
@@ -263,9 +269,9 @@ reads_ahead(const DppNode *node)
 {
 	const Plan *plan = node->plan;
 
-	/* There are workers only if the client takes all rows. */
+	/* A worker reads on until it has a row to send.  There are none unless the client takes all. */
 	if (dpp_is_gather(plan))
-		return node->may_stop_early;
+		return node->may_stop_early || !is_read_to_end(node, true);
 	return IsA(plan, Agg) || IsA(plan, WindowAgg) || IsA(plan, SetOp) ||
 		   IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) || IsA(plan, MergeJoin);
 }
@@ -460,13 +466,14 @@ is_read_by_recheck(const DppPlanner *planner, const DppNode *reader)
 
 /*
  * A foreign scan that runs again replays its rows if they were few and its parameters are
- * the same.  Otherwise it asks its server again, and gets what the statement has written.
+ * the same.  Otherwise it asks its server again, and gets what was written meanwhile,
+ * by the statement or between two fetches from its cursor.
  */
 static bool
-may_see_own_writes(const DppPlanner *planner, const DppSite *site)
+may_see_own_writes(DppPlanner *planner, const DppSite *site)
 {
 	return site != NULL && site->has_foreign && site->top->is_rescanned &&
-		   (planner->stmt->commandType != CMD_SELECT || planner->stmt->hasModifyingCTE);
+		   (planner->may_rewind || dpp_may_write(planner));
 }
 
 /*

@@ -31,6 +31,8 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->may_differ |= more->may_differ;
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
+	traits->reads_foreign |= more->reads_foreign;
+	traits->checks_domain |= more->checks_domain;
 	traits->writes |= more->writes;
 	traits->remembers |= more->remembers;
 }
@@ -57,6 +59,12 @@ may_return_too_many(const SubPlan *subplan, const Plan *plan)
 	return !IsA(plan, Result) || plan->lefttree != NULL;
 }
 
+static bool
+is_write(const PlannedStmt *stmt)
+{
+	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE;
+}
+
 static void
 add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subplan)
 {
@@ -66,6 +74,9 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 		return;
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
+
+	/* A filter can remove the row that would have started it; see dpp_may_write(). */
+	traits->is_volatile |= node->traits->reads_foreign && is_write(planner->stmt);
 }
 
 /* Might the name at this place be followed by a dot?  Quotes or a comment could hide one. */
@@ -105,6 +116,7 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 							risk != DPP_RISK_NONE || dpp_record_fields(planner, expr) != NIL,
 						.may_be_slow = risk >= DPP_RISK_USER};
 
+	traits.checks_domain = risk >= DPP_RISK_USER && dpp_find_nodes(expr, T_CoerceToDomain) != NIL;
 	if (risk == DPP_RISK_NEVER)
 	{
 		traits.is_volatile = traits.may_differ = contain_volatile_functions(expr);
@@ -165,6 +177,17 @@ may_be_negative(Node *count)
 	return count != NULL && (!IsA(count, Const) || constant->constisnull ||
 							 (constant->consttype != INT8OID && constant->consttype != INT4OID) ||
 							 dpp_datum_integer(constant->constvalue, constant->constlen) < 0);
+}
+
+/* A frame's end overflows if its offset is near the largest bigint. */
+static bool
+may_be_bad_offset(Node *offset)
+{
+	Const *constant = (Const *) offset;
+
+	return may_be_negative(offset) ||
+		   (offset != NULL &&
+			dpp_datum_integer(constant->constvalue, constant->constlen) > PG_INT32_MAX);
 }
 
 /*
@@ -255,8 +278,8 @@ inspect_node(const DppNode *node, List **exprs)
 			*exprs = lappend(*exprs, list_make3(((WindowAgg *) plan)->startOffset,
 												((WindowAgg *) plan)->endOffset,
 												((WindowAgg *) plan)->runCondition));
-			if (may_be_negative(((WindowAgg *) plan)->startOffset) ||
-				may_be_negative(((WindowAgg *) plan)->endOffset) ||
+			if (may_be_bad_offset(((WindowAgg *) plan)->startOffset) ||
+				may_be_bad_offset(((WindowAgg *) plan)->endOffset) ||
 				operators_may_fail(((WindowAgg *) plan)->ordNumCols,
 								   ((WindowAgg *) plan)->ordOperators,
 								   ((WindowAgg *) plan)->ordCollations))
@@ -296,6 +319,20 @@ depends_on_order(const Plan *plan)
 		   (IsA(plan, Agg) && !dpp_ignores_input_order(plan));
 }
 
+/*
+ * A CTE that writes runs to its end whoever reads it.  But how far it has come decides
+ * whether another write meets a duplicate key, and what a foreign scan gets.
+ */
+static bool
+is_watched_write(const DppPlanner *planner, const DppNode *write)
+{
+	foreach_ptr(DppNode, other, IsA(write->plan, ModifyTable) ? planner->nodes : NIL)
+		if (other != write && (IsA(other->plan, ModifyTable) ||
+							   (IsA(other->plan, ForeignScan) && planner->stmt->hasModifyingCTE)))
+			return true;
+	return false;
+}
+
 /* The traits of a node without its children. */
 const DppTraits *
 dpp_own_traits(DppPlanner *planner, DppNode *node)
@@ -311,12 +348,13 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	*traits = dpp_expression_traits(planner, (Node *) exprs);
 	traits->may_fail |= may_fail;
 
-	/* Locking a row is an effect too.  A CTE that writes runs to its end whoever reads it. */
-	traits->is_volatile |= IsA(plan, LockRows);
+	/* Locking a row is an effect too. */
+	traits->is_volatile |= IsA(plan, LockRows) || is_watched_write(planner, node);
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_partial = plan->parallel_aware;
 	traits->reads_cte |= IsA(plan, CteScan);
+	traits->reads_foreign |= IsA(plan, ForeignScan);
 	traits->writes |= IsA(plan, ModifyTable);
 	return traits;
 }
@@ -413,4 +451,14 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 	traits->is_partial &= !dpp_is_gather(node->plan);
 	traits->remembers |= starts_by_last_run(planner, node);
 	return traits;
+}
+
+/*
+ * May the statement change rows while it runs?  Its own snapshot hides that, but a foreign
+ * scan gets all that was written before it asked its server, so it matters when it does.
+ */
+bool
+dpp_may_write(DppPlanner *planner)
+{
+	return is_write(planner->stmt) || dpp_traits(planner, linitial(planner->nodes))->is_volatile;
 }
