@@ -183,9 +183,27 @@ CREATE TEMP TABLE far_times_1 PARTITION OF far_times FOR VALUES FROM ('2025-01-0
 CREATE TEMP TABLE far_times_2 PARTITION OF far_times FOR VALUES FROM ('2025-03-09 03:05') TO ('2026-01-01');
 INSERT INTO far_times SELECT generate_series(timestamp '2025-03-09', '2025-03-10', '10 min');
 SELECT compare($$SELECT at FROM far_times WHERE at AT TIME ZONE 'AAA120BBB,M3.2.0,M11.1.0' = '2025-03-14 02:50+00'$$);
+SELECT compare(format($$SELECT at FROM far_times WHERE at AT TIME ZONE %L = '2025-03-14 02:50+00'$$, rpad('AAA120BBB,M3.2.0,M11.1.0/', 300, '0')));
 SET timezone = 'AAA120BBB,M3.2.0,M11.1.0';
 SELECT compare($$SELECT at FROM far_times WHERE at::timestamptz = '2025-03-14 02:50+00'$$);
 SET timezone = 'UTC';
+
+-- On 18, date_trunc() follows the session's zone for an abbreviation of it.
+CREATE TEMP TABLE nights (at timestamptz) PARTITION BY RANGE (at);
+CREATE TEMP TABLE nights_1 PARTITION OF nights FOR VALUES FROM ('2010-01-01 00:00+00') TO ('2010-11-07 03:00+00');
+CREATE TEMP TABLE nights_2 PARTITION OF nights DEFAULT;
+INSERT INTO nights VALUES ('2010-11-07 02:30:30+00');
+SET timezone = 'America/St_Johns';
+SELECT compare($$SELECT at FROM nights WHERE date_trunc('day', at, 'NST') = date_trunc('day', timestamptz '2010-11-07 02:30:30+00', 'NST')$$);
+SET timezone = 'UTC';
+
+-- A branch's value that follows a setting is not frozen into a cached plan.
+INSERT INTO nights VALUES (NULL);
+PREPARE printed AS SELECT count(*) FROM nights WHERE (CASE WHEN at IS NULL THEN '\x41'::bytea ELSE '\x42' END)::text = 'A' OR at < '2010-01-01';
+EXECUTE printed;
+SET bytea_output = escape;
+EXECUTE printed;
+RESET bytea_output;
 
 -- The epoch of a time is rounded from this microsecond on.
 CREATE TEMP TABLE far_times_3 PARTITION OF far_times FOR VALUES FROM ('2026-01-01') TO ('294247-01-10 04:00:54.775808');

@@ -73,6 +73,7 @@ extern bool dpp_is_parallel_safe(Node *expr);
 extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
 /* session.c */
+extern bool dpp_is_zone_name(const char *name);
 extern bool dpp_depends_on_session(Expr *expr);
 
 /* try.c */

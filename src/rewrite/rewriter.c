@@ -101,14 +101,18 @@ evaluate_constant(void *arg)
 								   exprCollation(*node));
 }
 
-/* Replaces a value by a constant if it is one, calls no user's code, and does not fail. */
+/*
+ * Replaces a value by a constant if it is one and does not fail.  The server would compute it
+ * for each row, so it must not follow a setting, as to_tsvector() and other unlisted functions may.
+ */
 static Node *
 fold_constants(Node *node)
 {
 	DppRisk risk = dpp_expression_risk(node);
 
-	if (risk <= DPP_RISK_BUILTIN && dpp_find_nodes(node, T_Param) == NIL &&
-		dpp_find_nodes(node, T_Var) == NIL && !contain_mutable_functions(node))
+	if (risk <= DPP_RISK_CAUGHT && dpp_find_nodes(node, T_Param) == NIL &&
+		!dpp_depends_on_session((Expr *) node) && dpp_find_nodes(node, T_Var) == NIL &&
+		!contain_mutable_functions(node))
 		dpp_try(risk, evaluate_constant, (void *) &node);
 	return node;
 }

@@ -32,15 +32,19 @@ static const struct
 	{F_QUOTE_IDENT, ALWAYS},
 };
 
-/* Any name but these could be an abbreviation. */
+/* Is it sure to name a zone?  Any other name could be an abbreviation. */
+bool
+dpp_is_zone_name(const char *name)
+{
+	return strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0 ||
+		   pg_strcasecmp(name, "GMT") == 0;
+}
+
 static bool
 is_fixed_zone(const Const *zone)
 {
-	const char *name =
-		IsA(zone, Const) && !zone->constisnull ? TextDatumGetCString(zone->constvalue) : "";
-
-	return strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0 ||
-		   pg_strcasecmp(name, "GMT") == 0;
+	return IsA(zone, Const) && !zone->constisnull &&
+		   dpp_is_zone_name(TextDatumGetCString(zone->constvalue));
 }
 
 /* Does no setting change how the type prints? */

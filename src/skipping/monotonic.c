@@ -160,6 +160,13 @@ field(const DppTerm *step)
 	return unordered;
 }
 
+/* For an abbreviation date_trunc() may follow its whole zone, whose changes AT TIME ZONE does not show. */
+static DppShape
+truncation_in_zone(const DppTerm *step)
+{
+	return dpp_is_zone_name(TextDatumGetCString(step->args[2]->datum)) ? upwards : unordered;
+}
+
 /* Skips punctuation and quoted text, which print the same for every time. */
 static const char *
 after_separators(const char *format)
@@ -269,7 +276,7 @@ static const DppMonotonic monotonic_functions[] = {
 	/* buckets, fields and formats */
 	{F_DATE_TRUNC_TEXT_TIMESTAMP, 1, NO_CLOCK},
 	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ, 1, SESSION_CLOCK},
-	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1, 2},
+	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 1, 2, truncation_in_zone},
 	{F_DATE_BIN_INTERVAL_TIMESTAMP_TIMESTAMP, 1, NO_CLOCK},
 	{F_DATE_BIN_INTERVAL_TIMESTAMPTZ_TIMESTAMPTZ, 1, NO_CLOCK},
 	{F_EXTRACT_TEXT_DATE, 1, NO_CLOCK, field},
@@ -302,7 +309,8 @@ has_made_up_rules(const char *name)
 	pg_tz *zone = strpbrk(name, "0123456789") != NULL ? pg_tzset(name) : NULL;
 	long offset;
 
-	return zone != NULL && !pg_get_timezone_offset(zone, &offset);
+	/* The server cuts a name that is too long, and uses the rest. */
+	return strlen(name) > TZ_STRLEN_MAX || (zone != NULL && !pg_get_timezone_offset(zone, &offset));
 }
 
 /* The name of the zone that a step may read, or NULL. */
