@@ -245,7 +245,18 @@ SELECT * FROM totals WHERE dpp.optional(id = 1);
 SELECT guess, (SELECT sum((n -> 'Actual Rows')::numeric)::int
                FROM having_key(plan_of('SELECT * FROM asked LEFT JOIN totals t ON t.id = asked.id AND words = ' || guess), 'Group Key') n)
 FROM unnest('{77, 78}'::int[]) guess;
-DROP VIEW latest, totals;
+
+-- Nor does a hint pick rows by a masked column, however the view is reached.
+CREATE VIEW masked WITH (security_barrier) AS SELECT CASE WHEN words < 0 THEN id END AS id, words FROM drafts;
+CREATE FUNCTION pg_temp.inlined() RETURNS SETOF masked LANGUAGE sql STABLE AS 'TABLE masked';
+SELECT count(*) FROM pg_temp.inlined() WHERE dpp.optional(id = 1);
+UPDATE masked SET words = words WHERE dpp.optional(id = 1) RETURNING words;
+
+-- The size of a filter inside a view is not shown.
+CREATE VIEW joined WITH (security_barrier) AS SELECT words FROM drafts JOIN asked USING (id);
+SELECT fact(plan, 'partitions'), (SELECT max((c -> 'Filter Size')::int) FROM having_key(plan, 'Filter Size') c) FROM plan_of('TABLE joined') plan;
+DROP FUNCTION pg_temp.inlined;
+DROP VIEW latest, totals, masked, joined;
 DROP TABLE limits, drafts, asked;
 
 DROP VIEW my_passes, managers_passes;

@@ -63,3 +63,9 @@ SELECT count(*) FROM sales WHERE dpp.optional(nullif(shop, 0) > 0) IS NULL;
 -- So it is everywhere with pg_dpp off.
 SET pg_dpp.enabled = off;
 SELECT count(*) FROM sales WHERE dpp.optional(shop = 0);
+RESET pg_dpp.enabled;
+
+-- A true hint that the server moves below a grouping leaves no group with half of its rows.
+CREATE TEMP TABLE tallies AS SELECT n % 1000 AS kind FROM generate_series(0, 49999) n;
+ANALYZE tallies;
+SELECT count(*) FROM (SELECT kind FROM tallies GROUP BY kind HAVING count(*) < 50 AND dpp.optional(kind >= 10)) t;

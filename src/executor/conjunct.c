@@ -37,6 +37,7 @@ static const DppField sieve_fields[] = {
 	DPP_FIELD(DppSieveSpec, first_param, DPP_INT),
 	DPP_FIELD(DppSieveSpec, consumers, DPP_INT),
 	DPP_FIELD(DppSieveSpec, may_end_soon, DPP_BOOL),
+	DPP_FIELD(DppSieveSpec, hides_filters, DPP_BOOL),
 	DPP_FIELD(DppSieveSpec, conjuncts, DPP_SPECS, &conjunct_spec),
 	DPP_FIELD(DppSieveSpec, links, DPP_NODE),
 	DPP_FIELD(DppSieveSpec, remote_columns, DPP_SPECS, &remote_spec),

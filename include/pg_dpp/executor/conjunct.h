@@ -48,6 +48,7 @@ typedef struct DppSieveSpec
 	List *conjuncts;
 	List *links;		  /* see DppHierarchy */
 	List *remote_columns; /* DppRemoteSpecs */
+	bool hides_filters;	  /* as their size could tell of the keys inside a security-barrier view */
 } DppSieveSpec;
 
 extern const DppSpecType dpp_sieve_spec;

@@ -66,6 +66,7 @@ make_sieve(DppPlanner *planner, DppSite *site, bool *needs_scans)
 	*spec = (DppSieveSpec){.root = site->root,
 						   .first_param = planner->first_param,
 						   .may_end_soon = dpp_site_may_end_soon(site),
+						   .hides_filters = dpp_has_barrier(planner->scanned),
 						   .conjuncts = site->conjuncts,
 						   .links = site->links,
 						   .remote_columns = dpp_send_to_remotes(planner, site)};

@@ -161,6 +161,17 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
 }
 
+/* Does the statement read or write through a security-barrier view? */
+bool
+dpp_has_barrier(List *scanned)
+{
+	foreach_ptr(Scanned, note, scanned)
+		if (note->eref == NULL || note->union_view != NULL || note->is_written_through_barrier ||
+			note->may_be_left_by_barrier)
+			return true;
+	return false;
+}
+
 /* The views whose query is the given one, or has it as a subquery. */
 static List *
 enclosing_views(List *scanned, const PlannerInfo *root)

@@ -25,6 +25,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "pg_dpp/planner/groups.h"
+#include "pg_dpp/planner/hidden.h"
 #include "pg_dpp/planner/hints.h"
 
 PG_FUNCTION_INFO_V1(dpp_optional);
@@ -75,55 +77,24 @@ is_call_of(Node *node, const char *support_name)
 		   strcmp(get_namespace_name(get_func_namespace(support)), "dpp") == 0;
 }
 
-/* What a query holds that matters for its hints. */
-typedef struct Search
+/* Marks the calls among the top-level conjuncts of a qual.  Returns whether there are any. */
+static bool
+mark_conjuncts(Node *qual)
 {
-	List *calls;
-	bool has_barrier;
-} Search;
+	bool found = false;
 
-/* Finds the calls among the top-level conjuncts of a qual. */
-static void
-search_conjuncts(Search *search, Node *qual)
-{
+	if (qual == NULL)
+		return false;
 	if (is_andclause(qual))
 	{
 		foreach_ptr(Node, arg, ((BoolExpr *) qual)->args)
-			search_conjuncts(search, arg);
+			found |= mark_conjuncts(arg);
+		return found;
 	}
-	else if (qual != NULL && is_call_of(qual, "optional_support") &&
-			 !contain_volatile_functions(qual))
-		search->calls = lappend(search->calls, qual);
-}
-
-/* Stops at a call of set_config(). */
-static bool
-search_walker(Node *node, void *arg)
-{
-	Search *search = arg;
-
-	if (node == NULL)
+	if (!is_call_of(qual, "optional_support") || contain_volatile_functions(qual))
 		return false;
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
-		return true;
-	if (IsA(node, Query))
-	{
-		foreach_node(RangeTblEntry, rte, ((Query *) node)->rtable)
-			search->has_barrier |= rte->security_barrier;
-		search_conjuncts(search, ((Query *) node)->havingQual);
-		return query_tree_walker((Query *) node, search_walker, arg, QTW_IGNORE_JOINALIASES);
-	}
-	if (IsA(node, FromExpr))
-		search_conjuncts(search, ((FromExpr *) node)->quals);
-	else if (IsA(node, JoinExpr) && ((JoinExpr *) node)->jointype != JOIN_FULL)
-		search_conjuncts(search, ((JoinExpr *) node)->quals);
-	return expression_tree_walker(node, search_walker, arg);
-}
 
-/* Makes a call one of the marker, which the planner does not reduce.  False if there is none. */
-static bool
-mark_call(FuncExpr *call)
-{
+	FuncExpr *call = (FuncExpr *) qual;
 	Oid argument_type = BOOLOID;
 	Oid marker =
 		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("optional_conjunct"),
@@ -135,25 +106,37 @@ mark_call(FuncExpr *call)
 	return OidIsValid(marker);
 }
 
+/* Stops at a call of set_config(). */
+static bool
+mark_walker(Node *node, void *arg)
+{
+	bool *found = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
+		return true;
+	if (IsA(node, Query))
+	{
+		*found |= mark_conjuncts(((Query *) node)->havingQual);
+		return query_tree_walker((Query *) node, mark_walker, arg, QTW_IGNORE_JOINALIASES);
+	}
+	if (IsA(node, FromExpr))
+		*found |= mark_conjuncts(((FromExpr *) node)->quals);
+	else if (IsA(node, JoinExpr) && ((JoinExpr *) node)->jointype != JOIN_FULL)
+		*found |= mark_conjuncts(((JoinExpr *) node)->quals);
+	return expression_tree_walker(node, mark_walker, arg);
+}
+
 /*
  * Marks the hints in a query that is yet to be planned.  Returns false if the
  * query calls set_config().  A stable function may then change its result within
  * the statement, so that no filter is safe.
- *
- * The server may push a hint into a security-barrier view.  There a false one could
- * remove the newest version of a row, and "DISTINCT ON (id)" would show an older one.
- * So beside such a view, hints stay ordinary conditions.
  */
 bool
 dpp_mark_hints(Query *query, bool *has_hints)
 {
-	Search search = {0};
-
-	if (search_walker((Node *) query, &search))
-		return false;
-	foreach_node(FuncExpr, call, search.has_barrier ? NIL : search.calls)
-		*has_hints |= mark_call(call);
-	return true;
+	return !mark_walker((Node *) query, has_hints);
 }
 
 /* The predicate in a hint may serve as an index condition, though it counts in no row estimate. */
@@ -207,12 +190,33 @@ without_hints(List *quals)
 	return kept;
 }
 
-/* Takes the hints out of the quals of the finished plan. */
+/* Might a node above make something of several of this one's rows? */
+static bool
+is_below_grouping(const DppNode *node)
+{
+	DppGrouping grouping;
+
+	for (node = node->parent; node != NULL; node = node->parent)
+		if (dpp_grouping(node->plan, &grouping) ? grouping.count > 0 : IsA(node->plan, Agg))
+			return true;
+	return false;
+}
+
+/*
+ * Takes the hints out of the quals of the finished plan.
+ *
+ * The server moves a condition on a grouping column below the grouping, as it then removes
+ * whole groups.  A hint that removed only some rows would leave half a group, which
+ * "HAVING count(*) < 50" lets through.  So there it stays.  All stay beside a security-barrier
+ * view, from which a false one could otherwise pick rows by a column that the view masks.
+ */
 void
 dpp_remove_hints(DppPlanner *planner)
 {
-	foreach_ptr(DppNode, node, planner->nodes)
+	foreach_ptr(DppNode, node, dpp_has_barrier(planner->scanned) ? NIL : planner->nodes)
 	{
+		if (is_below_grouping(node))
+			continue;
 		node->plan->qual = without_hints(node->plan->qual);
 		if (dpp_is_join(node->plan))
 			((Join *) node->plan)->joinqual = without_hints(((Join *) node->plan)->joinqual);
