@@ -69,11 +69,8 @@ typedef struct DppPruneState
 	struct DppClaims *claims;
 	shm_toc *toc;		 /* in a worker: where a child that has waited finds its shared memory */
 	List *async_appends; /* each begins with a DppChild */
-	int first_tied;		 /* the position from which no local child runs in one of those */
-
-	/* For a cursor: the Append of all shards, and when it was made; see async.c. */
-	DppChild *all_shards;
-	SubTransactionId declared_in;
+	bool async_goes_last;
+	DppChild *whole; /* the planner's own Append, if that runs; see async.c */
 } DppPruneState;
 
 /* children.c */
@@ -109,7 +106,8 @@ extern bool dpp_claims_take(DppPruneState *state, const DppChild *child);
 extern void dpp_claims_finish(DppPruneState *state, const DppChild *child);
 
 /* async.c */
-extern void dpp_async_begin(DppPruneState *state, bool is_cursor);
+extern DppChild *dpp_async_keep_whole(DppPruneState *state);
+extern void dpp_async_begin(DppPruneState *state);
 extern bool dpp_async_takes(const DppPruneState *state, const DppChild *child);
 extern DppChild *dpp_async_next(DppPruneState *state);
 extern void dpp_async_settle(AppendState *append);

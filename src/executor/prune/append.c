@@ -63,7 +63,7 @@ next_position(DppPruneState *state)
 static DppChild *
 choose_child(DppPruneState *state)
 {
-	DppChild *append = dpp_async_next(state);
+	DppChild *append = state->async_goes_last ? NULL : dpp_async_next(state);
 
 	if (append != NULL)
 		return append;
@@ -72,6 +72,8 @@ choose_child(DppPruneState *state)
 		DppChild *child = &state->children[position];
 
 		CHECK_FOR_INTERRUPTS();
+		if (state->async_goes_last && dpp_async_takes(state, child))
+			continue;
 		if (dpp_child_is_admitted(child) &&
 			(state->claims == NULL || dpp_claims_take(state, child)))
 			return child;
@@ -80,7 +82,7 @@ choose_child(DppPruneState *state)
 		if (state->claims != NULL && state->ranked != NULL)
 			dpp_claims_finish(state, child);
 	}
-	return NULL;
+	return state->async_goes_last ? dpp_async_next(state) : NULL;
 }
 
 /* Leaves the current child, which has no more rows, for the next.  Returns false at the end. */

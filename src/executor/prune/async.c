@@ -18,13 +18,11 @@
  * A rescan that needs other shards gets another Append.  They are kept for later
  * runs, since the executor cannot free a node before the query ends.
  *
- * A shard that is connected to under a savepoint loses its remote cursor if that is rolled
- * back.  So a cursor makes the Append of all shards at once, as the server does, and runs
- * that if it is fetched from in another subtransaction.
+ * A cursor cannot make its Append late.  A shard that is connected to under a savepoint loses
+ * its remote cursor if that is rolled back, and rights or constraints may have changed by then.
+ * So there the planner's own Append runs, with all of its children.
  */
 #include "postgres.h"
-
-#include "access/xact.h"
 
 #include "pg_dpp/executor/children.h"
 
@@ -48,8 +46,7 @@ has_async_children(const DppPruneState *state)
 bool
 dpp_async_takes(const DppPruneState *state, const DppChild *child)
 {
-	return has_async_children(state) &&
-		   (child->plan->async_capable || child->position < state->first_tied);
+	return has_async_children(state) && (child->plan->async_capable || !state->async_goes_last);
 }
 
 /* The Append of exactly these children, or NULL if none has been made. */
@@ -86,31 +83,39 @@ make_append(DppPruneState *state, Bitmapset *positions)
 	return &append->child;
 }
 
+/* In a cursor: makes the planner's own Append the only child, if it has asynchronous ones. */
+DppChild *
+dpp_async_keep_whole(DppPruneState *state)
+{
+	if (!has_async_children(state))
+		return NULL;
+	state->whole = palloc(sizeof(DppChild));
+	*state->whole = (DppChild){.plan = state->replaced, .position = -1, .sieve = -1};
+	state->async_appends = list_make1(state->whole);
+	dpp_child_init(state, state->whole);
+	return state->whole;
+}
+
 /*
- * Call this before any child is initialized.  The Append runs first, so it takes no
- * local child that the server would run after one that cannot be in it.
+ * Call this before any child is initialized.  The server reads its first synchronous child
+ * before it takes a shard's rows.  So if some child cannot be in our Append, that goes last.
  */
 void
-dpp_async_begin(DppPruneState *state, bool is_cursor)
+dpp_async_begin(DppPruneState *state)
 {
+	DppChild *end = state->children + state->nchildren;
 	Bitmapset *positions = NULL;
 
 	if (!has_async_children(state))
 		return;
-	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
-	{
-		if (child->position == state->first_tied &&
-			(child->plan->async_capable ||
-			 list_nth_int(state->spec.child_waits, child->number) == DPP_WAITS))
-			state->first_tied++;
+	for (DppChild *child = state->children; child < end; child++)
+		state->async_goes_last |= !child->plan->async_capable &&
+								  list_nth_int(state->spec.child_waits, child->number) != DPP_WAITS;
+	for (DppChild *child = state->children; child < end; child++)
 		if (dpp_async_takes(state, child))
 			positions = bms_add_member(positions, child->position);
-	}
-	if (positions == NULL || !(is_cursor || (state->eflags & EXEC_FLAG_EXPLAIN_ONLY)))
-		return;
-	state->all_shards = make_append(state, positions);
-	state->declared_in = GetCurrentSubTransactionId();
-	dpp_child_init(state, state->all_shards);
+	if (positions != NULL && (state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		dpp_child_init(state, make_append(state, positions));
 }
 
 /* Takes the wanted children that belong in an Append out of the run, and returns it, or NULL. */
@@ -122,6 +127,8 @@ dpp_async_next(DppPruneState *state)
 
 	if (!has_async_children(state))
 		return NULL;
+	if (state->whole != NULL)
+		return state->whole->last_run != state->run ? state->whole : NULL;
 	for (int i = -1; (i = bms_next_member(selection->wanted, i)) >= 0;)
 		if (dpp_async_takes(state, &state->children[i]) &&
 			dpp_child_is_admitted(&state->children[i]))
@@ -131,9 +138,6 @@ dpp_async_next(DppPruneState *state)
 
 	DppChild *append = find_append(state, positions);
 
-	if (state->all_shards != NULL && (state->declared_in != GetCurrentSubTransactionId() ||
-									  list_length(state->async_appends) >= MAX_APPENDS))
-		append = state->all_shards;
 	if (append == NULL && list_length(state->async_appends) >= MAX_APPENDS)
 	{
 		int first = bms_next_member(positions, -1);

@@ -143,6 +143,16 @@ init_first_children(DppPruneState *state)
 				represented = bms_add_member(represented, child->sieve);
 		}
 	}
+
+	/* An asynchronous one is initialized only for that, and as for EXPLAIN, so it connects to nothing. */
+	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
+	{
+		if (child->sieve < 0 || bms_is_member(child->sieve, represented))
+			continue;
+		ExecEndNode(ExecInitNode(child->plan, state->node.css.ss.ps.state,
+								 state->eflags | EXEC_FLAG_EXPLAIN_ONLY));
+		represented = bms_add_member(represented, child->sieve);
+	}
 }
 
 /*
@@ -198,11 +208,18 @@ dpp_children_begin(DppPruneState *state)
 {
 	EState *estate = state->node.css.ss.ps.state;
 	List *plans = child_plans(state->replaced);
-	Bitmapset *left = prune_at_start(state, list_length(plans));
 	bool is_cursor = dpp_is_cursors_query(estate);
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));
 	state->user = GetUserId();
+	if (is_cursor && dpp_async_keep_whole(state) != NULL)
+	{
+		confirm_once(state, state->whole, false);
+		return;
+	}
+
+	Bitmapset *left = prune_at_start(state, list_length(plans));
+
 	state->children = palloc(sizeof(DppChild) * bms_num_members(left));
 	state->pieces = palloc(sizeof(DppPiece) * bms_num_members(left));
 	for (int number = -1; (number = bms_next_member(left, number)) >= 0; state->nchildren++)
@@ -217,12 +234,10 @@ dpp_children_begin(DppPruneState *state)
 			state->pieces[child->position] =
 				describe_piece(estate, child->plan, list_nth_oid(state->spec.child_parent, number));
 	}
-	dpp_async_begin(state, is_cursor);
+	dpp_async_begin(state);
 	init_first_children(state);
 
 	/* A cursor's shards cannot be asked later, when a savepoint may have begun; see async.c. */
-	if (is_cursor && state->all_shards != NULL)
-		confirm_once(state, state->all_shards, false);
 	for (int i = 0; is_cursor && i < state->nchildren; i++)
 		if (state->children[i].state != NULL)
 			confirm_once(state, &state->children[i], false);
