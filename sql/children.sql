@@ -248,5 +248,18 @@ SELECT compare(string_agg(format('(SELECT id FROM bulky WHERE id IN (SELECT gene
        = format('same rows (%s)', :scans)
 FROM generate_series(1, :scans) n;
 
+-- Nor does it keep the pages of a BRIN index that only pg_dpp reads.
+DO $$ BEGIN
+    FOR n IN 1 .. 30 LOOP
+        EXECUTE format('CREATE TEMP TABLE bulky_%s (LIKE bulky INCLUDING STORAGE); INSERT INTO bulky_%1$s SELECT * FROM bulky LIMIT 1200;
+                        CREATE INDEX ON bulky_%1$s USING brin (id) WITH (pages_per_range = 1); ANALYZE bulky_%1$s', n);
+    END LOOP;
+END $$;
+SELECT format('SELECT count(*) FROM (%s) u',
+              string_agg(format('(SELECT id FROM bulky_%s WHERE id IN (SELECT generate_series(500, 501)) LIMIT 1)', n), ' UNION ALL '))
+       AS left_early
+FROM generate_series(1, 30) n \gset
+:left_early;
+
 DROP TABLE pairs, nothing;
 DROP FUNCTION zero, run_once;

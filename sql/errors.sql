@@ -135,6 +135,11 @@ WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day + pg_temp.noisy() =
 SELECT count(*) FROM sales
 WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE extract(month FROM day) = pg_temp.noisy() END;
 
+-- Nor under SERIALIZABLE, where the predicate locks on what it reads would stay.
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT count(*) FROM sales WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = date '2024-01-01' + pg_temp.noisy() END;
+COMMIT;
+
 -- Nor is one that assigns a transaction ID, though it is built in and stable.
 BEGIN;
 SELECT count(*) FROM sales

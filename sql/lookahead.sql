@@ -274,6 +274,10 @@ CREATE INDEX ON alarms (rung);
 ANALYZE alarms;
 SET timezone = 'America/New_York';
 SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung <= timestamptz '2025-03-09 03:10-04'$$);
+ALTER TABLE alarms ALTER rung TYPE timestamptz;
+SET random_page_cost = 100;
+SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung = timestamp '2025-03-09 02:30' AND rung >= timestamp '2025-03-09 03:10'$$);
+RESET random_page_cost;
 RESET timezone;
 
 -- A guess that leaves no partition does not take the errors of the other tables out of the plan.
@@ -281,6 +285,10 @@ CREATE MATERIALIZED VIEW unfilled AS SELECT 1 AS n WITH NO DATA;
 SELECT id FROM visits JOIN alarms USING (at), unfilled WHERE rung < '2000-01-01';
 SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung < '2000-01-01'$$);
 SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at), (SELECT DISTINCT month FROM calendar) m WHERE rung < '2000-01-01'$$);
+SET enable_partitionwise_join = on;
+SELECT ahead($$SELECT a.id FROM visits a JOIN visits b USING (at), (SELECT DISTINCT month FROM calendar) m
+               WHERE a.at::date = '2024-01-02' AND b.at >= '2024-02-01'$$);
+RESET enable_partitionwise_join;
 
 -- A subquery in the outputs can lose its outer column, and a Gather would run it though there is no row.
 BEGIN;
@@ -291,6 +299,8 @@ SET LOCAL min_parallel_table_scan_size = 0;
 SET LOCAL enable_parallel_append = off;
 ALTER TABLE visits_50 SET (parallel_workers = 0);
 SELECT ahead($$SELECT (SELECT shop FROM shops WHERE region = p.region) FROM (SELECT 1 AS region) p, visits
+               WHERE at::date = '2024-01-02' AND site = 99$$);
+SELECT ahead($$SELECT ARRAY(SELECT '{}'::int[] FROM shops WHERE region = p.region LIMIT 1) FROM (SELECT 1 AS region) p, visits
                WHERE at::date = '2024-01-02' AND site = 99$$);
 ROLLBACK;
 DROP MATERIALIZED VIEW unfilled;
@@ -409,6 +419,20 @@ SELECT count(*) FROM having_key(plan_of('EXECUTE latest'), 'While Planning');
 SELECT ahead($$SELECT id FROM visits ORDER BY at DESC LIMIT 3$$);
 SELECT ahead($$SELECT id FROM visits WHERE at::date = '2024-01-02'$$);
 COMMIT;
+
+-- There, and in a table that is written to, the server still prunes what a cached plan no longer needs.
+SET app.now = '2024-02-25';
+PREPARE since_now AS SELECT count(*) FROM visits WHERE at >= current_setting('app.now')::timestamp;
+PREPARE touch AS UPDATE visits SET site = site WHERE at >= current_setting('app.now')::timestamp;
+EXECUTE since_now;
+EXECUTE touch;
+SET app.now = '2024-02-29';
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+EXECUTE since_now;
+SELECT count(*) FROM pg_locks WHERE mode = 'SIReadLock' AND relation::regclass::text LIKE 'visits\_%';
+COMMIT;
+SELECT count(*) FROM scans(plan_of('EXECUTE touch', 'COSTS OFF')) n WHERE n ->> 'Node Type' LIKE '%Scan';
+SET app.now = '2024-02-28';
 
 -- A cursor keeps all partitions, as WHERE CURRENT OF needs them.
 BEGIN;

@@ -176,6 +176,11 @@ SELECT pg_temp.read_under('bytea_output', 'escape', 'int4send(n)::text');
 SELECT pg_temp.read_under('extra_float_digits', '0', '(n / 3::float8)::text');
 SELECT pg_temp.read_under('quote_all_identifiers', 'on', $$quote_ident('k' || n::text)$$);
 SELECT pg_temp.read_under('quote_all_identifiers', 'on', $$'k' || n::text$$);
+SELECT pg_temp.read_under('timezone', 'Asia/Tokyo', $$age(to_timestamp(n * 864000.0), '1970-02-28 22:00+00')$$);
+SELECT pg_temp.read_under('timezone', 'UTC+3', $$to_timestamp(n) AT TIME ZONE 'UTC'$$) LIKE 'same rows (3)%';
+SELECT pg_temp.read_under('timezone', 'Asia/Tokyo', $$to_timestamp(n) AT TIME ZONE 'UTC'$$);
+SELECT pg_temp.read_under('timezone_abbreviations', 'India', $$n + extract(epoch FROM timestamp '2025-01-01' AT TIME ZONE 'IST' - '2025-01-01 00:00+00')$$);
+SELECT pg_temp.read_under('timezone_abbreviations', 'India', $$jsonb_path_query_first(n::text::jsonb, '$')$$);
 
 -- A zone in the POSIX form can be days from UTC when its clocks change.
 CREATE TEMP TABLE far_times (at timestamp) PARTITION BY RANGE (at);

@@ -228,6 +228,58 @@ SELECT compare($$SELECT id FROM wide_sales s JOIN shops h ON h.shop = s.shop JOI
 SELECT compare($$SELECT id FROM sales JOIN (SELECT day, count(*) OVER (ROWS BETWEEN 9223372036854775807 FOLLOWING AND UNBOUNDED FOLLOWING) AS n
                                            FROM calendar WHERE holiday) c USING (day) WHERE amount % 7 > 7 AND n >= 0$$, '');
 
+-- So does first_value() with EXCLUDE TIES.
+SELECT compare($$SELECT first FROM sales JOIN (SELECT shop, first_value(shop) OVER (ORDER BY region ROWS BETWEEN 2 FOLLOWING AND 3 FOLLOWING EXCLUDE TIES) AS first
+                                              FROM shops) s USING (shop) WHERE amount % 7 > 7$$, '');
+
+-- A row that only a filter lets through EXCEPT would start the next one's right side.  Before 18 that always runs.
+CREATE TEMP TABLE nought AS SELECT 0 AS n;
+SELECT CASE WHEN current_setting('server_version_num')::int >= 180000 THEN 'shop / n' ELSE 'shop' END AS divided \gset
+SELECT compare(format('WITH c AS MATERIALIZED ((VALUES (1), (2) EXCEPT SELECT id FROM sales) EXCEPT SELECT %s FROM shops, nought)
+                       SELECT * FROM c WHERE column1 = 7', :'divided'), '');
+
+-- A CTE that writes is started by the first row that needs it, and a volatile function can tell.
+CREATE TEMP TABLE diary (n int);
+CREATE FUNCTION pg_temp.entries() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM diary; END';
+WITH written AS (INSERT INTO diary VALUES (1) RETURNING n)
+SELECT DISTINCT pg_temp.entries() FROM sales JOIN calendar USING (day) WHERE month = 3 AND (id > 0 OR id IN (SELECT n FROM written));
+
+-- A hash table of several batches is built in each run, and once it is empty the probe side is not read again.
+CREATE TEMP TABLE emptied AS SELECT generate_series(1, 20000) AS k;
+CREATE TEMP TABLE probed AS SELECT n % 20000 AS k, 1 + n % 2 AS turn, 1 - n % 2 AS parts FROM generate_series(1, 100000) n;
+CREATE TEMP TABLE turns AS SELECT 1 + n / 2000 AS turn, n FROM generate_series(1, 2000) n;
+CREATE TEMP TABLE last_turn AS SELECT 2000 AS n;
+ANALYZE emptied, probed, turns, last_turn;
+DELETE FROM emptied;
+BEGIN;
+SET LOCAL work_mem = '64kB';
+SET LOCAL enable_nestloop = on;
+SET LOCAL enable_memoize = off;
+SET LOCAL join_collapse_limit = 1;
+SELECT compare($$SELECT n, c FROM turns t CROSS JOIN LATERAL (SELECT count(*) AS c FROM probed p JOIN emptied USING (k)
+                 WHERE CASE WHEN p.turn = t.turn THEN 1 / parts > 0 END) s JOIN last_turn USING (n)$$, '');
+COMMIT;
+
+-- The predicate of one partition's index is no condition of the others.
+CREATE TEMP TABLE spares (part int, k int, j int, h int) PARTITION BY LIST (part);
+CREATE TEMP TABLE spares_1 PARTITION OF spares FOR VALUES IN (1);
+CREATE TEMP TABLE spares_2 PARTITION OF spares FOR VALUES IN (2);
+INSERT INTO spares SELECT 1, n, n, n % 1000 FROM generate_series(1, 20000) n;
+INSERT INTO spares VALUES (2, 7, NULL, 5);
+CREATE INDEX ON spares_1 (h) WHERE j IS NOT NULL;
+CREATE TEMP TABLE stocked AS SELECT n AS k, 1 AS parts FROM generate_series(1, 50000) n;
+CREATE TEMP TABLE bins AS SELECT generate_series(1, 10) AS j;
+ANALYZE spares, stocked, bins;
+BEGIN;
+SET LOCAL enable_nestloop = on;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_indexscan = off;
+SET LOCAL join_collapse_limit = 1;
+SET LOCAL pg_dpp.disabled_techniques = 'lookahead, page_tests';
+SELECT compare($$SELECT count(*) FROM (spares s LEFT JOIN stocked t ON t.k = s.k) JOIN bins b ON b.j = s.j + s.part * 0
+                 WHERE s.h = 5 AND 1 / coalesce(t.parts, 0) > 0$$, '');
+COMMIT;
+
 -- Workers that a node above the Gather leaves stop at their next row, and not at a filter's next.
 CREATE TABLE chores AS SELECT CASE WHEN n < 2000 OR n = 200000 THEN 1 ELSE n END AS k, (n < 200000)::int AS parts FROM generate_series(1, 200000) n;
 CREATE TEMP TABLE one_chore AS SELECT 1 AS k;

@@ -163,3 +163,12 @@ SELECT compare($$SELECT count(*) FROM sales WHERE day >= current_setting('regres
 SELECT sum((c -> 'Partitions Skipped')::int) AS skipped
 FROM having_key(plan_of($$SELECT count(*) FROM sales WHERE day >= current_setting('regress.since')::date$$), 'Partitions Skipped') c;
 SELECT compare($$SELECT max(day) FROM sales WHERE shop = 4$$, 'scanned');
+
+-- An equality that only hashes says nothing of a period.
+BEGIN;
+CREATE FUNCTION low_bits_equal(int, int) RETURNS boolean IMMUTABLE STRICT LANGUAGE internal AS 'int2eq';
+CREATE FUNCTION low_bits_hash(int) RETURNS int IMMUTABLE STRICT LANGUAGE internal AS 'hashint2';
+CREATE OPERATOR |=| (LEFTARG = int, RIGHTARG = int, FUNCTION = low_bits_equal, HASHES, COMMUTATOR = |=|);
+CREATE OPERATOR CLASS low_bits FOR TYPE int USING hash AS OPERATOR 1 |=|, FUNCTION 1 low_bits_hash(int);
+SELECT compare($$SELECT * FROM (SELECT id, lead(amount) OVER (ORDER BY id) FROM sales) s WHERE id |=| 65540$$, '');
+ROLLBACK;

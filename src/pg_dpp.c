@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/executor/collect.h"
 #include "pg_dpp/executor/current_of.h"
 #include "pg_dpp/executor/gate.h"
@@ -34,6 +35,7 @@ _PG_init(void)
 	RegisterCustomScanMethods(&dpp_prune_methods);
 	RegisterCustomScanMethods(&dpp_scan_methods);
 	dpp_stats_init();
+	dpp_commands_init();
 	dpp_undo_init();
 	dpp_current_of_init();
 	dpp_first_blocks_init();

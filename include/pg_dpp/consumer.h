@@ -26,7 +26,8 @@
 typedef struct DppHierarchy
 {
 	DppScope *scope;
-	Relation root; /* only for its OID and its columns; see executor/root.c */
+	Relation root;		 /* only for its OID and its columns; see executor/root.c */
+	TupleDesc root_desc; /* a copy, as any look-up in the catalogs may free the relcache's */
 	Index varno;
 	Bitmapset *columns; /* that the conjuncts read */
 	List *links;		/* each partitioned member's OID, then its parent's */

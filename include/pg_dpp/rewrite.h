@@ -70,11 +70,12 @@ typedef struct DppRule
 extern DppRisk dpp_expression_risk(Node *node);
 extern DppRisk dpp_node_risk(Node *node);
 extern bool dpp_is_parallel_safe(Node *expr);
-extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
 /* session.c */
 extern bool dpp_is_zone_name(const char *name);
 extern bool dpp_depends_on_session(Expr *expr);
+extern bool dpp_depends_on_settings(Expr *expr);
+extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 
 /* try.c */
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);

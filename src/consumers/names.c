@@ -92,13 +92,15 @@ was_altered_since(Relation table, CommandId command)
  * and its Execute.  If those may have renamed a column, no name is to match.
  */
 static TupleDesc
-root_columns_in_worker(Relation root, Relation member, CommandId command)
+root_columns_in_worker(const DppHierarchy *hierarchy, Relation member, CommandId command)
 {
+	Relation root = hierarchy->root;
+
 	if (RelationGetRelid(member) == RelationGetRelid(root) ||
 		!(was_altered_since(root, command) || was_altered_since(member, command)))
-		return RelationGetDescr(root);
+		return hierarchy->root_desc;
 
-	TupleDesc nameless = CreateTupleDescCopy(RelationGetDescr(root));
+	TupleDesc nameless = CreateTupleDescCopy(hierarchy->root_desc);
 
 	for (int i = 0; i < nameless->natts; i++)
 		TupleDescAttr(nameless, i)->attname = (NameData){0};
@@ -108,12 +110,12 @@ root_columns_in_worker(Relation root, Relation member, CommandId command)
 /*
  * The root's columns, under the names that they now have in a member or a level.  So
  * dpp_same_column() works between the two.  The result is in the current memory context
- * or a longer-lived one.
+ * or a longer-lived one.  Fetch the member's descriptor after this call, which may free it.
  */
 TupleDesc
 dpp_root_columns(DppHierarchy *hierarchy, Relation member)
 {
-	TupleDesc root = RelationGetDescr(hierarchy->root);
+	TupleDesc root = hierarchy->root_desc;
 	TupleDesc named = root;
 	CommandId command = hierarchy->scope->parent->state->es_snapshot->curcid;
 
@@ -121,7 +123,7 @@ dpp_root_columns(DppHierarchy *hierarchy, Relation member)
 	if (GetCurrentCommandId(false) == command)
 		return root;
 	if (IsParallelWorker())
-		return root_columns_in_worker(hierarchy->root, member, command);
+		return root_columns_in_worker(hierarchy, member, command);
 	if (hierarchy->column_maps == NULL)
 		hierarchy->column_maps = read_column_maps(hierarchy);
 
@@ -148,8 +150,9 @@ dpp_root_columns(DppHierarchy *hierarchy, Relation member)
 Expr *
 dpp_member_expression(DppHierarchy *hierarchy, Relation member, Expr *expr)
 {
-	return dpp_translate_columns(expr, RelationGetDescr(member),
-								 dpp_root_columns(hierarchy, member), (int) hierarchy->varno);
+	TupleDesc root = dpp_root_columns(hierarchy, member);
+
+	return dpp_translate_columns(expr, RelationGetDescr(member), root, (int) hierarchy->varno);
 }
 
 /* The term for a member's column, or NULL if no conjunct reads it. */

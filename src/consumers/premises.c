@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_partitioned_table.h"
 #include "partitioning/partdesc.h"
 #include "utils/rel.h"
@@ -32,6 +33,9 @@
 static bool
 root_speaks_for_members(Relation root, Snapshot snapshot)
 {
+	/* Our own session may have detached a member under its cursor. */
+	if (snapshot->curcid < GetCurrentCommandId(false))
+		return false;
 	if (root->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return !root->rd_rel->relhassubclass;
 	if (!dpp_snapshot_is_overtaken(snapshot))

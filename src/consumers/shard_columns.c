@@ -176,7 +176,7 @@ static const char *
 all_convert(const ForeignScanState *scan, const char *table, const char *names)
 {
 	List *retrieved = lsecond(castNode(ForeignScan, scan->ss.ps.plan)->fdw_private);
-	TupleDesc desc = RelationGetDescr(scan->ss.ss_currentRelation);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(scan->ss.ss_currentRelation));
 	List *literals = as_literals(names);
 	StringInfoData sql;
 

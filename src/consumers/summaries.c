@@ -52,11 +52,13 @@ open_columns(DppHierarchy *hierarchy, Relation member)
 	if (!dpp_may_use_learned(member, hierarchy->scope->parent->state->es_snapshot) ||
 		!dpp_store_is_ready())
 		return NIL;
+
+	TupleDesc root = dpp_root_columns(hierarchy, member);
+
 	for (int number = 0; (number = bms_next_member(hierarchy->columns, number)) >= 0;)
 	{
 		SummaryRanges *column = palloc0(sizeof(SummaryRanges));
-		AttrNumber own = dpp_same_column(dpp_root_columns(hierarchy, member), (AttrNumber) number,
-										 RelationGetDescr(member));
+		AttrNumber own = dpp_same_column(root, (AttrNumber) number, RelationGetDescr(member));
 
 		if (dpp_summaries_open(&column->summaries, RelationGetRelid(hierarchy->root),
 							   (AttrNumber) number, member, own))

@@ -19,8 +19,11 @@
 static const char *
 index_name(Oid index)
 {
-	if (OidIsValid(index) && get_rel_relispartition(index))
-		index = llast_oid(get_partition_ancestors(index));
+	/* The index is not locked any more, so a concurrent REINDEX may have detached it. */
+	List *ancestors = OidIsValid(index) ? get_partition_ancestors(index) : NIL;
+
+	if (ancestors != NIL)
+		index = llast_oid(ancestors);
 
 	const char *name = OidIsValid(index) ? get_rel_name(index) : NULL;
 

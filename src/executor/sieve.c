@@ -140,6 +140,7 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 									  .root = dpp_root_open(ps->state, spec->root, node->stand_ins),
 									  .varno = spec->root,
 									  .links = spec->links};
+	sieve->hierarchy.root_desc = CreateTupleDescCopy(RelationGetDescr(sieve->hierarchy.root));
 	sieve->hierarchy.scope->first_param = spec->first_param;
 	sieve->hierarchy.scope->read_premises = dpp_hierarchy_premises;
 	sieve->hierarchy.scope->premises_arg = &sieve->hierarchy;
@@ -189,8 +190,11 @@ read_input(DppSieve *sieve, Input *input)
 		return false;
 
 	input->serial = filter->serial;
-	input->conjunct->counters[DPP_COUNT_KIND] = filter->kind + 1;
-	input->conjunct->counters[DPP_COUNT_BYTES] = VARSIZE(filter);
+	if (!sieve->spec->hides_filters)
+	{
+		input->conjunct->counters[DPP_COUNT_KIND] = filter->kind + 1;
+		input->conjunct->counters[DPP_COUNT_BYTES] = VARSIZE(filter);
+	}
 	return input->conjunct->spec->is_final;
 }
 

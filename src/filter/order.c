@@ -99,6 +99,8 @@ has_trusted_parts(Oid type, Oid collation)
 		return true;
 	check_stack_depth();
 
+	/* Any look-up may drop the entry's descriptor, so that is fetched last. */
+	bool is_array = type_is_array(type);
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_TUPDESC | TYPECACHE_RANGE_INFO);
 	List *parts = NIL;
 	List *field_collations = NIL;
@@ -112,7 +114,7 @@ has_trusted_parts(Oid type, Oid collation)
 		parts = list_make1_oid(entry->rngelemtype->type_id);
 		collation = entry->rng_collation;
 	}
-	else if (type_is_array(type))
+	else if (is_array)
 		parts = list_make1_oid(get_element_type(type));
 	for (int i = 0; entry->tupDesc != NULL && i < entry->tupDesc->natts; i++)
 	{

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -20,6 +21,7 @@
 #include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
@@ -61,10 +63,13 @@ dpp_key_describe(Relation root, Relation level, DppKey *key)
 	bool is_hashed = info->strategy == PARTITION_STRATEGY_HASH;
 
 	*key = (DppKey){.level = level,
-					.expr = dpp_translate_columns(expr, RelationGetDescr(level),
+					.expr = dpp_translate_columns(copyObject(expr), RelationGetDescr(level),
 												  RelationGetDescr(root), DPP_ROOT_VAR),
 					.order = dpp_order_default(info->parttypid[0], info->partcollation[0])};
 	if (key->expr == NULL || key->order == NULL || dpp_depends_on_session(key->expr) ||
+		(info->partattrs[0] == InvalidAttrNumber &&
+		 !dpp_may_load_expressions(PARTRELID, RelationGetRelid(level),
+								   Anum_pg_partitioned_table_partexprs)) ||
 		info->partsupfunc[0].fn_oid >= FirstGenbkiObjectId)
 		return false;
 	key->expr = dpp_strip_relabel(key->expr);

@@ -64,20 +64,28 @@ may_have_too_many(const SubLink *sublink)
 	SubLinkType type = sublink->subLinkType;
 
 	return type != EXISTS_SUBLINK && type != ANY_SUBLINK && type != ALL_SUBLINK &&
-		   !has_one_row_at_most(castNode(Query, sublink->subselect));
+		   type != ARRAY_SUBLINK && !has_one_row_at_most(castNode(Query, sublink->subselect));
 }
 
-/* A subquery that is used as a value fails if it has two rows, and ARRAY() if its arrays differ. */
+/* ARRAY() of arrays fails if they differ in length, or if one is empty. */
+static bool
+collects_arrays(const SubLink *sublink)
+{
+	List *outputs = castNode(Query, sublink->subselect)->targetList;
+
+	return sublink->subLinkType == ARRAY_SUBLINK &&
+		   type_is_array(getBaseType(exprType((Node *) linitial_node(TargetEntry, outputs)->expr)));
+}
+
+/* A subquery that is used as a value fails if it has two rows. */
 static void
 inspect_sublink(DppInspection *inspection, const SubLink *sublink)
 {
 	Query *subquery = castNode(Query, sublink->subselect);
 
 	inspect_query(inspection, subquery, false);
-	if (sublink->subLinkType == ARRAY_SUBLINK)
-		inspection->is_refused |= type_is_array(
-			exprType((Node *) linitial_node(TargetEntry, subquery->targetList)->expr));
-	else if (may_have_too_many(sublink))
+	inspection->is_refused |= collects_arrays(sublink);
+	if (may_have_too_many(sublink))
 	{
 		DppSource *source = dpp_source_of_subquery(subquery);
 
@@ -201,7 +209,8 @@ inspect_outputs(Node *node, void *arg)
 	else
 	{
 		((DppInspection *) arg)->premises->needs_serial_plan |=
-			IsA(node, SubLink) && may_have_too_many((SubLink *) node);
+			IsA(node, SubLink) &&
+			(may_have_too_many((SubLink *) node) || collects_arrays((SubLink *) node));
 		expression_tree_walker(node, inspect_outputs, arg);
 	}
 	return false;
@@ -288,11 +297,15 @@ inspect_count(DppInspection *inspection, Node *count)
 		premises->values, call_of(F_DSQRT, FLOAT8OID, call_of(F_FLOAT8_INT8, FLOAT8OID, count)));
 }
 
-/* A frame's offset fails in the same way, and a large one or an interval can overflow. */
+/*
+ * A frame's offset fails in the same way, and a large one or an interval can overflow.
+ * For EXCLUDE TIES, see planner/plan/traits.c.
+ */
 static bool
 frame_may_fail(const WindowClause *window)
 {
-	return (window->startOffset != NULL && !is_natural_number(window->startOffset, PG_INT32_MAX)) ||
+	return (window->frameOptions & FRAMEOPTION_EXCLUDE_TIES) != 0 ||
+		   (window->startOffset != NULL && !is_natural_number(window->startOffset, PG_INT32_MAX)) ||
 		   (window->endOffset != NULL && !is_natural_number(window->endOffset, PG_INT32_MAX));
 }
 

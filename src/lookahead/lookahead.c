@@ -36,6 +36,7 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/planning.h"
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/settings.h"
 
 /* Marks a lent condition, also in a partition's copy.  No real restriction has this level. */
@@ -231,9 +232,12 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 		return;
 	dpp_correct_estimates(planning, subject);
 
-	/* A cached plan may have a partition that is no longer needed, and a foreign one can fail. */
+	/*
+	 * A plan may have a partition that the server would prune.  A foreign one can fail, and so
+	 * can starting to write to one.  Reading one takes a predicate lock.
+	 */
 	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED &&
-		!planning->has_foreign_table)
+		!planning->has_foreign_table && rti != root->parse->resultRelation && dpp_may_widen_reads())
 		spare_startup_pruning(rel);
 }
 
@@ -360,8 +364,17 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	if (planning->has_foreign_table && planning->has_join)
 		return false;
 
-	/* A subquery that is joined to an empty table drops out of the plan, and so do its privilege checks. */
-	if (planning->has_empty_guess && planning->has_subquery_scan)
+	/* Under SERIALIZABLE another join order or method would lock other rows. */
+	if (planning->has_join && !dpp_may_widen_reads())
+		return false;
+
+	/*
+	 * A subquery that is joined to nothing drops out of the plan, and so do its privilege
+	 * checks.  A join by partitions is empty if its two sides have none in common.
+	 */
+	if (planning->has_subquery_scan &&
+		(planning->has_empty_guess ||
+		 (enable_partitionwise_join && list_length(planning->subjects) > 1)))
 		return false;
 	if (statement->premises->needs_serial_plan && stmt->parallelModeNeeded)
 		return false;
@@ -371,6 +384,8 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	dpp_complete_prune_maps(stmt);
 	dpp_guesses_attach(stmt, statement, omissions);
 	dpp_make_plan_replaceable(stmt, statement->hash);
+	if (dpp_may_widen_reads())
+		dpp_mark_wide_reads(stmt);
 
 	/* Which partitions it has may tell what rows this role was allowed to read. */
 	stmt->dependsOnRole = true;

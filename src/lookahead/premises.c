@@ -46,6 +46,8 @@ dpp_premises_hold(DppLook *look, const DppPremises *premises)
 	if ((premises->single_rows != NIL || premises->whole_tables != NIL) &&
 		(premises->hides_rows || IsolationIsSerializable()))
 		return false;
+	if (premises->calls_users_code && !dpp_can_undo(DPP_RISK_USER))
+		return false;
 	foreach_ptr(DppSource, source, premises->single_rows)
 		if (dpp_source_read(look, source, 1) == NULL)
 			return false;

@@ -102,7 +102,7 @@ read_pages(Reader *reader, BlockNumber pages, bool may_stop)
 
 /*
  * If a qual compares the column with a value, returns it with the column on the left.  Not
- * if a scan could stop too soon by it: 02:30 may come after 03:10 where clocks go forward.
+ * if a scan could miss a row by it: 02:30 may come after 03:10 where clocks go forward.
  */
 static OpExpr *
 as_comparison(Expr *qual, AttrNumber column)
@@ -116,8 +116,7 @@ as_comparison(Expr *qual, AttrNumber column)
 		Oid opno = side == 0 ? op->opno : get_commutator(op->opno);
 
 		if (IsA(var, Var) && var->varattno == column && column > 0 && OidIsValid(opno) &&
-			!dpp_reads_row((Node *) value) &&
-			!(dpp_compares_local_times((Node *) op) && getBaseType(var->vartype) == TIMESTAMPOID))
+			!dpp_reads_row((Node *) value) && !dpp_compares_local_times((Node *) op))
 			return (OpExpr *) dpp_make_comparison(opno, (Expr *) var, value, op->inputcollid);
 	}
 	return NULL;

@@ -14,6 +14,7 @@
 #include "pg_dpp/planner/hidden.h"
 #include "pg_dpp/planner/hints.h"
 #include "pg_dpp/planner/hook.h"
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/report.h"
 #include "pg_dpp/settings.h"
 

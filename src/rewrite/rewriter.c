@@ -111,7 +111,7 @@ fold_constants(Node *node)
 	DppRisk risk = dpp_expression_risk(node);
 
 	if (risk <= DPP_RISK_CAUGHT && dpp_find_nodes(node, T_Param) == NIL &&
-		!dpp_depends_on_session((Expr *) node) && dpp_find_nodes(node, T_Var) == NIL &&
+		!dpp_depends_on_settings((Expr *) node) && dpp_find_nodes(node, T_Var) == NIL &&
 		!contain_mutable_functions(node))
 		dpp_try(risk, evaluate_constant, (void *) &node);
 	return node;

@@ -12,14 +12,12 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "access/xact.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -315,28 +313,4 @@ dpp_is_parallel_safe(Node *expr)
 
 	query->havingQual = expr;
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
-}
-
-/*
- * May the relcache load the expressions of an index or a partition key, from this column of
- * their row in a catalog cache?  It folds their constants, and for "day + grace()" a worker
- * would call grace(), though the query does not name it and it is not safe there.
- */
-bool
-dpp_may_load_expressions(int cache, Oid relid, AttrNumber column)
-{
-	if (!IsInParallelMode())
-		return true;
-
-	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(relid));
-	bool isnull;
-
-	if (!HeapTupleIsValid(row))
-		return false;
-
-	Datum stored = SysCacheGetAttr(cache, row, column, &isnull);
-	bool is_safe = isnull || dpp_is_parallel_safe(stringToNode(TextDatumGetCString(stored)));
-
-	ReleaseSysCache(row);
-	return is_safe;
 }

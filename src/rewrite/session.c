@@ -8,11 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
@@ -29,15 +32,21 @@ static const struct
 	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, 2},
 	{F_DATE_ADD_TIMESTAMPTZ_INTERVAL_TEXT, 2},
 	{F_DATE_SUBTRACT_TIMESTAMPTZ_INTERVAL_TEXT, 2},
+	{F_AGE_TIMESTAMPTZ_TIMESTAMPTZ, ALWAYS},
 	{F_QUOTE_IDENT, ALWAYS},
 };
 
-/* Is it sure to name a zone?  Any other name could be an abbreviation. */
+/*
+ * Is it sure to name a zone?  Any other name could be an abbreviation.  From PostgreSQL 18 on
+ * even "UTC" is one, in a session whose own zone is 'UTC+3'.
+ */
 bool
 dpp_is_zone_name(const char *name)
 {
-	return strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0 ||
-		   pg_strcasecmp(name, "GMT") == 0;
+	if (pg_strcasecmp(name, "UTC") != 0 && pg_strcasecmp(name, "GMT") != 0)
+		return strchr(name, '/') != NULL;
+	return DatumGetTimestamp(DirectFunctionCall2(timestamptz_zone, CStringGetTextDatum(name),
+												 TimestampTzGetDatum(0))) == 0;
 }
 
 static bool
@@ -61,8 +70,19 @@ prints_alike(Oid type)
 		   type == JSONOID || type == JSONBOID;
 }
 
+/* Does a call print a value, or use a program or a dictionary that can read a time or be changed? */
 static bool
-depends_on_session(Node *node, void *unused)
+has_dependent_type(Node *call, const List *args)
+{
+	foreach_ptr(Node, arg, args)
+		if (exprType(arg) == JSONPATHOID || exprType(arg) == REGCONFIGOID ||
+			exprType(arg) == REGDICTIONARYOID)
+			return true;
+	return exprType(call) == CSTRINGOID;
+}
+
+static bool
+depends_on_session(Node *node, void *trusts_zones)
 {
 	if (node == NULL)
 		return false;
@@ -72,20 +92,49 @@ depends_on_session(Node *node, void *unused)
 	List *args = NIL;
 	Oid function = dpp_called_function((Expr *) node, &args);
 
-	/* An output function can also be called by its name. */
-	if (OidIsValid(function) && exprType(node) == CSTRINGOID)
+	if (OidIsValid(function) && has_dependent_type(node, args))
 		return true;
 	for (int i = 0; i < lengthof(dependent_functions) && OidIsValid(function); i++)
 		if (dependent_functions[i].function == function &&
-			(dependent_functions[i].zone == ALWAYS ||
+			(dependent_functions[i].zone == ALWAYS || !*(bool *) trusts_zones ||
 			 !is_fixed_zone(list_nth(args, dependent_functions[i].zone))))
 			return true;
-	return expression_tree_walker(node, depends_on_session, NULL);
+	return expression_tree_walker(node, depends_on_session, trusts_zones);
 }
 
 /* Might an immutable expression have given another value in the session that wrote the row? */
 bool
 dpp_depends_on_session(Expr *expr)
 {
-	return depends_on_session((Node *) expr, NULL);
+	return depends_on_session((Node *) expr, &(bool){true});
+}
+
+/* Might it give another one after a SET?  That can change what "UTC" means. */
+bool
+dpp_depends_on_settings(Expr *expr)
+{
+	return depends_on_session((Node *) expr, &(bool){false});
+}
+
+/*
+ * May the expressions of an index or a partition key be used, from this column of their row
+ * in a catalog cache?  The relcache folds their constants when it loads them.  That hides
+ * what depends on the session.  And for "day + grace()" a worker would call grace(), though
+ * the query does not name it and it is not safe there.
+ */
+bool
+dpp_may_load_expressions(int cache, Oid relid, AttrNumber column)
+{
+	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(relid));
+	bool isnull;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	Datum stored = SysCacheGetAttr(cache, row, column, &isnull);
+	Node *exprs = isnull ? NULL : stringToNode(TextDatumGetCString(stored));
+
+	ReleaseSysCache(row);
+	return exprs == NULL || (!dpp_depends_on_session((Expr *) exprs) &&
+							 (!IsInParallelMode() || dpp_is_parallel_safe(exprs)));
 }

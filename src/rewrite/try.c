@@ -67,8 +67,10 @@ is_caused_by_arguments(int code)
 {
 	if (code == ERRCODE_INSUFFICIENT_PRIVILEGE)
 	{
-		int cause = CopyErrorData()->saved_errno;
+		ErrorData *error = CopyErrorData();
+		int cause = error->saved_errno;
 
+		FreeErrorData(error);
 		return cause != EPERM && cause != EACCES && cause != EROFS;
 	}
 	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION || code == ERRCODE_SYNTAX_ERROR ||

@@ -13,8 +13,8 @@
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
-#include "tcop/utility.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
 
@@ -28,34 +28,7 @@ typedef struct ForeignQuery
 
 static dlist_head foreign_queries = DLIST_STATIC_INIT(foreign_queries);
 
-/*
- * Deferred triggers and held cursors run after COMMIT or PREPARE TRANSACTION was given.  A
- * server that is built with assertions fails one if a subtransaction is rolled back then.
- */
-static bool is_committing;
-
-static ProcessUtility_hook_type previous_utility;
 static ExecutorStart_hook_type previous_start;
-
-static void
-process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
-{
-	ProcessUtility_hook_type next =
-		previous_utility != NULL ? previous_utility : standard_ProcessUtility;
-	const TransactionStmt *command = (const TransactionStmt *) stmt->utilityStmt;
-
-	is_committing |= IsA(command, TransactionStmt) &&
-					 (command->kind == TRANS_STMT_COMMIT || command->kind == TRANS_STMT_PREPARE);
-	next(stmt, text, is_read_only, context, params, environment, dest, completion);
-}
-
-static void
-note_end_of_transaction(XactEvent event, void *unused)
-{
-	is_committing = false;
-}
 
 static void
 forget_query(void *query)
@@ -117,26 +90,26 @@ awaits_foreign_rows(void)
 }
 
 /*
- * May code of this risk run in a subtransaction now?
+ * May code of this risk run in a subtransaction now?  Not once COMMIT was given: a server that
+ * is built with assertions fails one if a subtransaction is rolled back then.
  *
  * A user's function can meet the errors of others.  Its exception handler could swallow a
  * worker's before we see it.  And if it reads a foreign table, postgres_fdw first takes the
  * answer to the request that is open on that connection, and raises its error there.
+ * Nor does a rollback release the predicate locks on what it has read.
  */
 bool
 dpp_can_undo(DppRisk risk)
 {
-	if (!dpp_subtransaction_allowed() || is_committing)
+	if (!dpp_subtransaction_allowed() || dpp_is_committing())
 		return false;
-	return risk < DPP_RISK_USER || (!ParallelContextActive() && !awaits_foreign_rows());
+	return risk < DPP_RISK_USER ||
+		   (!ParallelContextActive() && !IsolationIsSerializable() && !awaits_foreign_rows());
 }
 
 void
 dpp_undo_init(void)
 {
-	previous_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 	previous_start = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
-	RegisterXactCallback(note_end_of_transaction, NULL);
 }

@@ -43,9 +43,10 @@ dpp_summaries_open(DppSummaries *summaries, Oid root, AttrNumber root_column, Re
 		return false;
 
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(member), column - 1);
-	const DppOrdinalType *type = dpp_ordinal_type(attribute->atttypid);
+	const DppOrdinalType *type =
+		dpp_column_is_virtual(attribute) ? NULL : dpp_ordinal_type(attribute->atttypid);
 
-	if (type == NULL || dpp_column_is_virtual(attribute))
+	if (type == NULL)
 		return false;
 	summaries->relation = member;
 	summaries->column = column;

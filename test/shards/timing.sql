@@ -59,4 +59,61 @@ SELECT (SELECT count(*) FROM queue_1 q JOIN stores ON store = q.id WHERE store =
 FROM generate_series(1, 3) g;
 SELECT test.is('a rescan beside a function that writes sends no new keys', array_agg(n), '{1,1,0}') FROM counted;
 ROLLBACK;
+
+-- A merge asks every shard for a row before it returns one, and a subquery starts with the first row that needs it.
+CREATE TABLE queue_3 PARTITION OF queue DEFAULT;
+CREATE INDEX ON queue_3 (id);
+INSERT INTO queue SELECT generate_series(1000, 20000) UNION ALL VALUES (11);
+ANALYZE queue;
+BEGIN;
+WITH added AS (INSERT INTO queue SELECT id + 20 FROM queue ORDER BY id LIMIT 5 RETURNING id - 20 AS id)
+SELECT test.is('a merge does not read the rows that its statement adds', array_agg(id ORDER BY id), '{1,2,11,1000,1001}') FROM added;
+ROLLBACK;
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+CREATE TEMP TABLE counted AS
+SELECT id, pg_temp.enqueue(id + 1) FROM numbers JOIN stores ON store = id
+WHERE store IN (20, 21) AND (id NOT IN (3, 21) OR id IN (SELECT id FROM queue_2));
+SELECT test.is('a filter does not put off a subquery on a shard beside a function that writes', array_agg(id), '{20}') FROM counted;
+ROLLBACK;
+
+-- A cursor keeps the server's own pruning of shards, and a shard's functions are checked though none is read.
+CREATE FUNCTION pg_temp.fetched_under_savepoint(query text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    found_rows refcursor;
+    count int;
+BEGIN
+    OPEN found_rows FOR EXECUTE query;
+    BEGIN
+        FETCH found_rows INTO count;
+    EXCEPTION WHEN undefined_table THEN
+    END;
+    RETURN count;
+END $$;
+CREATE FOREIGN TABLE sales_missing PARTITION OF sales FOR VALUES FROM (40) TO (50) SERVER shard1;
+SELECT test.is('a cursor reads no shard that the server prunes', pg_temp.fetched_under_savepoint(
+    $$SELECT count(*) FROM sales JOIN stores USING (store) WHERE region = 'south' AND sales.store < (SELECT 20)$$), 20000);
+DROP FOREIGN TABLE sales_missing;
+
+CREATE FUNCTION is_private(int) RETURNS boolean STABLE LANGUAGE plpgsql AS 'BEGIN RETURN true; END';
+REVOKE EXECUTE ON FUNCTION is_private FROM PUBLIC;
+CREATE ROLE outsider;
+CREATE VIEW no_sales AS SELECT customer FROM sales JOIN (SELECT -1 - store AS store FROM stores) s USING (store) WHERE is_private(customer);
+GRANT SELECT ON no_sales TO outsider;
+CREATE FUNCTION pg_temp.is_refused() RETURNS boolean LANGUAGE plpgsql SET role = outsider SET enable_nestloop = off SET enable_mergejoin = off AS $$
+BEGIN
+    PERFORM FROM no_sales;
+    RETURN false;
+EXCEPTION WHEN insufficient_privilege THEN
+    RETURN true;
+END $$;
+SELECT test.is('a function on asynchronous shards needs its right, though all are pruned', pg_temp.is_refused(), true);
+
+-- A first child that cannot run beside the shards still comes before them.
+CREATE FUNCTION inverse(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1 / n; END';
+SELECT test.same('a subquery keeps its turn before an asynchronous shard',
+                 'SELECT * FROM ((SELECT 1 AS store, 1 AS n FROM stores LIMIT 1) UNION ALL SELECT store, store - 1 FROM sales) u
+                  WHERE store / 10 = 0 AND inverse(n) = 1 LIMIT 1');
+DROP VIEW no_sales;
 DROP TABLE mixed, queue, numbers;

@@ -40,10 +40,12 @@ typedef struct DppInquiry
 
 /* routes.c */
 extern bool dpp_keeps_rows(const Plan *plan);
+extern DppNode *dpp_other_input(const DppNode *node, const DppNode *child);
 extern bool dpp_may_invent_rows(const DppCandidate *candidate, const DppHop *route);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 
 /* timing.c */
+extern bool dpp_start_is_visible(DppPlanner *planner, DppNode *node);
 extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);

@@ -63,6 +63,7 @@ extern bool dpp_is_worth_replacing(const DppSite *site, const Plan *scan);
 
 /* site_table.c */
 extern void dpp_site_describe(DppPlanner *planner, DppSite *site);
+extern bool dpp_scans_partial_index(const DppNode *node);
 extern List *dpp_site_quals(DppPlanner *planner, DppSite *site);
 extern bool dpp_site_may_end_soon(const DppSite *site);
 extern bool dpp_site_has_brief_runs(const DppSite *site);

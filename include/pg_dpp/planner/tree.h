@@ -21,14 +21,15 @@ typedef struct DppTraits
 {
 	bool may_fail;
 	bool is_volatile;
-	bool may_be_slow;	/* it runs a user's function or a subquery for its rows */
-	bool may_differ;	/* between two runs with the same parameters */
-	bool is_partial;	/* each participant of a parallel plan gets some of its rows */
-	bool reads_cte;		/* whose cost is not in the node's */
-	bool reads_foreign; /* it has a foreign scan */
-	bool checks_domain; /* by the constraints that it finds when it is initialized */
-	bool writes;		/* it reads a CTE that changes a table */
-	bool remembers;		/* whether one of its runs fails may depend on the runs before */
+	bool may_be_slow;		  /* it runs a user's function or a subquery for its rows */
+	bool may_differ;		  /* between two runs with the same parameters */
+	bool is_partial;		  /* each participant of a parallel plan gets some of its rows */
+	bool reads_cte;			  /* whose cost is not in the node's */
+	bool reads_foreign;		  /* it has a foreign scan */
+	bool has_foreign_subplan; /* which starts with the first row that needs it */
+	bool checks_domain;		  /* by the constraints that it finds when it is initialized */
+	bool writes;			  /* it reads a CTE that changes a table */
+	bool remembers;			  /* whether one of its runs fails may depend on the runs before */
 } DppTraits;
 
 typedef struct DppNode
@@ -102,15 +103,11 @@ extern bool dpp_join_preserves(const Plan *join, int side);
 extern List *dpp_join_clauses(Plan *join);
 extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 
-/* isolation.c */
-extern void dpp_isolation_init(void);
-extern bool dpp_may_widen_reads(void);
-extern void dpp_mark_wide_reads(DppPlanner *planner);
-
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_may_write(DppPlanner *planner);
+extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);
 extern DppTraits dpp_expression_traits(DppPlanner *planner, Node *expr);
 

@@ -66,8 +66,8 @@ dpp_has_testable_rows(const Plan *scan)
 static bool
 map_index_columns(DppRowTester *tester)
 {
-	TupleDesc member = RelationGetDescr(tester->scan->ss_currentRelation);
 	TupleDesc root = dpp_root_columns(&tester->sieve->hierarchy, tester->scan->ss_currentRelation);
+	TupleDesc member = RelationGetDescr(tester->scan->ss_currentRelation);
 	Bitmapset *returned = NULL;
 
 	foreach_node(TargetEntry, entry, ((IndexOnlyScan *) tester->scan->ps.plan)->indextlist)

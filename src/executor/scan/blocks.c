@@ -267,7 +267,8 @@ dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *b
 		.reorder = reorder,
 		.bitmap_scan = bitmap_scan,
 		.run_context = run_context,
-		.must_suspend = dpp_other_commands_may_run(sieve->hierarchy.scope->parent->state),
+		.must_suspend = RelationUsesLocalBuffers(relation) ||
+						dpp_other_commands_may_run(sieve->hierarchy.scope->parent->state),
 		.unit = learns ? DPP_RANGE_BLOCKS : 1,
 		.lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL};
 	return blocks;

@@ -11,6 +11,7 @@
 #include "nodes/makefuncs.h"
 
 #include "pg_dpp/planner/apply.h"
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/settings.h"
 
 /* A filter is given up when collecting it has cost what it was to save, but not before this row. */
@@ -275,7 +276,7 @@ add_conjunct(DppPlanner *planner, const DppVerdict *verdict, List *filters, int 
 	site->reorder |= spec->ranking != 0 && (spec->uses & DPP_USE_PIECES);
 	if (benefit->replaces_bitmaps && !site->replaces_bitmaps)
 	{
-		dpp_mark_wide_reads(planner);
+		dpp_mark_wide_reads(planner->stmt);
 		site->replaces_bitmaps = true;
 		site->sequential_rows += site->bitmap_rows;
 	}

@@ -17,17 +17,15 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/pg_index.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "parser/parsetree.h"
-#include "utils/syscache.h"
 
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/second_run.h"
 #include "pg_dpp/settings.h"
 
@@ -321,41 +319,6 @@ dpp_describe_second_run(DppPlanner *planner, const DppStop *stop, const Bitmapse
 }
 
 /*
- * Is an index with a predicate scanned at or below the node?  The planner may take
- * "WHERE k IS NOT NULL" as proved by a join on "k", and the scan then leaves out
- * rows that meet all of the table's own conditions.
- */
-static bool
-scans_partial_index(const DppNode *node)
-{
-	const Plan *plan = node->plan;
-	Oid index = InvalidOid;
-
-	foreach_ptr(DppNode, child, node->children)
-		if (scans_partial_index(child))
-			return true;
-	if (IsA(plan, IndexScan))
-		index = ((const IndexScan *) plan)->indexid;
-	else if (IsA(plan, IndexOnlyScan))
-		index = ((const IndexOnlyScan *) plan)->indexid;
-	else if (IsA(plan, BitmapIndexScan))
-		index = ((const BitmapIndexScan *) plan)->indexid;
-	else
-		return false;
-
-	/* A hypothetical index has no row. */
-	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
-
-	if (!HeapTupleIsValid(row))
-		return true;
-
-	bool is_partial = !heap_attisnull(row, Anum_pg_index_indpred, NULL);
-
-	ReleaseSysCache(row);
-	return is_partial;
-}
-
-/*
  * A run that has a row only if "node" has one, or NULL.  Unlike a run for keys it
  * must not find too many rows, so the node has to be a site, perhaps under a
  * Gather, of which every condition can be kept.
@@ -372,7 +335,8 @@ dpp_describe_witness(DppPlanner *planner, DppNode *node)
 		return NULL;
 
 	/* A scan with parameters may also have conditions of a join.  A Gather has one for rescans. */
-	if (!bms_is_empty(node->plan->extParam) || site->has_sorts || scans_partial_index(site->top))
+	if (!bms_is_empty(node->plan->extParam) || site->has_sorts ||
+		dpp_scans_partial_index(site->top))
 		return NULL;
 	foreach_ptr(Expr, qual, quals)
 		if (!dpp_spend_effort(planner, 1) || row_risk(qual) != DPP_RISK_NONE ||

@@ -454,7 +454,8 @@ dpp_widen_for_window(const DppNode *window, Expr *expr, DppInference *inference)
 	if (!dpp_grouping(window->plan, &grouping) || dpp_is_function_of_groups(expr, &grouping) ||
 		!dpp_atom_parse(commuted != NULL ? commuted : expr, &atom) ||
 		atom.kind != DPP_ATOM_COMPARE || atom.outcome != IS_TRUE ||
-		atom.strategy == DPP_NOT_EQUAL || !dpp_reads_only((Node *) atom.term, OUTER_VAR))
+		atom.strategy == DPP_NOT_EQUAL || !OidIsValid(atom.order->opfamily) ||
+		!dpp_reads_only((Node *) atom.term, OUTER_VAR))
 		return expr;
 
 	Var *column = linitial(dpp_find_nodes((Node *) atom.term, T_Var));

@@ -26,7 +26,8 @@
  *
  *	SELECT ... FROM sales s JOIN days d USING (day) WHERE s.id > nextval('n')
  *
- * skipping a partition of "sales" would leave the sequence at another value.
+ * skipping a partition of "sales" would leave the sequence at another value.  Likewise a
+ * foreign scan that a removed row would have started would see more of a statement's writes.
  */
 static DppReason
 rule_effects(const DppInquiry *inquiry)
@@ -34,18 +35,26 @@ rule_effects(const DppInquiry *inquiry)
 	DppPlanner *planner = inquiry->planner;
 	const DppCandidate *candidate = inquiry->candidate;
 	DppNode *start = candidate->site != NULL ? candidate->site->example : candidate->start;
+	DppTraits discarding = dpp_expression_traits(planner, (Node *) candidate->discarding);
 
-	if (dpp_traits(planner, start)->is_volatile ||
-		dpp_expression_traits(planner, (Node *) candidate->discarding).is_volatile)
+	if (dpp_has_effects(planner, dpp_traits(planner, start)) ||
+		dpp_has_effects(planner, &discarding))
 		return DPP_VOLATILE_TARGET;
 	foreach_ptr(DppNode, node, candidate->partial_groups)
-		if (dpp_own_traits(planner, node)->is_volatile)
+		if (dpp_has_effects(planner, dpp_own_traits(planner, node)))
 			return DPP_VOLATILE_TARGET;
-	if (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->is_volatile)
+	if (candidate->paced != NULL && dpp_start_is_visible(planner, candidate->paced))
 		return DPP_VOLATILE_SOURCE;
 	if (dpp_filters_peek(inquiry) &&
-		dpp_traits(planner, dpp_child(candidate->owner, INNER_VAR))->is_volatile)
+		dpp_start_is_visible(planner, dpp_child(candidate->owner, INNER_VAR)))
 		return DPP_VOLATILE_SOURCE;
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+	{
+		DppNode *other = dpp_other_input(hop->node, hop->child);
+
+		if (other != NULL && dpp_start_is_visible(planner, other))
+			return DPP_VOLATILE_TARGET;
+	}
 	return DPP_NO_OBSTACLE;
 }
 

@@ -113,12 +113,24 @@ may_fail_on_partial_group(DppPlanner *planner, DppNode *node)
 			   .may_fail;
 }
 
-/* An invented row can also make a join run its other side, which no real row would have done. */
+/* The other input of a join or of a SetOp with two, which this one's rows may start.  Else NULL. */
+DppNode *
+dpp_other_input(const DppNode *node, const DppNode *child)
+{
+	bool has_two =
+		dpp_is_join(node->plan) || (IsA(node->plan, SetOp) && node->plan->righttree != NULL);
+
+	return has_two && child->parent == node ? dpp_child(node, dpp_other_side(dpp_side_of(child))) :
+											  NULL;
+}
+
+/* An invented row can also make a node run its other input, which no real row would have done. */
 static bool
 other_side_may_fail(DppPlanner *planner, const DppNode *node, const DppNode *child)
 {
-	return dpp_is_join(node->plan) && child->parent == node &&
-		   dpp_traits(planner, dpp_child(node, dpp_other_side(dpp_side_of(child))))->may_fail;
+	DppNode *other = dpp_other_input(node, child);
+
+	return other != NULL && dpp_traits(planner, other)->may_fail;
 }
 
 /* Can anything fail on an invented row, from the top of "route" up to where it is discarded? */

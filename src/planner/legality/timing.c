@@ -110,14 +110,13 @@ comes_first(const DppWay *way)
 										IsA(way->host->plan, HashJoin) && !probes_first(way->host));
 }
 
-/* A CTE that writes runs to its end in any case, but a volatile function can see how far it has come. */
-static bool
-has_visible_effects(DppPlanner *planner, DppNode *source)
+/* Can it be seen at which moment a node starts? */
+bool
+dpp_start_is_visible(DppPlanner *planner, DppNode *node)
 {
-	const DppTraits *traits = dpp_traits(planner, source);
+	const DppTraits *traits = dpp_traits(planner, node);
 
-	return traits->is_volatile || (traits->reads_foreign && dpp_may_write(planner)) ||
-		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile);
+	return dpp_has_effects(planner, traits) || (traits->reads_foreign && dpp_may_write(planner));
 }
 
 /*
@@ -138,7 +137,7 @@ dpp_rule_order(const DppInquiry *inquiry)
 		DppNode *sooner = node_run_sooner(way);
 
 		if ((sooner != NULL || way->witness != NULL || way->collect.mode == DPP_COLLECT_SPOOL) &&
-			has_visible_effects(inquiry->planner, way->stop->node))
+			dpp_start_is_visible(inquiry->planner, way->stop->node))
 			return DPP_VOLATILE_SOURCE;
 		if (sooner != NULL && dpp_traits(inquiry->planner, sooner)->may_fail)
 			return DPP_SOURCE_MAY_FAIL;
@@ -181,7 +180,7 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
 	bool is_same = child != build && bms_is_empty(child->plan->extParam);
 
 	return (!is_same && dpp_traits(planner, child)->may_fail) ||
-		   dpp_traits(planner, build)->is_volatile;
+		   dpp_has_effects(planner, dpp_traits(planner, build));
 }
 
 /* May a filter take runs away from a subquery or a loop that must have them all? */
@@ -472,8 +471,7 @@ is_read_by_recheck(const DppPlanner *planner, const DppNode *reader)
 static bool
 may_see_own_writes(DppPlanner *planner, const DppSite *site)
 {
-	return site != NULL && site->has_foreign && site->top->is_rescanned &&
-		   (planner->may_rewind || dpp_may_write(planner));
+	return site != NULL && site->has_foreign && site->top->is_rescanned && dpp_may_write(planner);
 }
 
 /*

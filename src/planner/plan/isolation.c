@@ -17,37 +17,49 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-#include "pg_dpp/planner/tree.h"
+#include "pg_dpp/compat.h"
+#include "pg_dpp/planner/isolation.h"
 
 /* The mark is a dependency on a function with this hash code, as in settings.c. */
 #define WIDE_READS_MARK 0x64707022
 
 static ProcessUtility_hook_type previous_utility;
+static const struct config_generic *default_level;
 static bool has_marked_plans;
 
-/* May a plan read rows that the server's own plan would not lock?  The next transaction counts too. */
+/* Is this transaction serializable, or will the next one be? */
+static bool
+is_serializable(void)
+{
+	return IsolationIsSerializable() || DefaultXactIsoLevel == XACT_SERIALIZABLE;
+}
+
+/*
+ * May a plan read rows that the server's own plan would not lock?  Not while the default
+ * level has a value that the end of the transaction may take back, as no hook comes after that.
+ */
 bool
 dpp_may_widen_reads(void)
 {
-	return !IsolationIsSerializable() && DefaultXactIsoLevel != XACT_SERIALIZABLE;
+	return !is_serializable() && default_level->stack == NULL;
 }
 
 /* Call this for a plan that does. */
 void
-dpp_mark_wide_reads(DppPlanner *planner)
+dpp_mark_wide_reads(PlannedStmt *stmt)
 {
 	PlanInvalItem *mark = makeNode(PlanInvalItem);
 
 	mark->cacheId = PROCOID;
 	mark->hashValue = WIDE_READS_MARK;
-	planner->stmt->invalItems = lappend(planner->stmt->invalItems, mark);
+	stmt->invalItems = lappend(stmt->invalItems, mark);
 	has_marked_plans = true;
 }
 
 static void
 follow_level(void)
 {
-	if (!has_marked_plans || dpp_may_widen_reads())
+	if (!has_marked_plans || !is_serializable())
 		return;
 	CallSyscacheCallbacks(PROCOID, WIDE_READS_MARK);
 	has_marked_plans = false;
@@ -77,6 +89,7 @@ note_end_of_transaction(XactEvent event, void *unused)
 void
 dpp_isolation_init(void)
 {
+	default_level = dpp_find_setting("default_transaction_isolation");
 	previous_utility = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 	RegisterXactCallback(note_end_of_transaction, NULL);

@@ -6,8 +6,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/pg_index.h"
 #include "parser/parsetree.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/indexes.h"
@@ -183,7 +186,7 @@ example_is_stricter(DppPlanner *planner, const DppSite *site)
 {
 	Relation example =
 		table_open(dpp_table_oid(planner, dpp_member_scan(site->example)->scanrelid), NoLock);
-	TupleDesc desc = RelationGetDescr(example);
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(example));
 	bool is_stricter = false;
 
 	foreach_ptr(DppNode, member, site->members)
@@ -208,6 +211,41 @@ example_is_stricter(DppPlanner *planner, const DppSite *site)
 }
 
 /*
+ * Is an index with a predicate scanned at or below the node?  The planner may take
+ * "WHERE k IS NOT NULL" as proved by a join on "k", and the scan then leaves out
+ * rows that meet all of the table's own conditions.
+ */
+bool
+dpp_scans_partial_index(const DppNode *node)
+{
+	const Plan *plan = node->plan;
+	Oid index = InvalidOid;
+
+	foreach_ptr(DppNode, child, node->children)
+		if (dpp_scans_partial_index(child))
+			return true;
+	if (IsA(plan, IndexScan))
+		index = ((const IndexScan *) plan)->indexid;
+	else if (IsA(plan, IndexOnlyScan))
+		index = ((const IndexOnlyScan *) plan)->indexid;
+	else if (IsA(plan, BitmapIndexScan))
+		index = ((const BitmapIndexScan *) plan)->indexid;
+	else
+		return false;
+
+	/* A hypothetical index has no row. */
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+
+	if (!HeapTupleIsValid(row))
+		return true;
+
+	bool is_partial = !heap_attisnull(row, Anum_pg_index_indpred, NULL);
+
+	ReleaseSysCache(row);
+	return is_partial;
+}
+
+/*
  * Conditions that every row of the site meets, on its root.  The members'
  * conditions are all translations of the root's, so one member serves for all.
  * Some may be left out.  Those that are left can be evaluated at the site's top.
@@ -222,7 +260,11 @@ dpp_site_quals(DppPlanner *planner, DppSite *site)
 
 	Bitmapset *unset = params_set_below_top(site);
 
-	foreach_ptr(Expr, qual, list_truncate(dpp_scan_quals(scan), MAX_QUALS))
+	/* A bitmap scan rechecks its index's predicate, which may follow only from a join above. */
+	bool has_predicate = IsA(scan, BitmapHeapScan) && dpp_scans_partial_index(site->example);
+	List *quals = has_predicate ? list_copy(scan->plan.qual) : dpp_scan_quals(scan);
+
+	foreach_ptr(Expr, qual, list_truncate(quals, MAX_QUALS))
 	{
 		Expr *translated = dpp_scan_to_root(planner, scan, qual);
 

@@ -32,6 +32,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
 	traits->reads_foreign |= more->reads_foreign;
+	traits->has_foreign_subplan |= more->has_foreign_subplan;
 	traits->checks_domain |= more->checks_domain;
 	traits->writes |= more->writes;
 	traits->remembers |= more->remembers;
@@ -59,12 +60,6 @@ may_return_too_many(const SubPlan *subplan, const Plan *plan)
 	return !IsA(plan, Result) || plan->lefttree != NULL;
 }
 
-static bool
-is_write(const PlannedStmt *stmt)
-{
-	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE;
-}
-
 static void
 add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subplan)
 {
@@ -74,9 +69,7 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 		return;
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
-
-	/* A filter can remove the row that would have started it; see dpp_may_write(). */
-	traits->is_volatile |= node->traits->reads_foreign && is_write(planner->stmt);
+	traits->has_foreign_subplan |= node->traits->reads_foreign;
 }
 
 /* Might the name at this place be followed by a dot?  Quotes or a comment could hide one. */
@@ -278,7 +271,10 @@ inspect_node(const DppNode *node, List **exprs)
 			*exprs = lappend(*exprs, list_make3(((WindowAgg *) plan)->startOffset,
 												((WindowAgg *) plan)->endOffset,
 												((WindowAgg *) plan)->runCondition));
-			if (may_be_bad_offset(((WindowAgg *) plan)->startOffset) ||
+
+			/* With EXCLUDE TIES, first_value() may go back to a row that the server has let go. */
+			if ((((WindowAgg *) plan)->frameOptions & FRAMEOPTION_EXCLUDE_TIES) ||
+				may_be_bad_offset(((WindowAgg *) plan)->startOffset) ||
 				may_be_bad_offset(((WindowAgg *) plan)->endOffset) ||
 				operators_may_fail(((WindowAgg *) plan)->ordNumCols,
 								   ((WindowAgg *) plan)->ordOperators,
@@ -411,8 +407,9 @@ is_like(const DppNode *member, const DppNode *other)
 }
 
 /*
- * A hash join builds first if its last run had a probe row.  Where both sides change
- * from run to run, that decides whether one is started while the other is empty.
+ * A hash join builds first if its last run had a probe row.  That decides whether one side is
+ * started while the other is empty.  A table of several batches is built again in each run,
+ * even if its side has no parameters.
  */
 static bool
 starts_by_last_run(DppPlanner *planner, const DppNode *node)
@@ -421,9 +418,9 @@ starts_by_last_run(DppPlanner *planner, const DppNode *node)
 
 	return node->is_rescanned && dpp_may_probe_first(plan) &&
 		   !dpp_join_preserves(plan, OUTER_VAR) && !bms_is_empty(outerPlan(plan)->extParam) &&
-		   !bms_is_empty(innerPlan(plan)->extParam) &&
 		   (dpp_traits(planner, dpp_child(node, OUTER_VAR))->may_fail ||
-			dpp_traits(planner, dpp_child(node, INNER_VAR))->may_fail);
+			(!bms_is_empty(innerPlan(plan)->extParam) &&
+			 dpp_traits(planner, dpp_child(node, INNER_VAR))->may_fail));
 }
 
 /* The traits of a node with all below it. */
@@ -454,11 +451,24 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 }
 
 /*
- * May the statement change rows while it runs?  Its own snapshot hides that, but a foreign
- * scan gets all that was written before it asked its server, so it matters when it does.
+ * May rows be written while the statement runs, by itself or between two fetches?  Its snapshot
+ * hides that, but a foreign scan gets all that was written before it asked its server.
  */
 bool
 dpp_may_write(DppPlanner *planner)
 {
-	return is_write(planner->stmt) || dpp_traits(planner, linitial(planner->nodes))->is_volatile;
+	return planner->stmt->commandType != CMD_SELECT || planner->stmt->hasModifyingCTE ||
+		   planner->may_rewind || dpp_traits(planner, linitial(planner->nodes))->is_volatile;
+}
+
+/*
+ * Can it be seen whether and when something with these traits runs?  A CTE that writes runs
+ * to its end in any case, but a volatile function can see how far it has come.
+ */
+bool
+dpp_has_effects(DppPlanner *planner, const DppTraits *traits)
+{
+	return traits->is_volatile ||
+		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile) ||
+		   (traits->has_foreign_subplan && dpp_may_write(planner));
 }

@@ -13,6 +13,7 @@
 #include "pg_dpp/executor/narrow.h"
 #include "pg_dpp/planner/changes.h"
 #include "pg_dpp/planner/formula.h"
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/weigh.h"
 #include "pg_dpp/settings.h"
 
