@@ -190,14 +190,18 @@ is_contradicted(const Outcome *stock, const char *context, Query query)
 static bool
 varies(const Run *stock, Query query)
 {
-	if (!query.writes && strstr(stock->script, "parallel_setup_cost") == NULL)
-		return false;
+	bool is_parallel = strstr(stock->script, "parallel_setup_cost") != NULL;
 
-	Outcome again = server_run(stock->script, query.ordered);
+	for (int runs = is_parallel ? RACES : query.writes; runs > 0; runs--)
+	{
+		Outcome again = server_run(stock->script, query.ordered);
 
-	if (!has_rows(&again))
-		server_run(CLEAN_UP, false);
-	return !rows_differ(&stock->outcome, &again) && judge_pg_dpp(&stock->outcome, &again) != NULL;
+		if (!has_rows(&again))
+			server_run(CLEAN_UP, false);
+		if (!rows_differ(&stock->outcome, &again) && judge_pg_dpp(&stock->outcome, &again) != NULL)
+			return true;
+	}
+	return false;
 }
 
 /*
