@@ -69,3 +69,13 @@ RESET pg_dpp.enabled;
 CREATE TEMP TABLE tallies AS SELECT n % 1000 AS kind FROM generate_series(0, 49999) n;
 ANALYZE tallies;
 SELECT count(*) FROM (SELECT kind FROM tallies GROUP BY kind HAVING count(*) < 50 AND dpp.optional(kind >= 10)) t;
+
+-- Nor where the grouping has lost its key to a constant, or a copy of the hint has emptied the one group.
+CREATE TEMP TABLE editions (id int, version int, words int) PARTITION BY RANGE (id, version);
+CREATE TEMP TABLE editions_1 PARTITION OF editions FOR VALUES FROM (0, 0) TO (5, 2);
+CREATE TEMP TABLE editions_2 PARTITION OF editions FOR VALUES FROM (5, 2) TO (6, MINVALUE);
+INSERT INTO editions VALUES (1, 1, 10), (5, 1, 77), (5, 2, 1000);
+SELECT id, sum(words) FROM editions WHERE id = 5 GROUP BY id HAVING sum(words) < 100 AND dpp.optional(id < 3);
+SELECT * FROM (SELECT DISTINCT ON (id) * FROM editions ORDER BY id, version DESC) e WHERE id = 5 AND words < 100 AND dpp.optional(id < 3);
+SELECT * FROM (SELECT id, count(*) OVER (PARTITION BY id) AS n FROM editions) e WHERE id = 5 AND n + 0 = 1 AND dpp.optional(id < 3);
+SELECT count(*) FROM tallies HAVING count(*) = 0 AND dpp.optional(current_date < '2000-01-01');

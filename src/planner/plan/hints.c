@@ -25,7 +25,6 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "pg_dpp/planner/groups.h"
 #include "pg_dpp/planner/hidden.h"
 #include "pg_dpp/planner/hints.h"
 
@@ -190,14 +189,26 @@ without_hints(List *quals)
 	return kept;
 }
 
-/* Might a node above make something of several of this one's rows? */
+/*
+ * Might the server have moved a condition below this node, as it takes whole groups?  It drops
+ * a grouping key that is constant, so there may be none left, and DISTINCT ON becomes a Limit.
+ */
+static bool
+may_group_rows(const Plan *plan)
+{
+	const Const *count = IsA(plan, Limit) ? (const Const *) ((const Limit *) plan)->limitCount : NULL;
+
+	if (IsA(plan, Agg))
+		return ((const Agg *) plan)->aggstrategy != AGG_PLAIN || ((const Agg *) plan)->groupingSets != NIL;
+	return IsA(plan, Group) || IsA(plan, Unique) || IsA(plan, WindowAgg) || IsA(plan, SetOp) ||
+		   (count != NULL && IsA(count, Const) && DatumGetInt64(count->constvalue) == 1);
+}
+
 static bool
 is_below_grouping(const DppNode *node)
 {
-	DppGrouping grouping;
-
 	for (node = node->parent; node != NULL; node = node->parent)
-		if (dpp_grouping(node->plan, &grouping) ? grouping.count > 0 : IsA(node->plan, Agg))
+		if (may_group_rows(node->plan))
 			return true;
 	return false;
 }
@@ -207,15 +218,16 @@ is_below_grouping(const DppNode *node)
  *
  * The server moves a condition on a grouping column below the grouping, as it then removes
  * whole groups.  A hint that removed only some rows would leave half a group, which
- * "HAVING count(*) < 50" lets through.  So there it stays.  All stay beside a security-barrier
- * view, from which a false one could otherwise pick rows by a column that the view masks.
+ * "HAVING count(*) < 50" lets through.  So there it stays, and so does one in HAVING itself, of
+ * which a copy may have emptied the group.  All stay beside a security-barrier view, from which
+ * a false one could otherwise pick rows by a column that the view masks.
  */
 void
 dpp_remove_hints(DppPlanner *planner)
 {
 	foreach_ptr(DppNode, node, dpp_has_barrier(planner->scanned) ? NIL : planner->nodes)
 	{
-		if (is_below_grouping(node))
+		if (IsA(node->plan, Agg) || IsA(node->plan, Result) || is_below_grouping(node))
 			continue;
 		node->plan->qual = without_hints(node->plan->qual);
 		if (dpp_is_join(node->plan))
