@@ -57,3 +57,17 @@ SELECT partitions_skipped FROM dpp.stats;
 SELECT dpp.stats_reset();
 RESET ROLE;
 DROP ROLE regress_dpp_watcher;
+
+-- What a function does with its owner's rights is not counted for a caller who lacks them.
+CREATE ROLE regress_dpp_caller;
+CREATE FUNCTION holiday_sales() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
+AS 'BEGIN RETURN count(*) FROM sales JOIN calendar USING (day) WHERE holiday; END';
+SELECT partitions_skipped AS skipped, rows_removed AS removed FROM dpp.stats \gset
+SET ROLE regress_dpp_caller;
+SELECT holiday_sales();
+RESET ROLE;
+SELECT partitions_skipped - :skipped AS partitions, rows_removed - :removed AS rows FROM dpp.stats;
+SELECT holiday_sales();
+SELECT partitions_skipped - :skipped AS partitions FROM dpp.stats;
+DROP FUNCTION holiday_sales;
+DROP ROLE regress_dpp_caller;

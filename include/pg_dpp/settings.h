@@ -46,6 +46,7 @@ extern void dpp_mark_passing_plan(PlannedStmt *stmt);
 extern void dpp_follow_passing_settings(const char *name);
 
 /* monitor/stats.c */
+extern bool dpp_counts_are_private(void);
 extern void dpp_stats_add(DppStat stat, uint64 count);
 extern DppTimer dpp_timer_start(DppStat stat);
 extern void dpp_timer_stop(const DppTimer *timer);

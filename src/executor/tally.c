@@ -53,6 +53,7 @@ dpp_tally_init(DppTally *tally, List *sieve_specs)
 			if (find_row(tally, conjunct->id) == 0)
 				tally->conjuncts = lappend(tally->conjuncts, conjunct);
 	}
+	tally->is_private = dpp_counts_are_private();
 	if (sieve_specs != NIL)
 		tally->rows = palloc0(sizeof(uint64) * tally_length(tally));
 }
@@ -123,7 +124,7 @@ dpp_tally_detach(DppTally *tally)
 void
 dpp_tally_report(const DppTally *tally)
 {
-	for (int i = 0; i < list_length(tally->conjuncts) && !IsParallelWorker(); i++)
+	for (int i = 0; i < list_length(tally->conjuncts) && !IsParallelWorker() && !tally->is_private; i++)
 	{
 		const uint64 *row = tally->rows[i + 1];
 

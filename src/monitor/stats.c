@@ -16,6 +16,7 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -87,12 +88,24 @@ dpp_stats_init(void)
 	shmem_startup_hook = attach_memory;
 }
 
+/*
+ * Is a SECURITY DEFINER function running with rights that its caller lacks?  The caller cannot
+ * EXPLAIN its queries, and a count of removed rows would tell whether a guessed value exists.
+ */
+bool
+dpp_counts_are_private(void)
+{
+	return InLocalUserIdChange() && !has_privs_of_role(GetOuterUserId(), GetUserId());
+}
+
 /* Counts something for dpp.stats, and for the statement that is being planned or run. */
 void
 dpp_stats_add(DppStat stat, uint64 count)
 {
+	if (count == 0 || (stat < DPP_STAT_PLAN_TIME && dpp_counts_are_private()))
+		return;
 	dpp_totals.counters[stat] += count;
-	if (count > 0 && stat < NUM_COUNTERS)
+	if (stat < NUM_COUNTERS)
 		pg_atomic_fetch_add_u64(&stats->counters[stat], (int64) count);
 }
 

@@ -38,6 +38,7 @@ typedef struct DppTally
 	Bitmapset *roots; /* of the hierarchies that they filter */
 	DppCounters *rows;
 	pg_atomic_uint64 *shared;
+	bool is_private; /* as at its start, for a function may return a cursor */
 } DppTally;
 
 /* The start of the state of DppPrune and DppScan. */
