@@ -10,6 +10,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "replication/logicalworker.h"
 #include "tcop/utility.h"
 
 #include "pg_dpp/commands.h"
@@ -48,11 +49,11 @@ note_end_of_transaction(XactEvent event, void *unused)
 	is_committing = false;
 }
 
-/* Has COMMIT or PREPARE TRANSACTION been given? */
+/* Has COMMIT or PREPARE TRANSACTION been given?  A worker that applies replicated changes does not say. */
 bool
 dpp_is_committing(void)
 {
-	return is_committing;
+	return is_committing || IsLogicalWorker();
 }
 
 /* A worker knows only whether its leader's transaction has written anything. */

@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/backend_status.h"
+#include "utils/memutils.h"
 #include "utils/resowner.h"
 
 #include "pg_dpp/compat.h"
@@ -58,6 +59,18 @@ call_witnessed(Witness *witness, void (*work)(void *arg), void *arg)
 	work(arg);
 }
 
+/* Copies the current error into a context of its own, as FreeErrorData() leaves some strings behind. */
+static ErrorData *
+copy_error(void)
+{
+	MemoryContext old = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "pg_dpp error", ALLOCSET_SMALL_SIZES));
+	ErrorData *error = CopyErrorData();
+
+	MemoryContextSwitchTo(old);
+	return error;
+}
+
 /*
  * Is the current error how a function of class DPP_RISK_CAUGHT rejects its arguments?  A
  * setting that may not be read has the same code as a TOAST file that may not be.
@@ -67,10 +80,10 @@ is_caused_by_arguments(int code)
 {
 	if (code == ERRCODE_INSUFFICIENT_PRIVILEGE)
 	{
-		ErrorData *error = CopyErrorData();
+		ErrorData *error = copy_error();
 		int cause = error->saved_errno;
 
-		FreeErrorData(error);
+		MemoryContextDelete(error->assoc_context);
 		return cause != EPERM && cause != EACCES && cause != EROFS;
 	}
 	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION || code == ERRCODE_SYNTAX_ERROR ||
@@ -79,12 +92,20 @@ is_caused_by_arguments(int code)
 		   code == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
 }
 
-/* Is the error about the session or the server, such as a cancel or a recovery conflict? */
+/*
+ * Is the error about the session or the server, such as a cancel or a recovery conflict?  A
+ * RAISE can have any code, and is the function's own unless it may be passing on a cancel.
+ */
 static bool
-must_reach_user(int code)
+must_reach_user(const ErrorData *error)
 {
-	return ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION ||
-		   ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
+	int code = error->sqlerrcode;
+
+	if (ERRCODE_TO_CATEGORY(code) == ERRCODE_OPERATOR_INTERVENTION)
+		return true;
+	if (error->funcname != NULL && strcmp(error->funcname, "exec_stmt_raise") == 0)
+		return false;
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_TRANSACTION_ROLLBACK ||
 		   ERRCODE_TO_CATEGORY(code) == ERRCODE_INSUFFICIENT_RESOURCES ||
 		   code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_IO_ERROR ||
 		   code == ERRCODE_DATA_CORRUPTED || code == ERRCODE_INDEX_CORRUPTED;
@@ -157,7 +178,7 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
+		error = copy_error();
 		FlushErrorState();
 	}
 	PG_END_TRY();
@@ -167,11 +188,36 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 	if (error == NULL)
 		return true;
 
-	if (must_reach_user(error->sqlerrcode) || (has_workers && error->sqlerrcode != witness.code))
+	if (must_reach_user(error) || (has_workers && error->sqlerrcode != witness.code))
 		ReThrowError(error);
 	InterruptHoldoffCount = witness.holdoff;
-	FreeErrorData(error);
+	MemoryContextDelete(error->assoc_context);
 	return false;
+}
+
+/*
+ * The queries of a user's function try no further one.  A recursive function would
+ * double its calls at each level, and in a branch that no row takes it would never end.
+ */
+static bool
+try_users_code(void (*work)(void *arg), void *arg)
+{
+	static bool is_trying;
+	volatile bool succeeded = false;
+
+	if (is_trying)
+		return false;
+	is_trying = true;
+	PG_TRY();
+	{
+		succeeded = try_in_subtransaction(work, arg);
+	}
+	PG_FINALLY();
+	{
+		is_trying = false;
+	}
+	PG_END_TRY();
+	return succeeded;
 }
 
 /*
@@ -194,8 +240,9 @@ dpp_try(DppRisk risk, void (*work)(void *arg), void *arg)
 		case DPP_RISK_CAUGHT:
 			return try_on_the_spot(work, arg);
 		case DPP_RISK_BUILTIN:
-		case DPP_RISK_USER:
 			return dpp_can_undo(risk) && try_in_subtransaction(work, arg);
+		case DPP_RISK_USER:
+			return dpp_can_undo(risk) && try_users_code(work, arg);
 		case DPP_RISK_NEVER:
 			break;
 	}

@@ -18,22 +18,45 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
 
-/* A query that has started and reads a foreign table.  It is known until its memory goes. */
-typedef struct ForeignQuery
+/* An Append with asynchronous children.  It is known until its query's memory goes. */
+typedef struct KnownAppend
 {
 	dlist_node link;
 	MemoryContextCallback forget;
-	PlanState *top;
-} ForeignQuery;
+	const AppendState *append;
+} KnownAppend;
 
-static dlist_head foreign_queries = DLIST_STATIC_INIT(foreign_queries);
+static dlist_head known_appends = DLIST_STATIC_INIT(known_appends);
 
 static ExecutorStart_hook_type previous_start;
 
 static void
-forget_query(void *query)
+forget_append(void *known)
 {
-	dlist_delete(&((ForeignQuery *) query)->link);
+	dlist_delete(&((KnownAppend *) known)->link);
+}
+
+/* Call this for a node that is initialized after its query has started. */
+void
+dpp_note_if_async(PlanState *node)
+{
+	if (!IsA(node, AppendState) || ((AppendState *) node)->as_nasyncplans == 0)
+		return;
+
+	MemoryContext context = node->state->es_query_cxt;
+	KnownAppend *known = MemoryContextAlloc(context, sizeof(KnownAppend));
+
+	*known = (KnownAppend){.forget = {.func = forget_append, .arg = known},
+						   .append = (AppendState *) node};
+	dlist_push_head(&known_appends, &known->link);
+	MemoryContextRegisterResetCallback(context, &known->forget);
+}
+
+static bool
+note_appends(PlanState *node, void *unused)
+{
+	dpp_note_if_async(node);
+	return planstate_tree_walker(node, note_appends, NULL);
 }
 
 static bool
@@ -51,40 +74,23 @@ start_executor(QueryDesc *query, int eflags)
 	ExecutorStart_hook_type next = previous_start != NULL ? previous_start : standard_ExecutorStart;
 
 	next(query, eflags);
-	if (!reads_foreign_table(query->plannedstmt))
-		return;
-
-	MemoryContext context = query->estate->es_query_cxt;
-	ForeignQuery *known = MemoryContextAlloc(context, sizeof(ForeignQuery));
-
-	*known =
-		(ForeignQuery){.forget = {.func = forget_query, .arg = known}, .top = query->planstate};
-	dlist_push_head(&foreign_queries, &known->link);
-	MemoryContextRegisterResetCallback(context, &known->forget);
+	if (reads_foreign_table(query->plannedstmt))
+		note_appends(query->planstate, NULL);
 }
 
-static bool
-has_open_request(PlanState *node, void *unused)
-{
-	const AppendState *append = (const AppendState *) node;
-
-	for (int i = -1;
-		 IsA(node, AppendState) && (i = bms_next_member(append->as_asyncplans, i)) >= 0;)
-		if (append->as_asyncrequests[i]->callback_pending)
-			return true;
-	return planstate_tree_walker(node, has_open_request, NULL);
-}
-
-/* Is an asynchronous scan of any open query waiting for another server? */
+/* Is a scan of any open query waiting for another server?  A failed query may have lost its plan. */
 static bool
 awaits_foreign_rows(void)
 {
 	dlist_iter iter;
 
-	dlist_foreach(iter, &foreign_queries)
+	dlist_foreach(iter, &known_appends)
 	{
-		if (has_open_request(dlist_container(ForeignQuery, link, iter.cur)->top, NULL))
-			return true;
+		const AppendState *append = dlist_container(KnownAppend, link, iter.cur)->append;
+
+		for (int i = -1; (i = bms_next_member(append->as_asyncplans, i)) >= 0;)
+			if (append->as_asyncrequests[i]->callback_pending)
+				return true;
 	}
 	return false;
 }
