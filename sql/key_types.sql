@@ -161,6 +161,21 @@ SELECT compare($$SELECT a.i FROM accounts a JOIN wanted USING (price)$$, 'kind')
 SELECT key, compare(format('SELECT a.i FROM accounts a JOIN wanted USING (%s)', key), '') LIKE 'same rows%'
 FROM unnest('{who, aliases, login}'::text[]) key;
 
+-- A pattern family sorts by bytes, though its equality takes 'KEY' for 'key'.
+CREATE TEMP TABLE codes (code char(3) COLLATE any_case) PARTITION BY RANGE (code bpchar_pattern_ops);
+CREATE TEMP TABLE codes_1 PARTITION OF codes FOR VALUES FROM ('A') TO ('a');
+CREATE TEMP TABLE codes_2 PARTITION OF codes FOR VALUES FROM ('a') TO ('{');
+INSERT INTO codes VALUES ('KEY'), ('key');
+CREATE TEMP TABLE one_code AS SELECT code FROM codes_1;
+ANALYZE codes, one_code;
+SELECT compare('SELECT 1 AS one FROM codes JOIN one_code USING (code)');
+CREATE TEMP TABLE labels (label text COLLATE any_case) PARTITION BY LIST (label);
+CREATE TEMP TABLE labels_1 PARTITION OF labels FOR VALUES IN ('key');
+CREATE TEMP TABLE labels_2 PARTITION OF labels FOR VALUES IN ('zzz');
+INSERT INTO labels VALUES ('key'), ('zzz');
+SELECT compare($$SELECT label FROM labels WHERE (label, text 'a') ~>~ ('KEY', 'b')$$);
+DROP TABLE codes, one_code, labels;
+
 -- A key's type loses its order under a cached plan, which then does without its filter.
 CREATE TYPE spot AS (x int, y int);
 CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);

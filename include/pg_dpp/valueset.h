@@ -73,6 +73,7 @@ typedef struct DppSet
 	((bound).edge != DPP_MINUS_INFINITY && (bound).edge != DPP_PLUS_INFINITY)
 
 /* order.c */
+extern bool dpp_opfamily_contradicts_itself(Oid opfamily, Oid collation);
 extern DppOrder *dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation);
 extern DppOrder *dpp_order_default(Oid type, Oid collation);
 extern DppOrder *dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy);

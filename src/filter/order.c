@@ -176,12 +176,20 @@ order_by_bytes(Oid type, Oid collation, Oid equality)
 	return order;
 }
 
+/* A pattern family sorts by bytes, while its "=" follows the collation, and may take 'KEY' for 'key'. */
+bool
+dpp_opfamily_contradicts_itself(Oid opfamily, Oid collation)
+{
+	return (opfamily == TEXT_PATTERN_BTREE_FAM_OID || opfamily == BPCHAR_PATTERN_BTREE_FAM_OID) &&
+		   !is_deterministic(collation);
+}
+
 /* Returns NULL if the operator family cannot order the type, or needs a user's function for it. */
 DppOrder *
 dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 {
 	/* A B-tree stores a name as a cstring, which has neither its length nor its collation. */
-	if (type == CSTRINGOID)
+	if (type == CSTRINGOID || dpp_opfamily_contradicts_itself(opfamily, collation))
 		return NULL;
 	if (opfamily == TEXT_PATTERN_BTREE_FAM_OID)
 	{

@@ -435,7 +435,8 @@ dpp_rule_row_comparison(Expr *expr)
 		Oid equality = get_opfamily_member(list_nth_oid(row->opfamilies, i), left_type, right_type,
 										   BTEqualStrategyNumber);
 
-		if (!OidIsValid(equality))
+		if (!OidIsValid(equality) ||
+			dpp_opfamily_contradicts_itself(list_nth_oid(row->opfamilies, i), collation))
 			return NULL;
 		result = result == NULL ?
 					 decides :
