@@ -34,3 +34,12 @@ SELECT compare($$SELECT n, (SELECT max(id) FROM meter WHERE id BETWEEN n AND n +
 
 DROP FUNCTION rows_read;
 DROP TABLE meter;
+
+-- A statement that may be rechecked keeps its bitmap scan, as a DppScan would then read all blocks.
+CREATE TEMP TABLE notches AS SELECT n AS id FROM generate_series(1, 50000) n;
+CREATE INDEX ON notches USING brin (id) WITH (pages_per_range = 1);
+ANALYZE notches;
+SET enable_seqscan = off;
+SET enable_bitmapscan = on;
+SELECT plan_of(format(statement, '(SELECT max(id) FROM notches WHERE id BETWEEN 100 AND 9000)')) @? '$.** ? (@."Custom Plan Provider" == "DppScan")'
+FROM unnest(ARRAY['SELECT %s', 'UPDATE shops SET region = %s WHERE shop = 1']) statement;

@@ -43,7 +43,7 @@ EXECUTE none_left (500);
 EXECUTE none_left (5);
 
 -- A child that sat out some runs hears of the parameters that changed meanwhile.
-SELECT compare($$SELECT a, b, (SELECT sum(n) FROM visits WHERE day / 10 = b AND n % 50 IN (SELECT shop FROM shops WHERE region = a) IS TRUE)
+SELECT compare($$SELECT a, b, (SELECT sum(n) FROM visits WHERE day / 10 = b AND n % 50 < (SELECT max(shop) FROM shops WHERE region = a AND shop <> guest))
                  FROM generate_series(1, 3) a, LATERAL (SELECT generate_series(3, 6) OFFSET a - a) s (b)$$);
 SELECT compare($$SELECT b, (SELECT array_agg(n) FROM (SELECT n FROM visits WHERE day / 10 IN (b % 4, 9) AND guest = b ORDER BY day, n OFFSET 1) s)
                  FROM generate_series(1, 12) b$$);

@@ -87,3 +87,18 @@ ANALYZE levels;
 SELECT compare(format('SELECT id FROM levels JOIN shops ON shop * 500 + 9 = id WHERE region < 2 AND (%s)', condition), 'rows')
 FROM unnest(ARRAY['level IS NULL OR level = 9', 'coalesce(level, 9) = 9']) condition;
 DROP TABLE levels;
+
+-- From 18 on "UTC" follows a session whose zone is 'UTC+3', though the CHECK was prepared before.
+RESET ALL;
+SET timezone = 'UTC';
+CREATE TABLE moments (at timestamptz);
+CREATE TABLE moments_1 (CHECK (at AT TIME ZONE 'UTC' >= '2025-01-01' AND at AT TIME ZONE 'UTC' < '2025-01-02')) INHERITS (moments);
+CREATE TABLE moments_2 (CHECK (at AT TIME ZONE 'UTC' >= '2025-01-02' AND at AT TIME ZONE 'UTC' < '2025-01-03')) INHERITS (moments);
+INSERT INTO moments_1 SELECT generate_series(timestamptz '2025-01-01', '2025-01-01 23:59', '10 s');
+INSERT INTO moments_2 SELECT generate_series(timestamptz '2025-01-02', '2025-01-02 23:59', '10 s');
+CREATE TABLE late_hour AS SELECT timestamp '2025-01-01 23:00' AS hour;
+ANALYZE moments, moments_1, moments_2, late_hour;
+SELECT compare($$SELECT 1 AS one FROM moments JOIN late_hour ON at AT TIME ZONE 'UTC' = hour$$);
+SET timezone = 'UTC+3';
+SELECT count(*) FROM moments JOIN late_hour ON at AT TIME ZONE 'UTC' = hour;
+DROP TABLE moments, moments_1, moments_2, late_hour;

@@ -66,6 +66,17 @@ END $$;
 SELECT pg_temp.join_by('SELECT 5 AS month', 0);
 SELECT pg_temp.join_by(source, 1000) FROM unnest(ARRAY[NULL, 'SELECT 1 AS day', 'SELECT 5.0 AS month']) source;
 
+-- The record itself can have got another type.
+CREATE FUNCTION pg_temp.join_unless(source text) RETURNS bigint LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_nestloop = off SET enable_mergejoin = off AS $$
+DECLARE
+    r record;
+BEGIN
+    IF source = 'shops' THEN r := ROW(1, 1)::shops; ELSE r := ROW(current_date, 1, true)::calendar; END IF;
+    RETURN count(*) FROM sales JOIN calendar USING (day) WHERE amount / length(source) < 0 AND (month = 3 OR r IS NOT NULL);
+END $$;
+SELECT pg_temp.join_unless(source) FROM unnest('{shops, calendar}'::text[]) source;
+
 -- Nor does a gate read one, though the condition that it comes from is tested only on whole groups.
 CREATE FUNCTION pg_temp.groups_by(source text) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -147,7 +158,7 @@ WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = date '2024-01-01'
 SELECT txid_current_if_assigned() IS NULL;
 COMMIT;
 
--- Errors about the session go on, also from a subtransaction.
+-- A cancel goes on, also from a subtransaction.  Another code that a function raises is its own.
 CREATE FUNCTION pg_temp.fail(code text) RETURNS date LANGUAGE plpgsql STABLE AS
 $$BEGIN RAISE 'failed' USING ERRCODE = code; END$$;
 \set VERBOSITY sqlstate
@@ -155,7 +166,19 @@ SELECT pg_temp.unused($$pg_temp.fail('U0001')$$);
 SELECT pg_temp.unused($$pg_temp.fail('query_canceled')$$);
 SELECT pg_temp.unused($$pg_temp.fail('serialization_failure')$$);
 SELECT pg_temp.unused($$pg_temp.fail('out_of_memory')$$);
+CREATE FUNCTION pg_temp.spill() RETURNS date LANGUAGE plpgsql STABLE SET temp_file_limit = 0 SET work_mem = 64 AS
+$$BEGIN RETURN max(current_date) FROM generate_series(1, 100000); END$$;
+-- A lack of resources that the server reports goes on too.
+SELECT pg_temp.unused('pg_temp.spill()');
 \set VERBOSITY default
+
+-- The queries of a function that is being tried try no function, so one that never ends is called once.
+CREATE FUNCTION pg_temp.endless(n int) RETURNS date LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RAISE NOTICE 'level %', n;
+    RETURN min(day) FROM sales WHERE n < 3 AND CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = pg_temp.endless(n + 1) END;
+END $$;
+SELECT count(*) FROM sales WHERE CASE WHEN amount >= 0 THEN day = '2024-05-05' ELSE day = pg_temp.endless(1) END;
 
 -- The bounds of a partition key whose order a user wrote are compared by the server alone.
 CREATE FUNCTION noisy_compare(a int, b int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$

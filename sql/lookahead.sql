@@ -280,6 +280,16 @@ SELECT ahead($$SELECT id FROM visits JOIN alarms USING (at) WHERE rung = timesta
 RESET random_page_cost;
 RESET timezone;
 
+-- The planner adds a function's default arguments, and may compute an aggregate's input on other rows.
+CREATE FUNCTION pg_temp.since(day text DEFAULT current_setting('app.now')) RETURNS timestamp IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN RETURN day; END';
+CREATE OPERATOR <<<< (LEFTARG = int, RIGHTARG = int, FUNCTION = int4lt);
+CREATE OPERATOR CLASS own_order FOR TYPE int USING btree AS OPERATOR 1 <<<<, OPERATOR 3 =, FUNCTION 1 btint4cmp(int, int);
+SELECT ahead(format($$SELECT %s FROM visits WHERE at::date = '2024-01-02' AND id > 0$$, output))
+FROM unnest(ARRAY['pg_temp.since()', 'max(100 / id)', 'array_agg(id ORDER BY id USING <<<<)', 'max(id)', 'sum(100 / id)']) output;
+DROP OPERATOR FAMILY own_order USING btree;
+DROP OPERATOR <<<< (int, int);
+
 -- A guess that leaves no partition does not take the errors of the other tables out of the plan.
 CREATE MATERIALIZED VIEW unfilled AS SELECT 1 AS n WITH NO DATA;
 SELECT id FROM visits JOIN alarms USING (at), unfilled WHERE rung < '2000-01-01';
@@ -412,7 +422,7 @@ SET timezone = 'Etc/GMT+12';
 EXECUTE at_moment;
 RESET timezone;
 
--- SERIALIZABLE reads no rows ahead, also with a plan that was made earlier.
+-- SERIALIZABLE gets no guess, also with a plan that was made earlier.
 SELECT planned('EXECUTE latest');
 BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT count(*) FROM having_key(plan_of('EXECUTE latest'), 'While Planning');

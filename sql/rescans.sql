@@ -184,3 +184,16 @@ SELECT compare($$SELECT n, (SELECT count(*) FROM low_keys JOIN (SELECT k FROM gr
                                                                 UNION ALL SELECT k FROM grouped WHERE g = 99) s USING (k))
                  FROM generate_series(1, 3) n$$, 'producers');
 DROP TABLE low_keys, high_keys, grouped, wide_keys;
+
+-- Each partition has its own hash table for a subquery, and renews it only if a row reaches it in time.
+CREATE TEMP TABLE sided (k int, x int, v int) PARTITION BY RANGE (k);
+CREATE TEMP TABLE sided_0 PARTITION OF sided FOR VALUES FROM (0) TO (20000);
+CREATE TEMP TABLE sided_1 PARTITION OF sided FOR VALUES FROM (20000) TO (40000);
+INSERT INTO sided SELECT n, n % 100 * 2 + n / 20000, n % 7 FROM generate_series(0, 39999) n;
+CREATE TEMP TABLE sides (turn, x) AS VALUES (1, 11), (2, 10);
+CREATE TEMP TABLE barred (a, v) AS VALUES (1, 0), (2, 0), (2, 1);
+ANALYZE sided, sides, barred;
+RESET ALL;
+SELECT compare($$SELECT a, (SELECT array_agg((SELECT count(*) FROM sided JOIN sides USING (x)
+                                               WHERE turn = b AND v NOT IN (SELECT v FROM barred WHERE a = o.a)))
+                            FROM generate_series(1, 2) b) FROM generate_series(1, 2) o (a)$$, '');

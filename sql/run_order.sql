@@ -280,6 +280,48 @@ SELECT compare($$SELECT count(*) FROM (spares s LEFT JOIN stocked t ON t.k = s.k
                  WHERE s.h = 5 AND 1 / coalesce(t.parts, 0) > 0$$, '');
 COMMIT;
 
+-- A merge join of local times with instants can find them out of order, so it is not run first.
+CREATE TEMP TABLE local_times (at timestamp, shop int);
+INSERT INTO local_times VALUES ('2024-03-31 02:30', 1), ('2024-03-31 03:00', 2), ('2024-03-31 03:10', 3);
+BEGIN;
+SET LOCAL timezone = 'Europe/Berlin';
+SET LOCAL enable_mergejoin = on;
+CREATE TEMP TABLE instants AS SELECT unnest('{2024-03-31 03:10, 2024-03-31 03:30}'::timestamptz[]) AS at;
+ANALYZE local_times, instants;
+SELECT compare($$SELECT id FROM sales JOIN (SELECT shop FROM local_times l JOIN instants i ON l.at = i.at OFFSET 0) x USING (shop)
+                 WHERE amount % 7 > 7$$, '');
+COMMIT;
+
+-- A sequence's row changes under any snapshot.
+CREATE TEMP SEQUENCE turn;
+BEGIN;
+SET LOCAL enable_nestloop = on;
+SELECT setval('turn', 1);
+SELECT count(n) FROM (SELECT nextval('turn') AS n FROM sales s, LATERAL (SELECT FROM turn WHERE last_value = s.id OFFSET 0) t) x;
+COMMIT;
+
+-- From 17 on a partition loses an OR that its NOT NULL makes true, and another partition keeps it.
+CREATE TEMP TABLE marked (k int, a int, b int) PARTITION BY RANGE (k);
+CREATE TEMP TABLE marked_1 PARTITION OF marked (a NOT NULL) FOR VALUES FROM (0) TO (2000);
+CREATE TEMP TABLE marked_2 PARTITION OF marked (b NOT NULL) FOR VALUES FROM (2000) TO (3000);
+INSERT INTO marked SELECT n, CASE WHEN n < 2000 THEN 1 END, 1 FROM generate_series(0, 2099) n;
+ANALYZE marked;
+CREATE TEMP VIEW stamped AS SELECT * FROM marked WHERE (a IS NOT NULL OR nextval('turn') > 0) AND (b IS NOT NULL OR k >= 0);
+SELECT setval('turn', 1);
+SELECT count(*) FROM marked WHERE (a IS NOT NULL OR nextval('turn') > 0) AND k / 10 + 1 = 5;
+SELECT currval('turn');
+SELECT count(*) FROM stamped JOIN shops ON shop = k;
+SELECT currval('turn');
+
+-- A LIMIT that is known only at run time still reaches a sort inside a branch, which then reads no further.
+CREATE TEMP TABLE lined_up AS SELECT n AS a, n AS b, n AS c, (n <> 20)::int AS parts FROM generate_series(1, 20000) n;
+CREATE INDEX ON lined_up (a);
+ANALYZE lined_up;
+SET enable_sort = off;
+SELECT c FROM ((SELECT c, 1 AS side, 0 AS k FROM lined_up WHERE 1 / parts = 1 ORDER BY a, b) UNION ALL SELECT b, 0, k FROM marked) u
+WHERE k + 1 = 1 LIMIT (SELECT 3);
+RESET enable_sort;
+
 -- Workers that a node above the Gather leaves stop at their next row, and not at a filter's next.
 CREATE TABLE chores AS SELECT CASE WHEN n < 2000 OR n = 200000 THEN 1 ELSE n END AS k, (n < 200000)::int AS parts FROM generate_series(1, 200000) n;
 CREATE TEMP TABLE one_chore AS SELECT 1 AS k;

@@ -81,11 +81,14 @@ extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 
 /* undo.c */
+struct PlanState;
 extern void dpp_undo_init(void);
+extern void dpp_note_if_async(struct PlanState *node);
 extern bool dpp_can_undo(DppRisk risk);
 
 /* expression.c */
 extern bool dpp_reads_row(Node *node);
+extern bool dpp_omits_arguments(Node *node, bool only_of_users);
 extern List *dpp_find_nodes(Node *node, NodeTag tag);
 extern Bitmapset *dpp_columns_read(Node *node);
 extern bool dpp_reads_whole_row(Node *node);

@@ -27,16 +27,6 @@
 #include "pg_dpp/consumer.h"
 #include "pg_dpp/indexes.h"
 
-/* The planner has not seen a constraint, so nobody has filled in default arguments. */
-static bool
-omits_arguments(Expr *expr)
-{
-	foreach_node(FuncExpr, call, dpp_find_nodes((Node *) expr, T_FuncExpr))
-		if (list_length(call->args) < get_func_nargs(call->funcid))
-			return true;
-	return false;
-}
-
 /*
  * Does a part of the expression that reads no column call a user's code?  To make
  * use of CHECK (day > first_day()) we would have to call first_day(), which a
@@ -73,8 +63,9 @@ prepare_check(const char *stored)
 	foreach_ptr(Expr, part, make_ands_implicit(stringToNode(stored)))
 	{
 		fix_opfuncids((Node *) part);
-		if (!contain_mutable_functions((Node *) part) && !omits_arguments(part) &&
-			!has_user_value((Node *) part, NULL) && !dpp_depends_on_session(part))
+		if (!contain_mutable_functions((Node *) part) &&
+			!dpp_omits_arguments((Node *) part, false) && !has_user_value((Node *) part, NULL) &&
+			!dpp_depends_on_session(part))
 			usable = lappend(usable, part);
 	}
 	if (usable == NIL)
@@ -96,8 +87,11 @@ check_facts(DppHierarchy *hierarchy, Relation member, Snapshot snapshot)
 		if (list_nth(prepared, i) != NULL && !bms_is_member(i, newer))
 			checks = lappend(checks, dpp_member_expression(hierarchy, member,
 														   copyObject(list_nth(prepared, i))));
+
+	/* What "UTC" means may have changed since the check was prepared. */
 	foreach_ptr(Expr, check, checks)
-		if (check != NULL && bms_overlap(dpp_columns_read((Node *) check), hierarchy->columns))
+		if (check != NULL && bms_overlap(dpp_columns_read((Node *) check), hierarchy->columns) &&
+			!dpp_depends_on_session(check))
 			facts =
 				lappend(facts, dpp_formula_resolve(dpp_formula_compile(hierarchy->scope, check)));
 	return facts;

@@ -44,7 +44,7 @@ typedef struct KnownOrder
 	DppOrder *order; /* NULL if there is none that we may use */
 } KnownOrder;
 
-/* An index's access method, or InvalidOid if it has been dropped. */
+/* The access method of an index or a table, or InvalidOid if it has been dropped. */
 Oid
 dpp_index_method(Oid index)
 {

@@ -151,7 +151,7 @@ append_condition(StringInfo sql, const char *name, const Var *var, int first_par
  * The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before
  * any filter.  With keys the shard may choose another index, and so come to a row on which
  * "amount / quantity > 0" fails.  And a scan that is left early would have fetched, and so
- * locked, other rows.
+ * locked or computed a sort key for, other rows.
  */
 static const char *
 remote_query(const Scan *scan, Oid relid, bool is_read_whole)
@@ -162,10 +162,12 @@ remote_query(const Scan *scan, Oid relid, bool is_read_whole)
 		return NULL;
 
 	const char *query = strVal(linitial(private));
+	const char *order = find_keyword(query, " ORDER BY ");
 
 	if (strncmp(query, "SELECT ", strlen("SELECT ")) != 0 ||
 		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL ||
-		(!is_read_whole && find_keyword(query, " FOR ") != NULL) ||
+		(!is_read_whole &&
+		 (find_keyword(query, " FOR ") != NULL || (order != NULL && strchr(order, '(') != NULL))) ||
 		dpp_expression_risk((Node *) ((const ForeignScan *) scan)->fdw_recheck_quals) !=
 			DPP_RISK_NONE)
 		return NULL;

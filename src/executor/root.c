@@ -37,6 +37,20 @@ dpp_is_cursors_query(const EState *estate)
 		   MemoryContextGetParent(estate->es_query_cxt) == ActivePortal->portalContext;
 }
 
+/* Only the memory that an SQL function runs its queries in gives it away. */
+static bool
+is_of_sql_function(const EState *estate)
+{
+	return strstr(MemoryContextGetParent(estate->es_query_cxt)->name, "SQL function") != NULL;
+}
+
+/* May a savepoint begin and be rolled back between two of the query's rows? */
+bool
+dpp_may_outlive_savepoint(const EState *estate)
+{
+	return dpp_is_cursors_query(estate) || (dpp_is_in_cursor() && is_of_sql_function(estate));
+}
+
 bool
 dpp_calls_users_function(const PlannedStmt *stmt)
 {
@@ -49,7 +63,7 @@ dpp_calls_users_function(const PlannedStmt *stmt)
 /*
  * Can the session run other commands before this one ends?  A write may fire triggers.  A
  * client of the extended protocol may ask for a few rows at a time, and so may an SQL
- * function in a select list.  Only the memory that it runs its queries in gives that away.
+ * function in a select list.
  */
 bool
 dpp_other_commands_may_run(const EState *estate)
@@ -58,7 +72,7 @@ dpp_other_commands_may_run(const EState *estate)
 
 	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE ||
 		   (ActivePortal != NULL && ActivePortal->visible) || dpp_calls_users_function(stmt) ||
-		   strstr(MemoryContextGetParent(estate->es_query_cxt)->name, "SQL function") != NULL;
+		   is_of_sql_function(estate);
 }
 
 /* Call this when the query starts.  The stand-in lives in the current memory context. */

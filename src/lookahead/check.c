@@ -123,7 +123,7 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 	MemoryContext old = MemoryContextSwitchTo(context);
 
 	/* The server would call no function of a statement that it is going to refuse. */
-	bool holds = !IsInParallelMode() &&
+	bool holds = !IsInParallelMode() && !IsolationIsSerializable() &&
 				 (!statement->premises->calls_users_code || dpp_is_permitted(query->plannedstmt));
 
 	foreach_ptr(DppGuess, guess, statement->guesses)

@@ -16,8 +16,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_operator.h"
 #include "miscadmin.h"
@@ -29,6 +31,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/portal.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
@@ -183,6 +186,43 @@ may_aggregate_early(const Query *query)
 			   RTE_RELATION;
 }
 
+/* Strings have none where two were mixed, as by a UNION ALL, and then cannot be compared. */
+static bool
+lacks_collation(const Expr *key)
+{
+	return !OidIsValid(exprCollation((Node *) key)) && type_is_collatable(exprType((Node *) key));
+}
+
+/* Could the planner take the aggregate for min() or max(), whoever wrote it? */
+static bool
+has_sort_operator(Oid aggregate)
+{
+	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for aggregate %u", aggregate);
+
+	bool has_one = OidIsValid(((Form_pg_aggregate) GETSTRUCT(row))->aggsortop);
+
+	ReleaseSysCache(row);
+	return has_one;
+}
+
+/*
+ * A plan may sort by an aggregate's keys before it joins.  And for max(total / items) it may
+ * test "total / items IS NOT NULL" before the "items <> 0" that was to guard it.
+ */
+static void
+inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
+{
+	foreach_node(SortGroupClause, key, list_concat_copy(call->aggorder, call->aggdistinct))
+		inspection->is_refused |= comparing_may_fail(key);
+	foreach_node(TargetEntry, argument, call->args)
+		inspection->is_refused |= argument->ressortgroupref != 0 && lacks_collation(argument->expr);
+	if (inspection->query->groupClause == NIL && has_sort_operator(call->aggfnoid))
+		inspect_expression(inspection, (Node *) call->args);
+}
+
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
  * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
@@ -194,6 +234,8 @@ inspect_outputs(Node *node, void *arg)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Aggref))
+		inspect_aggregate_input(arg, (Aggref *) node);
 	if (IsA(node, Query))
 		inspect_query(arg, (Query *) node, false);
 	else if (IsA(node, SubLink) && !contain_vars_of_level(((SubLink *) node)->subselect, 1))
@@ -307,13 +349,6 @@ frame_may_fail(const WindowClause *window)
 	return (window->frameOptions & FRAMEOPTION_EXCLUDE_TIES) != 0 ||
 		   (window->startOffset != NULL && !is_natural_number(window->startOffset, PG_INT32_MAX)) ||
 		   (window->endOffset != NULL && !is_natural_number(window->endOffset, PG_INT32_MAX));
-}
-
-/* Strings have none where two were mixed, as by a UNION ALL, and then cannot be compared. */
-static bool
-lacks_collation(const Expr *key)
-{
-	return !OidIsValid(exprCollation((Node *) key)) && type_is_collatable(exprType((Node *) key));
 }
 
 /* Goes through one part of a query.  Returns true to stop. */
@@ -474,5 +509,6 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 							   dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
 	if (premises->needs_all_rows && is_binding_unnamed_portal())
 		return false;
-	return !inspection.is_refused && !contain_volatile_functions((Node *) query);
+	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
+		   !dpp_omits_arguments((Node *) query, true);
 }

@@ -86,20 +86,14 @@ dpp_clue_bears_on(const DppClue *clue, const DppKey *key)
 	return bms_overlap(dpp_columns_read((Node *) about), dpp_columns_read((Node *) key->expr));
 }
 
-/*
- * Returns what one clue says about a key.
- *
- * A serializable transaction must hold a predicate lock on all that its result
- * rests on.  Taking one here could fail a transaction that the server would let
- * commit, and taking none could let write skew through, as a plan without any
- * partition never reads the small side.  So there no rows are read.
- */
+/* Returns what one clue says about a key. */
 static DppRegion *
 ask(DppLook *look, const DppClue *clue, const DppKey *key)
 {
 	const DppClueKind *kind = dpp_clue_kinds[clue->kind];
 
-	if (!dpp_clue_bears_on(clue, key) || (!kind->reads_no_rows && IsolationIsSerializable()))
+	Assert(!IsolationIsSerializable());
+	if (!dpp_clue_bears_on(clue, key))
 		return dpp_region_constant(true);
 	foreach_ptr(Finding, known, look->findings)
 		if (known->clue == clue && equal(known->key, key->expr))

@@ -36,7 +36,6 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/planning.h"
-#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/settings.h"
 
 /* Marks a lent condition, also in a partition's copy.  No real restriction has this level. */
@@ -234,10 +233,10 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	/*
 	 * A plan may have a partition that the server would prune.  A foreign one can fail, and so
-	 * can starting to write to one.  Reading one takes a predicate lock.
+	 * can starting to write to one.
 	 */
 	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED &&
-		!planning->has_foreign_table && rti != root->parse->resultRelation && dpp_may_widen_reads())
+		!planning->has_foreign_table && rti != root->parse->resultRelation)
 		spare_startup_pruning(rel);
 }
 
@@ -364,10 +363,6 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	if (planning->has_foreign_table && planning->has_join)
 		return false;
 
-	/* Under SERIALIZABLE another join order or method would lock other rows. */
-	if (planning->has_join && !dpp_may_widen_reads())
-		return false;
-
 	/*
 	 * A subquery that is joined to nothing drops out of the plan, and so do its privilege
 	 * checks.  A join by partitions is empty if its two sides have none in common.
@@ -384,8 +379,6 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	dpp_complete_prune_maps(stmt);
 	dpp_guesses_attach(stmt, statement, omissions);
 	dpp_make_plan_replaceable(stmt, statement->hash);
-	if (dpp_may_widen_reads())
-		dpp_mark_wide_reads(stmt);
 
 	/* Which partitions it has may tell what rows this role was allowed to read. */
 	stmt->dependsOnRole = true;
@@ -434,13 +427,17 @@ plan_with_guesses(uint32 shape, Query *query, const char *text, int options,
  * A look needs a snapshot, and a subtransaction, which parallel mode may not allow.
  * And a plan whose guess fails must be one that can be dropped.  Otherwise
  * "SELECT f(id) FROM ..." would plan the statement of f() again for each row.
+ *
+ * Under SERIALIZABLE a look would take predicate locks, and so might another plan where the
+ * server's takes none.  That fails transactions which the server lets commit.
  */
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
 	if (!dpp_enabled || is_forbidden || !enable_partition_pruning ||
 		!names_large_table((Node *) query, NULL) || !ActiveSnapshotSet() || IsInParallelMode() ||
-		dpp_plans_for_uncached_function() || !dpp_technique_is_on("lookahead"))
+		IsolationIsSerializable() || dpp_plans_for_uncached_function() ||
+		!dpp_technique_is_on("lookahead"))
 		return plan_as_usual(query, text, options, params DPP_PLANNER_ARGUMENTS);
 
 	uint32 shape = dpp_shape_of(query, params != NULL);

@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "executor/executor.h"
 
 #include "pg_dpp/compat.h"
@@ -43,8 +42,7 @@ dpp_premises_hold(DppLook *look, const DppPremises *premises)
 {
 	Trial trial = {.look = look, .values = premises->values};
 
-	if ((premises->single_rows != NIL || premises->whole_tables != NIL) &&
-		(premises->hides_rows || IsolationIsSerializable()))
+	if ((premises->single_rows != NIL || premises->whole_tables != NIL) && premises->hides_rows)
 		return false;
 	if (premises->calls_users_code && !dpp_can_undo(DPP_RISK_USER))
 		return false;

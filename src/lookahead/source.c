@@ -40,12 +40,7 @@ dpp_can_evaluate(Node *expr)
 	foreach_node(Var, var, dpp_find_nodes(expr, T_Var))
 		if (var->varattno <= 0 || var->varlevelsup != 0)
 			return false;
-
-	/* Until the planner has added its defaults, make_interval(1) would read stray memory. */
-	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
-		if (list_length(call->args) < get_func_nargs(call->funcid))
-			return false;
-	return true;
+	return !dpp_omits_arguments(expr, false);
 }
 
 /* Describes the rows of a table that pass some quals, without outputs.  NULL if it is no plain one. */

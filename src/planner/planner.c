@@ -82,6 +82,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params DPP
 	DppExplanation *explanation = explanation_wanted;
 	bool is_eligible = dpp_enabled && dpp_mark_hints(query, &planner.has_hints);
 
+	planner.may_be_suspended =
+		planner.may_rewind || (options & CURSOR_OPT_NO_SCROLL) || dpp_plans_for_uncached_function();
 	plan_as_usual(&planner, is_eligible, query, text, options, params DPP_PLANNER_ARGUMENTS);
 	if (is_eligible)
 		judge_size(&planner);

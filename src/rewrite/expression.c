@@ -8,9 +8,11 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "lib/stringinfo.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "pg_dpp/compat.h"
@@ -307,4 +309,31 @@ dpp_reads_only(Node *expr, int varno)
 		if (var->varno != varno)
 			return false;
 	return vars != NIL;
+}
+
+static bool
+omits_arguments(Node *node, void *only_of_users)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, omits_arguments, only_of_users,
+								 QTW_IGNORE_JOINALIASES);
+
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	if (IsA(node, FuncExpr) && (call->funcid >= FirstGenbkiObjectId || !*(bool *) only_of_users) &&
+		list_length(call->args) < get_func_nargs(call->funcid))
+		return true;
+	return expression_tree_walker(node, omits_arguments, only_of_users);
+}
+
+/*
+ * Does a call in an expression or a query leave out default arguments?  Only the planner adds
+ * them.  Until then make_interval(1) would read stray memory, and nobody sees a volatile one.
+ */
+bool
+dpp_omits_arguments(Node *node, bool only_of_users)
+{
+	return omits_arguments(node, &only_of_users);
 }

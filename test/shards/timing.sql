@@ -4,14 +4,15 @@ SET pg_dpp.disabled_techniques = lookahead;
 SET cursor_tuple_fraction = 1;
 
 -- A cursor's first fetch is in a subtransaction that is rolled back.
-CREATE FUNCTION pg_temp.rows_after_rollback(query text) RETURNS int LANGUAGE plpgsql AS $$
+CREATE FUNCTION pg_temp.rows_after_rollback(query text, before int DEFAULT 0, within int DEFAULT 1) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     found_rows refcursor;
     count int;
 BEGIN
     OPEN found_rows FOR EXECUTE query;
+    MOVE FORWARD before FROM found_rows;
     BEGIN
-        MOVE found_rows;
+        MOVE FORWARD within FROM found_rows;
         RAISE 'undone';
     EXCEPTION WHEN raise_exception THEN
     END;
@@ -23,7 +24,13 @@ END $$;
 SELECT test.is('a cursor on asynchronous shards outlives a savepoint', pg_temp.rows_after_rollback(:'south'), 19999);
 SET enable_async_append = off;
 SELECT test.is('a cursor on synchronous shards outlives a savepoint', pg_temp.rows_after_rollback(:'south'), 19999);
+CREATE FUNCTION pg_temp.lazy() RETURNS SETOF int STABLE LANGUAGE sql AS 'SELECT customer FROM sales JOIN stores USING (store) WHERE region <> ''west''';
+SELECT test.is('so does an SQL function in a cursor', pg_temp.rows_after_rollback('SELECT pg_temp.lazy()', 1, 20000), 19999);
 RESET enable_async_append;
+
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT test.is('no keys are sent under SERIALIZABLE', logged(:'south', '= ANY'), '{0,0,0}');
+COMMIT;
 
 -- A local partition does not overtake a synchronous shard to run beside an asynchronous one.
 CREATE TABLE mixed (id int, parts int) PARTITION BY RANGE (id);
@@ -77,6 +84,49 @@ SELECT id, pg_temp.enqueue(id + 1) FROM numbers JOIN stores ON store = id
 WHERE store IN (20, 21) AND (id NOT IN (3, 21) OR id IN (SELECT id FROM queue_2));
 SELECT test.is('a filter does not put off a subquery on a shard beside a function that writes', array_agg(id), '{20}') FROM counted;
 ROLLBACK;
+
+-- The body of a FOR loop may write too.
+CREATE FUNCTION pg_temp.last_count() RETURNS bigint LANGUAGE plpgsql SET enable_nestloop = off SET enable_mergejoin = off AS $$
+DECLARE
+    n bigint;
+BEGIN
+    FOR n IN SELECT (SELECT count(*) FROM queue_2 JOIN stores ON store = id WHERE store + 0 = g) FROM generate_series(10, 29) g LOOP
+        PERFORM pg_temp.enqueue(29);
+    END LOOP;
+    RETURN n;
+END $$;
+BEGIN;
+SELECT test.is('a rescan in a FOR loop does not see what its body adds', pg_temp.last_count(), 0);
+ROLLBACK;
+
+-- A sorted grouping reads one row ahead, and under a filter that would be the next shard's first.
+CREATE TABLE relay (id int) PARTITION BY RANGE (id);
+CREATE TABLE relay_1 PARTITION OF relay FOR VALUES FROM (-20000) TO (0);
+CREATE FOREIGN TABLE relay_2 PARTITION OF relay FOR VALUES FROM (0) TO (100) SERVER shard1 OPTIONS (table_name 'later_jobs', async_capable 'off');
+CREATE INDEX ON relay_1 (id);
+INSERT INTO relay SELECT generate_series(-20000, -1);
+CREATE TEMP TABLE relayed_ids AS SELECT unnest('{-19995, 5}'::int[]) AS id;
+ANALYZE relay, relayed_ids;
+BEGIN;
+SET LOCAL enable_hashagg = off;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+WITH added AS (INSERT INTO relay SELECT 5 FROM (SELECT id, count(*) FROM relay GROUP BY id) g JOIN relayed_ids USING (id) RETURNING id)
+SELECT test.is('a grouping does not open a shard before the statement has written to it', count(*), 2) FROM added;
+ROLLBACK;
+
+-- Under a LIMIT, local rows come before any asynchronous shard is asked.
+CREATE TABLE spread (id int) PARTITION BY LIST (id);
+CREATE FOREIGN TABLE spread_1 PARTITION OF spread FOR VALUES IN (1) SERVER shard1 OPTIONS (table_name 'later_jobs');
+CREATE FOREIGN TABLE spread_2 PARTITION OF spread FOR VALUES IN (2) SERVER shard1 OPTIONS (table_name 'missing');
+CREATE TABLE spread_3 PARTITION OF spread FOR VALUES IN (3);
+INSERT INTO spread VALUES (3);
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT test.same('a shard that the server does not reach under a LIMIT', 'SELECT id FROM spread JOIN stores ON store = id LIMIT 1');
+RESET enable_nestloop;
+RESET enable_mergejoin;
+DROP TABLE relay, spread;
 
 -- A cursor keeps the server's own pruning of shards, and a shard's functions are checked though none is read.
 CREATE FUNCTION pg_temp.fetched_under_savepoint(query text) RETURNS int LANGUAGE plpgsql AS $$

@@ -90,6 +90,10 @@ FROM (VALUES ('keys go out under a LIMIT if all columns are sure to convert',
              ('no keys for a scan that locks rows and may be left early',
               'SELECT id FROM jobs JOIN one_owner USING (owner) LIMIT 1 FOR UPDATE OF jobs', '{0,0,0}')) v (name, query, counts);
 
+SET enable_sort = off;
+SELECT test.is('no keys under a LIMIT for a scan that sorts by an expression',
+               logged('SELECT id FROM jobs JOIN one_owner USING (owner) ORDER BY id, 1 / (parts + 1) LIMIT 1', 'ANY.*ORDER BY'), '{0,0,0}');
+RESET enable_sort;
 CREATE FOREIGN TABLE noted_jobs (owner int, note int) SERVER shard1 OPTIONS (table_name 'jobs', fetch_size '100');
 SELECT test.same('a remote condition that fails on the shard''s type beyond a LIMIT',
                  'SELECT owner FROM noted_jobs JOIN one_owner USING (owner) WHERE note::bigint > 0 LIMIT 1');

@@ -80,7 +80,7 @@ extern void dpp_children_start_run(DppPruneState *state);
 extern void dpp_children_rescan(DppPruneState *state);
 extern void dpp_children_end(DppPruneState *state);
 extern void dpp_child_init(DppPruneState *state, DppChild *child);
-extern void dpp_child_abandon(DppChild *child);
+extern void dpp_child_abandon(const DppPruneState *state, DppChild *child);
 extern void dpp_child_start(DppPruneState *state, DppChild *child);
 
 /* append.c */

@@ -22,8 +22,10 @@ typedef struct DppPruneSpec
 	int param;		/* through which its scans find it */
 	bool reorder;	/* the order of its rows does not matter, and a threshold has a preference */
 	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
-	Expr
-		*sort_key; /* of a merge that may delay its children: the first, on the only sieve's root */
+	bool may_stop_early; /* its last rows may never be asked for */
+
+	/* Of a merge that may delay its children: the first sort key, on the only sieve's root. */
+	Expr *sort_key;
 	List *row_limit; /* if not NIL, no child need return more rows than the sum of these */
 
 	/* For each child: */

@@ -46,6 +46,8 @@ extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 
 /* timing.c */
 extern bool dpp_start_is_visible(DppPlanner *planner, DppNode *node);
+extern DppTraits dpp_start_traits(DppPlanner *planner, const DppCandidate *candidate);
+extern bool dpp_reads_ahead(const DppNode *node);
 extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);

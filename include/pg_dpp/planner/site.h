@@ -80,4 +80,7 @@ extern Expr *dpp_root_to_scan(DppPlanner *planner, Scan *scan, Expr *expr);
 extern Expr *dpp_member_to_root(DppPlanner *planner, DppNode *member, Expr *expr);
 extern List *dpp_scan_quals(Scan *scan);
 
+/* traits.c */
+extern DppTraits dpp_site_traits(DppPlanner *planner, const DppSite *site);
+
 #endif /* DPP_PLANNER_SITE_H */

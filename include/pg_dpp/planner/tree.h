@@ -27,6 +27,7 @@ typedef struct DppTraits
 	bool reads_cte;			  /* whose cost is not in the node's */
 	bool reads_foreign;		  /* it has a foreign scan */
 	bool has_foreign_subplan; /* which starts with the first row that needs it */
+	bool hashes_by_params;	  /* its own expressions have a hashed subquery with parameters */
 	bool checks_domain;		  /* by the constraints that it finds when it is initialized */
 	bool writes;			  /* it reads a CTE that changes a table */
 	bool remembers;			  /* whether one of its runs fails may depend on the runs before */
@@ -68,12 +69,13 @@ typedef struct DppPlanner
 	PlannedStmt *stmt;
 	const char *text; /* of the statement, or NULL */
 	int text_length;
-	bool is_explaining; /* for dpp.explain(), which also wants to hear of what is dropped */
-	bool has_hints;		/* see hints.h */
-	bool may_rewind;	/* it is a cursor's */
-	bool is_short;		/* it is likely to be over before a join's filter could help */
-	bool is_trivial;	/* and no scan in it could take long */
-	List *scanned;		/* see hidden.h */
+	bool is_explaining;	   /* for dpp.explain(), which also wants to hear of what is dropped */
+	bool has_hints;		   /* see hints.h */
+	bool may_rewind;	   /* it is a cursor's */
+	bool may_be_suspended; /* between rows, as a cursor, a FOR loop or an SQL function may be */
+	bool is_short;		   /* it is likely to be over before a join's filter could help */
+	bool is_trivial;	   /* and no scan in it could take long */
+	List *scanned;		   /* see hidden.h */
 
 	List *nodes;			 /* each before those below it */
 	DppNode **subplans;		 /* by plan_id */
@@ -106,6 +108,7 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
+extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);

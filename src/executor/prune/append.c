@@ -104,7 +104,7 @@ advance(DppPruneState *state)
 	if (child != NULL)
 	{
 		if (state->latest != NULL && state->latest != child)
-			dpp_child_abandon(state->latest);
+			dpp_child_abandon(state, state->latest);
 		state->latest = child;
 		dpp_child_start(state, child);
 	}

@@ -99,6 +99,7 @@ dpp_async_keep_whole(DppPruneState *state)
 /*
  * Call this before any child is initialized.  The server reads its first synchronous child
  * before it takes a shard's rows.  So if some child cannot be in our Append, that goes last.
+ * It also does if local rows may be all that is wanted, as the server asks only some shards then.
  */
 void
 dpp_async_begin(DppPruneState *state)
@@ -109,8 +110,10 @@ dpp_async_begin(DppPruneState *state)
 	if (!has_async_children(state))
 		return;
 	for (DppChild *child = state->children; child < end; child++)
-		state->async_goes_last |= !child->plan->async_capable &&
-								  list_nth_int(state->spec.child_waits, child->number) != DPP_WAITS;
+		state->async_goes_last |=
+			!child->plan->async_capable &&
+			(state->spec.may_stop_early ||
+			 list_nth_int(state->spec.child_waits, child->number) != DPP_WAITS);
 	for (DppChild *child = state->children; child < end; child++)
 		if (dpp_async_takes(state, child))
 			positions = bms_add_member(positions, child->position);

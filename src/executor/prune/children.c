@@ -12,6 +12,7 @@
 #include "access/genam.h"
 #include "access/parallel.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "common/int.h"
 #include "executor/nodeCustom.h"
@@ -208,7 +209,7 @@ dpp_children_begin(DppPruneState *state)
 {
 	EState *estate = state->node.css.ss.ps.state;
 	List *plans = child_plans(state->replaced);
-	bool is_cursor = dpp_is_cursors_query(estate);
+	bool is_cursor = dpp_may_outlive_savepoint(estate);
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));
 	state->user = GetUserId();
@@ -286,6 +287,7 @@ dpp_child_init(DppPruneState *state, DppChild *child)
 	SetUserIdAndSecContext(user, security);
 	if (state->toc != NULL && child->plan->parallel_aware)
 		attach_late(state, child->state);
+	dpp_note_if_async(child->state);
 
 	state->node.css.custom_ps = lappend(state->node.css.custom_ps, child->state);
 	MemoryContextSwitchTo(old);
@@ -433,7 +435,9 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 		return;
 	if (child->state == NULL)
 		dpp_child_init(state, child);
-	confirm_once(state, child, true);
+
+	/* With keys a shard may use another index, and so take other predicate locks. */
+	confirm_once(state, child, !IsolationIsSerializable());
 	if (state->row_limit >= 0 && child->last_run == 0)
 		ExecSetTupleBound(state->row_limit, child->state);
 
@@ -465,21 +469,10 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 	}
 }
 
-/*
- * Unpins the pages of a member that was left in mid-scan.  The server would have read
- * it to its end in a later run, while we may never come back to it.  So
- *
- *	SELECT (SELECT id FROM events WHERE at::date = day LIMIT 1) FROM calendar
- *
- * would keep some pages of every partition, until no buffer is left.
- */
-void
-dpp_child_abandon(DppChild *child)
+/* Unpins the pages of a member's scan, if it stands on a row. */
+static void
+abandon_member(PlanState *node)
 {
-	PlanState *node = child->state;
-
-	if (child->pruner == NULL)
-		return;
 	while (dpp_is_part_of_member(node->plan))
 		node = outerPlanState(node);
 
@@ -499,6 +492,29 @@ dpp_child_abandon(DppChild *child)
 		dpp_end_index_scan(node);
 	else if (dpp_is_custom_node(node, &dpp_scan_methods))
 		dpp_scan_abandon(scan);
+}
+
+/*
+ * Lets go of a child that was left in mid-scan.  The server would have read it to
+ * its end in a later run, while we may never come back to it.  So
+ *
+ *	SELECT (SELECT id FROM events WHERE at::date = day LIMIT 1) FROM calendar
+ *
+ * would keep some pages of every partition, until no buffer is left.
+ */
+void
+dpp_child_abandon(const DppPruneState *state, DppChild *child)
+{
+	if (child->pruner != NULL)
+		abandon_member(child->state);
+	if (child->position >= 0 || child == state->whole)
+		return;
+
+	AppendState *append = castNode(AppendState, child->state);
+
+	for (int i = 0; i < append->as_nplans; i++)
+		if (!append->appendplans[i]->plan->async_capable)
+			abandon_member(append->appendplans[i]);
 }
 
 /* The node's rescan.  It touches no child, and only notes what dpp_child_start() must tell them. */

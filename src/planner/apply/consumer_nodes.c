@@ -234,6 +234,7 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait
 	prune->reorder = IsA(node->plan, Append) && has_only_members && site->reorder;
 	prune->sort_key = has_only_members ? site->sort_key : NULL;
 	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
+	prune->may_stop_early = node->may_stop_early;
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 
@@ -265,7 +266,7 @@ dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 			continue;
 
 		/* A scan that waits would find a constraint that a domain has got under an open cursor. */
-		may_wait &= !dpp_traits(planner, site->example)->checks_domain;
+		may_wait &= !dpp_site_traits(planner, site).checks_domain;
 
 		bool needs_scans;
 		DppSieveSpec *sieve = make_sieve(planner, site, &needs_scans);

@@ -24,6 +24,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/plancat.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/second_run.h"
@@ -192,10 +193,12 @@ estimate_site(DppPlanner *planner, DppRun *run, bool is_same)
 						tuples * dpp_estimate_selectivity(site->relid, site->root, run->quals);
 }
 
-/* Partitions that the server prunes at start-up may not even be locked. */
+/* Partitions that the server prunes at start-up may not even be locked.  A sequence ignores snapshots. */
 static bool
 can_repeat_site(const DppSite *site)
 {
+	if (get_rel_relkind(site->relid) == RELKIND_SEQUENCE)
+		return false;
 	foreach_ptr(DppNode, member, site->members)
 		if (IsA(dpp_member_scan(member), SampleScan))
 			return false;

@@ -27,18 +27,18 @@
  *	SELECT ... FROM sales s JOIN days d USING (day) WHERE s.id > nextval('n')
  *
  * skipping a partition of "sales" would leave the sequence at another value.  Likewise a
- * foreign scan that a removed row would have started would see more of a statement's writes.
+ * foreign scan that a removed row would have started would see more of a statement's writes,
+ * and one that a node now reads ahead into would see fewer.
  */
 static DppReason
 rule_effects(const DppInquiry *inquiry)
 {
 	DppPlanner *planner = inquiry->planner;
 	const DppCandidate *candidate = inquiry->candidate;
-	DppNode *start = candidate->site != NULL ? candidate->site->example : candidate->start;
+	DppTraits start = dpp_start_traits(planner, candidate);
 	DppTraits discarding = dpp_expression_traits(planner, (Node *) candidate->discarding);
 
-	if (dpp_has_effects(planner, dpp_traits(planner, start)) ||
-		dpp_has_effects(planner, &discarding))
+	if (dpp_has_effects(planner, &start) || dpp_has_effects(planner, &discarding))
 		return DPP_VOLATILE_TARGET;
 	foreach_ptr(DppNode, node, candidate->partial_groups)
 		if (dpp_has_effects(planner, dpp_own_traits(planner, node)))
@@ -52,9 +52,13 @@ rule_effects(const DppInquiry *inquiry)
 	{
 		DppNode *other = dpp_other_input(hop->node, hop->child);
 
-		if (other != NULL && dpp_start_is_visible(planner, other))
+		if ((other != NULL && dpp_start_is_visible(planner, other)) ||
+			(dpp_reads_ahead(hop->node) && dpp_start_is_visible(planner, hop->child)))
 			return DPP_VOLATILE_TARGET;
 	}
+	if (candidate->start != candidate->owner && IsA(candidate->owner->plan, MergeJoin) &&
+		dpp_start_is_visible(planner, candidate->start))
+		return DPP_VOLATILE_TARGET;
 	return DPP_NO_OBSTACLE;
 }
 
@@ -207,17 +211,6 @@ rule_hidden_rows(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
-/* Does a merge join compare a timestamp with a timestamptz? */
-static bool
-merges_local_times(const Plan *plan)
-{
-	foreach_node(OpExpr, clause,
-				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
-		if (dpp_compares_local_times((Node *) clause))
-			return true;
-	return false;
-}
-
 /*
  * Where the clocks go forward, 02:30 as a timestamp comes after 03:00 as a
  * timestamptz, though it sorts before 03:00 as a timestamp.  A merge join of the
@@ -230,9 +223,9 @@ rule_merge_order(const DppInquiry *inquiry)
 	const DppCandidate *candidate = inquiry->candidate;
 
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
-		if (merges_local_times(hop->node->plan))
+		if (dpp_merges_local_times(hop->node->plan))
 			return DPP_NODE_NEEDS_ALL_ROWS;
-	return candidate->start != candidate->owner && merges_local_times(candidate->owner->plan) ?
+	return candidate->start != candidate->owner && dpp_merges_local_times(candidate->owner->plan) ?
 			   DPP_NODE_NEEDS_ALL_ROWS :
 			   DPP_NO_OBSTACLE;
 }

@@ -183,13 +183,20 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
 		   dpp_has_effects(planner, dpp_traits(planner, build));
 }
 
+/* The traits of all from which a candidate removes rows. */
+DppTraits
+dpp_start_traits(DppPlanner *planner, const DppCandidate *candidate)
+{
+	return candidate->site != NULL ? dpp_site_traits(planner, candidate->site) :
+									 *dpp_traits(planner, candidate->start);
+}
+
 /* May a filter take runs away from a subquery or a loop that must have them all? */
 static bool
 may_skip_remembered_run(DppPlanner *planner, const DppCandidate *candidate)
 {
-	DppNode *start = candidate->site != NULL ? candidate->site->example : candidate->start;
-
-	return dpp_traits(planner, start)->remembers ||
+	return dpp_start_traits(planner, candidate).remembers ||
+		   dpp_own_traits(planner, candidate->owner)->remembers ||
 		   dpp_expression_traits(planner, (Node *) candidate->discarding).remembers ||
 		   (candidate->paced != NULL && dpp_traits(planner, candidate->paced)->remembers);
 }
@@ -263,8 +270,8 @@ owner_may_stop(const DppInquiry *inquiry)
 }
 
 /* May the node fetch rows from a child that come after the one which it then returns? */
-static bool
-reads_ahead(const DppNode *node)
+bool
+dpp_reads_ahead(const DppNode *node)
 {
 	const Plan *plan = node->plan;
 
@@ -297,7 +304,7 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 
 	/* A scan's own conditions discard the same rows before any node above it sees them. */
 	bool site_reads_ahead =
-		target->site != NULL && candidate->site == NULL && reads_ahead(target->site->top);
+		target->site != NULL && candidate->site == NULL && dpp_reads_ahead(target->site->top);
 
 	if (target->route == NULL && !site_reads_ahead && !owner_may_stop(inquiry))
 		return DPP_NO_OBSTACLE;
@@ -319,7 +326,7 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 				inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
 		}
 		may_fail_ahead = !dpp_reads_all_input_first(hop->node->plan) &&
-						 (may_fail_ahead || (may_fail && reads_ahead(hop->node)));
+						 (may_fail_ahead || (may_fail && dpp_reads_ahead(hop->node)));
 		may_fail = may_fail_further_on(planner, hop, may_fail);
 	}
 	if (may_fail_ahead && (!dpp_is_read_whole(candidate->owner) ||

@@ -175,7 +175,10 @@ dpp_hint_argument(Expr *qual)
 			   NULL;
 }
 
-/* A hint with a subquery or an aggregate stays, as the executor expects to meet each of those. */
+/*
+ * A hint with a subquery or an aggregate stays, as the executor expects to meet each of those.
+ * So does one to which the planner has added a volatile default argument.
+ */
 static List *
 without_hints(List *quals)
 {
@@ -184,7 +187,7 @@ without_hints(List *quals)
 	foreach_ptr(Expr, qual, quals)
 		if (dpp_hint_argument(qual) == NULL || dpp_find_nodes((Node *) qual, T_SubPlan) != NIL ||
 			dpp_find_nodes((Node *) qual, T_Aggref) != NIL ||
-			dpp_exec_params((Node *) qual) != NULL)
+			dpp_exec_params((Node *) qual) != NULL || contain_volatile_functions((Node *) qual))
 			kept = lappend(kept, qual);
 	return kept;
 }
@@ -196,10 +199,12 @@ without_hints(List *quals)
 static bool
 may_group_rows(const Plan *plan)
 {
-	const Const *count = IsA(plan, Limit) ? (const Const *) ((const Limit *) plan)->limitCount : NULL;
+	const Const *count =
+		IsA(plan, Limit) ? (const Const *) ((const Limit *) plan)->limitCount : NULL;
 
 	if (IsA(plan, Agg))
-		return ((const Agg *) plan)->aggstrategy != AGG_PLAIN || ((const Agg *) plan)->groupingSets != NIL;
+		return ((const Agg *) plan)->aggstrategy != AGG_PLAIN ||
+			   ((const Agg *) plan)->groupingSets != NIL;
 	return IsA(plan, Group) || IsA(plan, Unique) || IsA(plan, WindowAgg) || IsA(plan, SetOp) ||
 		   (count != NULL && IsA(count, Const) && DatumGetInt64(count->constvalue) == 1);
 }

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/index.h"
+#include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
@@ -22,12 +24,17 @@
 /* postgres_fdw's estimates are mostly guesses, and too low for what a row costs to fetch. */
 #define FOREIGN_COST_FACTOR 10
 
-/* Is this a bitmap scan of one BRIN index?  A DppScan can read the same blocks in another order. */
+/* Is this a bitmap scan of a heap by one BRIN index?  A DppScan can read the same blocks in another order. */
 bool
 dpp_is_brin_bitmap_scan(const Plan *scan)
 {
-	return IsA(scan, BitmapHeapScan) && IsA(outerPlan(scan), BitmapIndexScan) &&
-		   dpp_index_is_whole_brin(((BitmapIndexScan *) outerPlan(scan))->indexid);
+	if (!IsA(scan, BitmapHeapScan) || !IsA(outerPlan(scan), BitmapIndexScan))
+		return false;
+
+	Oid index = ((BitmapIndexScan *) outerPlan(scan))->indexid;
+
+	return dpp_index_is_whole_brin(index) &&
+		   dpp_index_method(IndexGetRelation(index, true)) == HEAP_TABLE_AM_OID;
 }
 
 /* Should a DppScan take the place of this scan of a member, if the site has use for one? */
@@ -104,6 +111,16 @@ dpp_row_limit(const DppNode *node, bool *is_known)
 	return *is_known ? terms : NIL;
 }
 
+/* Does a Limit's bound reach a sort at or below the node, which then reads fewer rows? */
+static bool
+has_bounded_sort(const DppNode *node)
+{
+	foreach_ptr(DppNode, child, node->children)
+		if (child->is_bounded && has_bounded_sort(child))
+			return true;
+	return IsA(node->plan, Sort) || IsA(node->plan, IncrementalSort);
+}
+
 /* A DppPrune would hide an Append's scans from WHERE CURRENT OF, and may hide Sorts from their Limit. */
 static bool
 can_prune_children(const DppNode *node)
@@ -113,10 +130,7 @@ can_prune_children(const DppNode *node)
 	if (!dpp_is_append(node->plan) || (node->is_searched && IsA(node->plan, Append)))
 		return false;
 	dpp_row_limit(node, &is_limit_known);
-	foreach_ptr(DppNode, child, is_limit_known ? NIL : node->children)
-		if (IsA(child->plan, Sort) || IsA(child->plan, IncrementalSort))
-			return false;
-	return true;
+	return is_limit_known || !has_bounded_sort(node);
 }
 
 static void

@@ -12,10 +12,12 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
 
@@ -70,6 +72,7 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
 	traits->has_foreign_subplan |= node->traits->reads_foreign;
+	traits->hashes_by_params |= subplan->useHashTable && !bms_is_empty(node->plan->extParam);
 }
 
 /* Might the name at this place be followed by a dot?  Quotes or a comment could hide one. */
@@ -86,6 +89,7 @@ may_be_qualified(const char *name)
 /*
  * The parameters of an expression that may be fields of PL/pgSQL records.  Reading "r.day"
  * fails if "r" has no such field by now, and only its text tells it from a plain variable.
+ * Reading "r" itself fails if it has another row type by now.
  */
 List *
 dpp_record_fields(const DppPlanner *planner, Node *expr)
@@ -93,9 +97,11 @@ dpp_record_fields(const DppPlanner *planner, Node *expr)
 	List *fields = NIL;
 
 	foreach_node(Param, param, dpp_find_nodes(expr, T_Param))
-		if (param->paramkind == PARAM_EXTERN && param->location >= 0 &&
-			param->location < planner->text_length && planner->text[param->location] != '$' &&
-			may_be_qualified(planner->text + param->location))
+		if (param->paramkind == PARAM_EXTERN &&
+			(type_is_rowtype(param->paramtype) ||
+			 (param->location >= 0 && param->location < planner->text_length &&
+			  planner->text[param->location] != '$' &&
+			  may_be_qualified(planner->text + param->location))))
 			fields = lappend(fields, param);
 	return fields;
 }
@@ -158,6 +164,17 @@ hashing_may_fail(const HashJoin *join)
 		if (operators_may_fail(1, &opno, &collation))
 			return true;
 	}
+	return false;
+}
+
+/* Does a merge join compare a timestamp with a timestamptz?  It may find them out of order. */
+bool
+dpp_merges_local_times(const Plan *plan)
+{
+	foreach_node(OpExpr, clause,
+				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
+		if (dpp_compares_local_times((Node *) clause))
+			return true;
 	return false;
 }
 
@@ -241,7 +258,7 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_MergeJoin:
 		case T_NestLoop:
 			*exprs = lappend(*exprs, dpp_join_clauses(plan));
-			return false;
+			return dpp_merges_local_times(plan);
 		case T_Hash:
 			*exprs = lappend(*exprs, ((Hash *) plan)->hashkeys);
 			return hashing_may_fail(castNode(HashJoin, node->parent->plan));
@@ -329,6 +346,29 @@ is_watched_write(const DppPlanner *planner, const DppNode *write)
 	return false;
 }
 
+/*
+ * Each partition has its own hash table for "v NOT IN (SELECT ... WHERE a = o.a)", but all
+ * share one flag that says when it is outdated.  So a partition of which no row reaches the
+ * subquery in one run keeps the old table for the next.
+ */
+static bool
+shares_changing_subplan(const DppNode *node)
+{
+	for (const DppNode *above = node->parent; above != NULL; above = above->parent)
+		if (dpp_is_append(above->plan))
+			return node->is_rescanned;
+	return false;
+}
+
+/* A sequence's row is changed in place, whatever the snapshot. */
+static bool
+reads_sequence(const DppPlanner *planner, const Plan *plan)
+{
+	return (IsA(plan, SeqScan) || IsA(plan, TidScan) || IsA(plan, TidRangeScan)) &&
+		   rt_fetch(((const Scan *) plan)->scanrelid, planner->stmt->rtable)->relkind ==
+			   RELKIND_SEQUENCE;
+}
+
 /* The traits of a node without its children. */
 const DppTraits *
 dpp_own_traits(DppPlanner *planner, DppNode *node)
@@ -345,10 +385,12 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_fail |= may_fail;
 
 	/* Locking a row is an effect too. */
-	traits->is_volatile |= IsA(plan, LockRows) || is_watched_write(planner, node);
+	traits->is_volatile |=
+		IsA(plan, LockRows) || reads_sequence(planner, plan) || is_watched_write(planner, node);
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_partial = plan->parallel_aware;
+	traits->remembers |= traits->hashes_by_params && shares_changing_subplan(node);
 	traits->reads_cte |= IsA(plan, CteScan);
 	traits->reads_foreign |= IsA(plan, ForeignScan);
 	traits->writes |= IsA(plan, ModifyTable);
@@ -395,12 +437,13 @@ is_like(const DppNode *member, const DppNode *other)
 	{
 		List *unused;
 		int location = exprLocation(lfirst(one));
+		Oid function = dpp_called_function(lfirst(one), &unused);
+		bool may_be_other =
+			location < 0 && (!OidIsValid(function) || !IsA(dpp_member_scan(member), SeqScan));
 
 		if (location != exprLocation(lfirst(another)) ||
-			dpp_called_function(lfirst(one), &unused) !=
-				dpp_called_function(lfirst(another), &unused) ||
-			((DPP_FOLDS_BY_NOT_NULL || (location < 0 && !IsA(dpp_member_scan(member), SeqScan))) &&
-			 !are_copies(lfirst(one), lfirst(another))))
+			function != dpp_called_function(lfirst(another), &unused) ||
+			((DPP_FOLDS_BY_NOT_NULL || may_be_other) && !are_copies(lfirst(one), lfirst(another))))
 			return false;
 	}
 	return true;
@@ -450,6 +493,19 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 	return traits;
 }
 
+/* The traits of a site's members together.  From 17 on each may have lost another condition. */
+DppTraits
+dpp_site_traits(DppPlanner *planner, const DppSite *site)
+{
+	DppTraits traits = {0};
+
+	if (dpp_whole_site(site->top) == site)
+		return *dpp_traits(planner, site->top);
+	foreach_ptr(DppNode, member, site->members)
+		add_traits(&traits, dpp_traits(planner, member));
+	return traits;
+}
+
 /*
  * May rows be written while the statement runs, by itself or between two fetches?  Its snapshot
  * hides that, but a foreign scan gets all that was written before it asked its server.
@@ -458,7 +514,7 @@ bool
 dpp_may_write(DppPlanner *planner)
 {
 	return planner->stmt->commandType != CMD_SELECT || planner->stmt->hasModifyingCTE ||
-		   planner->may_rewind || dpp_traits(planner, linitial(planner->nodes))->is_volatile;
+		   planner->may_be_suspended || dpp_traits(planner, linitial(planner->nodes))->is_volatile;
 }
 
 /*

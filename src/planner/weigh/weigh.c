@@ -130,9 +130,17 @@ runs_per_filter(const DppTarget *target)
 	return Max(top->loops / target->candidate->owner->loops, 1) * top->share;
 }
 
+static bool
+may_recheck(const PlannedStmt *stmt)
+{
+	return (stmt->commandType != CMD_SELECT && stmt->commandType != CMD_INSERT) ||
+		   stmt->hasModifyingCTE || stmt->rowMarks != NIL;
+}
+
 /* The consumers that could skip something by the conjunct, and that the server does not outdo. */
 static DppConsumerSet
-find_consumers(const DppTarget *target, const DppPermit *permit, DppBenefit *benefit)
+find_consumers(const DppPlanner *planner, const DppTarget *target, const DppPermit *permit,
+			   DppBenefit *benefit)
 {
 	const DppCandidate *candidate = target->candidate;
 	const DppSite *site = target->site;
@@ -143,10 +151,11 @@ find_consumers(const DppTarget *target, const DppPermit *permit, DppBenefit *ben
 
 	/*
 	 * A bitmap scan reads its blocks in their order.  For a threshold a DppScan does better,
-	 * unless its predicate lock on the whole table would make transactions fail.
+	 * unless its predicate lock on the whole table would make transactions fail.  In a recheck
+	 * it would also read the blocks that the bitmap leaves out, where a condition may fail.
 	 */
 	if (candidate->may_reorder && site->bitmap_rows > 0 && for_blocks != 0 &&
-		!site->top->is_rescanned && dpp_may_widen_reads())
+		!site->top->is_rescanned && dpp_may_widen_reads() && !may_recheck(planner->stmt))
 	{
 		benefit->replaces_bitmaps = true;
 		consumers |= for_blocks;
@@ -258,7 +267,7 @@ dpp_weigh(DppPlanner *planner, const DppTarget *target, const DppOption *option,
 		(candidate->filters != NIL && dpp_match_filters(target->conjunct) == NIL))
 		return (DppBenefit){.drawback = DPP_KEY_NOT_UNDERSTOOD};
 
-	DppConsumerSet consumers = find_consumers(target, permit, &benefit);
+	DppConsumerSet consumers = find_consumers(planner, target, permit, &benefit);
 	double tested_rows =
 		site->sequential_rows + tested_index_rows(target) +
 		(benefit.replaces_bitmaps && !site->replaces_bitmaps ? site->bitmap_rows : 0);
