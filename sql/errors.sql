@@ -67,7 +67,7 @@ SELECT pg_temp.join_by('SELECT 5 AS month', 0);
 SELECT pg_temp.join_by(source, 1000) FROM unnest(ARRAY[NULL, 'SELECT 1 AS day', 'SELECT 5.0 AS month']) source;
 
 -- The record itself can have got another type.
-CREATE FUNCTION pg_temp.join_unless(source text) RETURNS bigint LANGUAGE plpgsql
+CREATE FUNCTION pg_temp.join_unless(source text) RETURNS bigint LANGUAGE plpgsql SET pg_dpp.force = off
 SET plan_cache_mode = force_generic_plan SET enable_nestloop = off SET enable_mergejoin = off AS $$
 DECLARE
     r record;

@@ -302,9 +302,9 @@ COMMIT;
 
 -- From 17 on a partition loses an OR that its NOT NULL makes true, and another partition keeps it.
 CREATE TEMP TABLE marked (k int, a int, b int) PARTITION BY RANGE (k);
-CREATE TEMP TABLE marked_1 PARTITION OF marked (a NOT NULL) FOR VALUES FROM (0) TO (2000);
-CREATE TEMP TABLE marked_2 PARTITION OF marked (b NOT NULL) FOR VALUES FROM (2000) TO (3000);
-INSERT INTO marked SELECT n, CASE WHEN n < 2000 THEN 1 END, 1 FROM generate_series(0, 2099) n;
+CREATE TEMP TABLE marked_1 PARTITION OF marked (a NOT NULL) FOR VALUES FROM (0) TO (30000);
+CREATE TEMP TABLE marked_2 PARTITION OF marked (b NOT NULL) FOR VALUES FROM (30000) TO (40000);
+INSERT INTO marked SELECT n, CASE WHEN n < 30000 THEN 1 END, 1 FROM generate_series(0, 30099) n;
 ANALYZE marked;
 CREATE TEMP VIEW stamped AS SELECT * FROM marked WHERE (a IS NOT NULL OR nextval('turn') > 0) AND (b IS NOT NULL OR k >= 0);
 SELECT setval('turn', 1);
