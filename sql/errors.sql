@@ -67,13 +67,14 @@ SELECT pg_temp.join_by('SELECT 5 AS month', 0);
 SELECT pg_temp.join_by(source, 1000) FROM unnest(ARRAY[NULL, 'SELECT 1 AS day', 'SELECT 5.0 AS month']) source;
 
 -- The record itself can have got another type.
-CREATE FUNCTION pg_temp.join_unless(source text) RETURNS bigint LANGUAGE plpgsql SET pg_dpp.force = off
+CREATE FUNCTION pg_temp.join_unless(source text) RETURNS bigint LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_nestloop = off SET enable_mergejoin = off AS $$
 DECLARE
     r record;
 BEGIN
     IF source = 'shops' THEN r := ROW(1, 1)::shops; ELSE r := ROW(current_date, 1, true)::calendar; END IF;
-    RETURN count(*) FROM sales JOIN calendar USING (day) WHERE amount / length(source) < 0 AND (month = 3 OR r IS NOT NULL);
+    RETURN count(*) FROM sales JOIN (SELECT day FROM calendar WHERE month = 3 OR r IS NULL LIMIT 99) c USING (day)
+           WHERE amount >= 1000 * length(source);
 END $$;
 SELECT pg_temp.join_unless(source) FROM unnest('{shops, calendar}'::text[]) source;
 

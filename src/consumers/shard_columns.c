@@ -34,6 +34,7 @@
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -122,15 +123,20 @@ dpp_shard_encoding_fits(void)
 					GetDatabaseEncoding() == PG_UTF8 ? ", 'LATIN1'" : "");
 }
 
-/* Does the type, or its element, read back all that it prints?  A regclass needs the same catalogs. */
+/*
+ * Does the type, or its element, read back all that it prints?  A regclass needs the same
+ * catalogs, the least interval cannot be read, and a NULL element needs array_nulls.
+ */
 static bool
 reads_back(Oid type)
 {
 	static const Oid others[] = {BOOLOID,	  FLOAT4OID, FLOAT8OID, TIMEOID, TIMETZOID,
-								 INTERVALOID, JSONOID,	 JSONBOID,	INETOID, CIDROID,
+								 JSONOID,	 JSONBOID,	INETOID, CIDROID,
 								 MACADDROID,  OIDOID,	 NAMEOID,	CHAROID};
 	Oid element = type_is_array(type) ? get_element_type(type) : type;
 
+	if (element != type && !Array_nulls)
+		return false;
 	for (int i = 0; i < lengthof(others); i++)
 		if (others[i] == element)
 			return true;

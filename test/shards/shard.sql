@@ -43,6 +43,7 @@ FROM generate_series(1, 5003) n;
 ALTER TABLE jobs ADD extra json DEFAULT '"\u0000"';
 CREATE INDEX ON jobs (owner);
 CREATE INDEX ON jobs (id);
+CREATE TABLE timed_jobs AS SELECT owner, interval '1 day' AS span, ARRAY[id] AS steps FROM jobs;
 CREATE TABLE later_jobs (id int, parts int);
 CREATE TABLE queue_1 (id int);
 CREATE TABLE queue_2 (id int);
