@@ -79,3 +79,10 @@ SELECT id, sum(words) FROM editions WHERE id = 5 GROUP BY id HAVING sum(words) <
 SELECT * FROM (SELECT DISTINCT ON (id) * FROM editions ORDER BY id, version DESC) e WHERE id = 5 AND words < 100 AND dpp.optional(id < 3);
 SELECT * FROM (SELECT id, count(*) OVER (PARTITION BY id) AS n FROM editions) e WHERE id = 5 AND n + 0 = 1 AND dpp.optional(id < 3);
 SELECT count(*) FROM tallies HAVING count(*) = 0 AND dpp.optional(current_date < '2000-01-01');
+
+-- A hint above a CTE's groups leaves none with half of its rows either.
+WITH sums AS MATERIALIZED (SELECT id, sum(words) AS words FROM editions GROUP BY id) SELECT * FROM sums WHERE words < 100 AND dpp.optional(id < 3);
+
+-- These joins can be planned only because the hint makes them inner or left ones.
+SELECT e.id FROM shops s LEFT JOIN editions e ON e.id = s.shop WHERE shop = 1 AND dpp.optional(e.id > 0) FOR UPDATE;
+SELECT count(*) FROM editions a FULL JOIN editions b ON a.id <= b.id WHERE dpp.optional(a.id > 0);

@@ -58,7 +58,7 @@ SELECT dpp.stats_reset();
 RESET ROLE;
 DROP ROLE regress_dpp_watcher;
 
--- What a function does with its owner's rights is not counted for a caller who lacks them.
+-- What a function does with its owner's rights is not counted for a caller who is no superuser.
 CREATE ROLE regress_dpp_caller;
 CREATE FUNCTION holiday_sales() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
 AS 'BEGIN RETURN count(*) FROM sales JOIN calendar USING (day) WHERE holiday; END';

@@ -130,9 +130,9 @@ dpp_shard_encoding_fits(void)
 static bool
 reads_back(Oid type)
 {
-	static const Oid others[] = {BOOLOID,	  FLOAT4OID, FLOAT8OID, TIMEOID, TIMETZOID,
-								 JSONOID,	 JSONBOID,	INETOID, CIDROID,
-								 MACADDROID,  OIDOID,	 NAMEOID,	CHAROID};
+	static const Oid others[] = {BOOLOID, FLOAT4OID, FLOAT8OID, TIMEOID, TIMETZOID,
+								 JSONOID, JSONBOID,	 INETOID,	CIDROID, MACADDROID,
+								 OIDOID,  NAMEOID,	 CHAROID};
 	Oid element = type_is_array(type) ? get_element_type(type) : type;
 
 	if (element != type && !Array_nulls)

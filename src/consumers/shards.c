@@ -166,8 +166,8 @@ remote_query(const Scan *scan, Oid relid, bool is_read_whole)
 
 	if (strncmp(query, "SELECT ", strlen("SELECT ")) != 0 ||
 		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL ||
-		(!is_read_whole &&
-		 (find_keyword(query, " FOR ") != NULL || (order != NULL && strpbrk(order, "(:[") != NULL))) ||
+		(!is_read_whole && (find_keyword(query, " FOR ") != NULL ||
+							(order != NULL && strpbrk(order, "(:[") != NULL))) ||
 		dpp_expression_risk((Node *) ((const ForeignScan *) scan)->fdw_recheck_quals) !=
 			DPP_RISK_NONE)
 		return NULL;

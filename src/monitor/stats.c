@@ -16,7 +16,6 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -89,13 +88,13 @@ dpp_stats_init(void)
 }
 
 /*
- * Is a SECURITY DEFINER function running with rights that its caller lacks?  The caller cannot
- * EXPLAIN its queries, and a count of removed rows would tell whether a guessed value exists.
+ * Is the query running as another role, as in a SECURITY DEFINER function or a REFRESH?  Its
+ * caller cannot EXPLAIN it, and a count of removed rows would tell whether a guessed value exists.
  */
 bool
 dpp_counts_are_private(void)
 {
-	return InLocalUserIdChange() && !has_privs_of_role(GetOuterUserId(), GetUserId());
+	return GetUserId() != GetOuterUserId() && !superuser_arg(GetOuterUserId());
 }
 
 /* Counts something for dpp.stats, and for the statement that is being planned or run. */

@@ -76,24 +76,64 @@ is_call_of(Node *node, const char *support_name)
 		   strcmp(get_namespace_name(get_func_namespace(support)), "dpp") == 0;
 }
 
-/* Marks the calls among the top-level conjuncts of a qual.  Returns whether there are any. */
-static bool
-mark_conjuncts(Node *qual)
+/* What a query holds that matters for its hints. */
+typedef struct Search
 {
-	bool found = false;
+	List *calls;
+	bool has_full_join;
+	bool has_outer_join;
+	bool locks_rows;
+} Search;
 
-	if (qual == NULL)
-		return false;
+/* Finds the calls among the top-level conjuncts of a qual. */
+static void
+search_conjuncts(Search *search, Node *qual)
+{
 	if (is_andclause(qual))
 	{
 		foreach_ptr(Node, arg, ((BoolExpr *) qual)->args)
-			found |= mark_conjuncts(arg);
-		return found;
+			search_conjuncts(search, arg);
 	}
-	if (!is_call_of(qual, "optional_support") || contain_volatile_functions(qual))
-		return false;
+	else if (qual != NULL && is_call_of(qual, "optional_support") &&
+			 !contain_volatile_functions(qual))
+		search->calls = lappend(search->calls, qual);
+}
 
-	FuncExpr *call = (FuncExpr *) qual;
+/* Stops at a call of set_config(). */
+static bool
+search_walker(Node *node, void *arg)
+{
+	Search *search = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
+		return true;
+	if (IsA(node, Query))
+	{
+		search->locks_rows |= ((Query *) node)->rowMarks != NIL;
+		search_conjuncts(search, ((Query *) node)->havingQual);
+		return query_tree_walker((Query *) node, search_walker, arg, QTW_IGNORE_JOINALIASES);
+	}
+	if (IsA(node, FromExpr))
+		search_conjuncts(search, ((FromExpr *) node)->quals);
+	else if (IsA(node, JoinExpr))
+	{
+		search->has_full_join |= ((JoinExpr *) node)->jointype == JOIN_FULL;
+		search->has_outer_join |= ((JoinExpr *) node)->jointype != JOIN_INNER;
+		search_conjuncts(search, ((JoinExpr *) node)->quals);
+	}
+	return expression_tree_walker(node, search_walker, arg);
+}
+
+/*
+ * Makes a call one of the marker, which the planner does not reduce.  False if there is none.
+ * The marker counts as able to fail.  That is what gets a gate for a hint which a filter takes
+ * below a grouping, where the hint itself will not be left to discard half a group.
+ */
+static bool
+mark_call(FuncExpr *call)
+{
 	Oid argument_type = BOOLOID;
 	Oid marker =
 		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("optional_conjunct"),
@@ -105,37 +145,26 @@ mark_conjuncts(Node *qual)
 	return OidIsValid(marker);
 }
 
-/* Stops at a call of set_config(). */
-static bool
-mark_walker(Node *node, void *arg)
-{
-	bool *found = arg;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
-		return true;
-	if (IsA(node, Query))
-	{
-		*found |= mark_conjuncts(((Query *) node)->havingQual);
-		return query_tree_walker((Query *) node, mark_walker, arg, QTW_IGNORE_JOINALIASES);
-	}
-	if (IsA(node, FromExpr))
-		*found |= mark_conjuncts(((FromExpr *) node)->quals);
-	else if (IsA(node, JoinExpr) && ((JoinExpr *) node)->jointype != JOIN_FULL)
-		*found |= mark_conjuncts(((JoinExpr *) node)->quals);
-	return expression_tree_walker(node, mark_walker, arg);
-}
-
 /*
  * Marks the hints in a query that is yet to be planned.  Returns false if the
  * query calls set_config().  A stable function may then change its result within
  * the statement, so that no filter is safe.
+ *
+ * A marked hint does not turn an outer join into an inner one.  The server may need that to
+ * plan a full join at all, or to lock a row, so there hints stay ordinary conditions.
  */
 bool
 dpp_mark_hints(Query *query, bool *has_hints)
 {
-	return !mark_walker((Node *) query, has_hints);
+	Search search = {0};
+
+	if (search_walker((Node *) query, &search))
+		return false;
+	if (search.has_full_join || (search.has_outer_join && search.locks_rows))
+		return true;
+	foreach_node(FuncExpr, call, search.calls)
+		*has_hints |= mark_call(call);
+	return true;
 }
 
 /* The predicate in a hint may serve as an index condition, though it counts in no row estimate. */
