@@ -248,6 +248,24 @@ SELECT compare(string_agg(format('(SELECT id FROM bulky WHERE id IN (SELECT gene
        = format('same rows (%s)', :scans)
 FROM generate_series(1, :scans) n;
 
+-- Nor does a sample, a range of addresses, or a table of which a later run needs no partition.
+CREATE TEMP TABLE drawers (k int) PARTITION BY RANGE (k);
+DO $$ BEGIN
+    FOR n IN 0 .. 129 LOOP
+        EXECUTE format('CREATE TEMP TABLE drawers_%s PARTITION OF drawers FOR VALUES FROM (%s) TO (%s)', n, n * 10, n * 10 + 10);
+        INSERT INTO drawers SELECT generate_series(n * 10, n * 10 + 9);
+    END LOOP;
+END $$;
+SELECT count((SELECT k FROM drawers TABLESAMPLE system (100) WHERE k / 10 = g LIMIT 1)) FROM generate_series(0, 129) g;
+SET enable_seqscan = off;
+SELECT count((SELECT k FROM drawers WHERE k / 10 = g AND ctid >= '(0,0)' LIMIT 1)) FROM generate_series(0, 129) g;
+RESET enable_seqscan;
+SELECT format('SELECT count((SELECT k FROM (%s) u LIMIT 1)) FROM generate_series(0, 119) g',
+              string_agg(format('(SELECT k FROM drawers WHERE k >= %s AND k < %s AND k / 10 = g LIMIT 5)', n * 10, n * 10 + 20), ' UNION ALL '))
+       AS many_branches
+FROM generate_series(0, 119) n \gset
+:many_branches;
+
 -- Nor does it keep the pages of a BRIN index that only pg_dpp reads.
 DO $$ BEGIN
     FOR n IN 1 .. 30 LOOP

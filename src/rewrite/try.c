@@ -139,23 +139,32 @@ try_on_the_spot(void (*work)(void *arg), void *arg)
 	return succeeded;
 }
 
-/* A rollback ends the progress report of a COPY that runs the query, so that is put back. */
+/* What a rollback does not leave as it was. */
+typedef struct Saved
+{
+	ProgressCommandType
+		command; /* the progress report of a COPY that runs the query, which it ends */
+	Oid target;
+	int flags; /* the use of a temporary table, which would rule out PREPARE TRANSACTION */
+} Saved;
+
 static void
-roll_back(ProgressCommandType command, Oid target)
+roll_back(Saved saved)
 {
 	volatile PgBackendStatus *status = MyBEEntry;
 
 	RollbackAndReleaseCurrentSubTransaction();
+	MyXactFlags &= saved.flags | ~XACT_FLAGS_ACCESSEDTEMPNAMESPACE;
 	PGSTAT_BEGIN_WRITE_ACTIVITY(status);
-	status->st_progress_command = command;
-	status->st_progress_command_target = target;
+	status->st_progress_command = saved.command;
+	status->st_progress_command_target = saved.target;
 	PGSTAT_END_WRITE_ACTIVITY(status);
 }
 
 /*
  * The subtransaction is rolled back even if the work succeeds.  That releases
- * its locks and pins, and restores the current user and every setting, so the
- * extra call leaves no trace.  Results survive, in the caller's memory.  A
+ * its locks and pins, and restores the current user and every setting.
+ * Results survive, in the caller's memory.  A
  * commit would also start a new command, which is an error in a parallel plan.
  */
 static bool
@@ -165,8 +174,8 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 	ResourceOwner owner = CurrentResourceOwner;
 	Witness witness = {.holdoff = InterruptHoldoffCount};
 	bool has_workers = ParallelContextActive();
-	ProgressCommandType command = MyBEEntry->st_progress_command;
-	Oid target = MyBEEntry->st_progress_command_target;
+	Saved saved = {MyBEEntry->st_progress_command, MyBEEntry->st_progress_command_target,
+				   MyXactFlags};
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
@@ -182,7 +191,7 @@ try_in_subtransaction(void (*work)(void *arg), void *arg)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	roll_back(command, target);
+	roll_back(saved);
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	if (error == NULL)

@@ -126,6 +126,13 @@ SET enable_mergejoin = off;
 SELECT test.same('a shard that the server does not reach under a LIMIT', 'SELECT id FROM spread JOIN stores ON store = id LIMIT 1');
 RESET enable_nestloop;
 RESET enable_mergejoin;
+
+-- In a statement that writes, they are still asked before the first local row.
+DROP FOREIGN TABLE spread_2;
+BEGIN;
+WITH added AS (INSERT INTO spread SELECT 1 FROM spread WHERE id / 2 IN (0, 1) LIMIT 100 RETURNING id)
+SELECT test.is('an asynchronous shard does not see what its statement makes of local rows', count(*), 1) FROM added;
+ROLLBACK;
 DROP TABLE relay, spread;
 
 -- A cursor keeps the server's own pruning of shards, and a shard's functions are checked though none is read.

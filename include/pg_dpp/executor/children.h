@@ -69,8 +69,7 @@ typedef struct DppPruneState
 	struct DppClaims *claims;
 	shm_toc *toc;		 /* in a worker: where a child that has waited finds its shared memory */
 	List *async_appends; /* each begins with a DppChild */
-	bool async_goes_last;
-	DppChild *whole; /* the planner's own Append, if that runs; see async.c */
+	DppChild *whole;	 /* the planner's own Append, if that runs; see async.c */
 } DppPruneState;
 
 /* children.c */

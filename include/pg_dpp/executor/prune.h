@@ -15,6 +15,14 @@ typedef enum DppWaiting
 	DPP_WAITS,
 } DppWaiting;
 
+/* When the asynchronous children of an Append run; see prune/async.c. */
+typedef enum DppAsyncTurn
+{
+	DPP_ASYNC_FIRST,	  /* together with all other children */
+	DPP_ASYNC_LAST,		  /* after the others */
+	DPP_ASYNC_AS_PLANNED, /* in the planner's own Append, unpruned */
+} DppAsyncTurn;
+
 /* The node's outer plan is the Append or Merge Append that it stands for, or its only child. */
 typedef struct DppPruneSpec
 {
@@ -22,7 +30,7 @@ typedef struct DppPruneSpec
 	int param;		/* through which its scans find it */
 	bool reorder;	/* the order of its rows does not matter, and a threshold has a preference */
 	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
-	bool may_stop_early; /* its last rows may never be asked for */
+	DppAsyncTurn async_turn;
 
 	/* Of a merge that may delay its children: the first sort key, on the only sieve's root. */
 	Expr *sort_key;

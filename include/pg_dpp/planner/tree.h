@@ -73,6 +73,7 @@ typedef struct DppPlanner
 	bool has_hints;		   /* see hints.h */
 	bool may_rewind;	   /* it is a cursor's */
 	bool may_be_suspended; /* between rows, as a cursor, a FOR loop or an SQL function may be */
+	bool may_write;		   /* dpp_may_write(), asked before a plan with foreign scans is changed */
 	bool is_short;		   /* it is likely to be over before a join's filter could help */
 	bool is_trivial;	   /* and no scan in it could take long */
 	List *scanned;		   /* see hidden.h */

@@ -63,7 +63,8 @@ next_position(DppPruneState *state)
 static DppChild *
 choose_child(DppPruneState *state)
 {
-	DppChild *append = state->async_goes_last ? NULL : dpp_async_next(state);
+	bool async_goes_last = state->spec.async_turn == DPP_ASYNC_LAST;
+	DppChild *append = async_goes_last ? NULL : dpp_async_next(state);
 
 	if (append != NULL)
 		return append;
@@ -72,7 +73,7 @@ choose_child(DppPruneState *state)
 		DppChild *child = &state->children[position];
 
 		CHECK_FOR_INTERRUPTS();
-		if (state->async_goes_last && dpp_async_takes(state, child))
+		if (async_goes_last && dpp_async_takes(state, child))
 			continue;
 		if (dpp_child_is_admitted(child) &&
 			(state->claims == NULL || dpp_claims_take(state, child)))
@@ -82,7 +83,7 @@ choose_child(DppPruneState *state)
 		if (state->claims != NULL && state->ranked != NULL)
 			dpp_claims_finish(state, child);
 	}
-	return state->async_goes_last ? dpp_async_next(state) : NULL;
+	return async_goes_last ? dpp_async_next(state) : NULL;
 }
 
 /* Leaves the current child, which has no more rows, for the next.  Returns false at the end. */
@@ -101,13 +102,11 @@ advance(DppPruneState *state)
 		dpp_children_start_run(state);
 
 	child = choose_child(state);
+	if (state->latest != NULL && state->latest != child)
+		dpp_child_abandon(state, state->latest);
+	state->latest = child;
 	if (child != NULL)
-	{
-		if (state->latest != NULL && state->latest != child)
-			dpp_child_abandon(state, state->latest);
-		state->latest = child;
 		dpp_child_start(state, child);
-	}
 	else
 		dpp_tally_flush(&state->node.tally);
 	MemoryContextSwitchTo(old);

@@ -46,7 +46,8 @@ has_async_children(const DppPruneState *state)
 bool
 dpp_async_takes(const DppPruneState *state, const DppChild *child)
 {
-	return has_async_children(state) && (child->plan->async_capable || !state->async_goes_last);
+	return has_async_children(state) &&
+		   (child->plan->async_capable || state->spec.async_turn == DPP_ASYNC_FIRST);
 }
 
 /* The Append of exactly these children, or NULL if none has been made. */
@@ -83,7 +84,7 @@ make_append(DppPruneState *state, Bitmapset *positions)
 	return &append->child;
 }
 
-/* In a cursor: makes the planner's own Append the only child, if it has asynchronous ones. */
+/* Makes the planner's own Append the only child, if it has asynchronous ones. */
 DppChild *
 dpp_async_keep_whole(DppPruneState *state)
 {
@@ -96,28 +97,16 @@ dpp_async_keep_whole(DppPruneState *state)
 	return state->whole;
 }
 
-/*
- * Call this before any child is initialized.  The server reads its first synchronous child
- * before it takes a shard's rows.  So if some child cannot be in our Append, that goes last.
- * It also does if local rows may be all that is wanted, as the server asks only some shards then.
- */
+/* A plain EXPLAIN shows the Append of all children that would go into one. */
 void
 dpp_async_begin(DppPruneState *state)
 {
-	DppChild *end = state->children + state->nchildren;
 	Bitmapset *positions = NULL;
 
-	if (!has_async_children(state))
-		return;
-	for (DppChild *child = state->children; child < end; child++)
-		state->async_goes_last |=
-			!child->plan->async_capable &&
-			(state->spec.may_stop_early ||
-			 list_nth_int(state->spec.child_waits, child->number) != DPP_WAITS);
-	for (DppChild *child = state->children; child < end; child++)
-		if (dpp_async_takes(state, child))
-			positions = bms_add_member(positions, child->position);
-	if (positions != NULL && (state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
+	for (int i = 0; i < state->nchildren && (state->eflags & EXEC_FLAG_EXPLAIN_ONLY); i++)
+		if (dpp_async_takes(state, &state->children[i]))
+			positions = bms_add_member(positions, i);
+	if (positions != NULL)
 		dpp_child_init(state, make_append(state, positions));
 }
 

@@ -213,9 +213,11 @@ dpp_children_begin(DppPruneState *state)
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));
 	state->user = GetUserId();
-	if (is_cursor && dpp_async_keep_whole(state) != NULL)
+	if ((is_cursor || state->spec.async_turn == DPP_ASYNC_AS_PLANNED) &&
+		dpp_async_keep_whole(state) != NULL)
 	{
-		confirm_once(state, state->whole, false);
+		if (!(state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
+			confirm_once(state, state->whole, false);
 		return;
 	}
 
@@ -490,6 +492,12 @@ abandon_member(PlanState *node)
 	else if ((IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState)) &&
 			 !node->plan->parallel_aware)
 		dpp_end_index_scan(node);
+	else if ((IsA(node, SampleScanState) || IsA(node, TidRangeScanState)) &&
+			 !node->plan->parallel_aware)
+	{
+		table_endscan(scan->ss_currentScanDesc);
+		scan->ss_currentScanDesc = NULL;
+	}
 	else if (dpp_is_custom_node(node, &dpp_scan_methods))
 		dpp_scan_abandon(scan);
 }

@@ -115,6 +115,10 @@ add_gate(DppPlanner *planner, DppNode *node)
 void
 dpp_apply(DppPlanner *planner)
 {
+	foreach_ptr(DppNode, node, planner->nodes)
+		if (node->plan->async_capable)
+			planner->may_write = dpp_may_write(planner);
+
 	reconsider_jit(planner);
 
 	/* The filters' parameters come first; see dpp_filter_param(). */

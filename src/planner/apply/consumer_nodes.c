@@ -210,15 +210,34 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 			prune->child_waits, may_wait ? waiting_of(planner, child, scan) : DPP_NEVER_WAITS);
 		if (scan != NULL)
 			relids = bms_add_member(relids, (int) scan->scanrelid);
-
-		/* An asynchronous child may be initialized twice, and its InitPlan must not run twice. */
-		if (child != node && child->plan->async_capable && child->plan->initPlan != NIL)
-		{
-			child->plan->async_capable = false;
-			castNode(Append, node->plan)->nasyncplans--;
-		}
 	}
 	return relids;
+}
+
+/*
+ * The server asks the shards first, and reads its first synchronous child before it takes their
+ * rows.  If that child cannot run beside them, or its rows may be all that is wanted, they go
+ * last.  But then they would see what the statement has written meanwhile.
+ *
+ * An asynchronous child may be initialized twice, and an InitPlan of its must not run twice.
+ */
+static DppAsyncTurn
+choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits)
+{
+	DppAsyncTurn turn = DPP_ASYNC_FIRST;
+
+	if (!IsA(node->plan, Append) || ((Append *) node->plan)->nasyncplans == 0)
+		return turn;
+	foreach_ptr(DppNode, child, node->children)
+	{
+		if (child->plan->async_capable && child->plan->initPlan != NIL)
+			return DPP_ASYNC_AS_PLANNED;
+		if (!child->plan->async_capable &&
+			(node->may_stop_early ||
+			 list_nth_int(waits, foreach_current_index(child)) != DPP_WAITS))
+			turn = planner->may_write ? DPP_ASYNC_AS_PLANNED : DPP_ASYNC_LAST;
+	}
+	return turn;
 }
 
 /* Puts a DppPrune in the place of an Append or a Merge Append, or above a single scan. */
@@ -234,7 +253,7 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait
 	prune->reorder = IsA(node->plan, Append) && has_only_members && site->reorder;
 	prune->sort_key = has_only_members ? site->sort_key : NULL;
 	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
-	prune->may_stop_early = node->may_stop_early;
+	prune->async_turn = choose_async_turn(planner, node, prune->child_waits);
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 
