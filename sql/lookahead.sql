@@ -290,6 +290,25 @@ FROM unnest(ARRAY['pg_temp.since()', 'max(100 / id)', 'array_agg(id ORDER BY id 
 DROP OPERATOR FAMILY own_order USING btree;
 DROP OPERATOR <<<< (int, int);
 
+-- Nor does it fold a test of a whole row, which can then fail in one plan and not in another.
+SELECT count(*) FROM having_key(plan_of($$SELECT id FROM visits WHERE at::date = '2024-01-02' AND
+                                          CASE WHEN id >= 0 THEN true ELSE id > 1 / ('(1,2)'::shops IS NULL)::int END$$), 'While Planning');
+
+-- Keys that are merged across gaps bring in the default partition, whose keys may overflow.
+CREATE TABLE gapped (k int) PARTITION BY RANGE (k);
+DO $$ BEGIN
+    FOR n IN 0 .. 699 LOOP
+        EXECUTE format('CREATE TABLE gapped_%s PARTITION OF gapped FOR VALUES FROM (%s) TO (%s)', n, n * 10, n * 10 + 5);
+    END LOOP;
+END $$;
+CREATE TABLE gapped_default PARTITION OF gapped DEFAULT;
+INSERT INTO gapped VALUES (0), (2147483647);
+CREATE TABLE gap_keys AS SELECT n * 10 AS k FROM generate_series(0, 299) n;
+ANALYZE gap_keys;
+SELECT test, EXISTS (SELECT FROM having_key(plan_of('SELECT 1 FROM gapped JOIN gap_keys USING (k) WHERE gapped.k ' || test, 'COSTS OFF'), 'While Planning'))
+FROM unnest(ARRAY['<> -1', '+ 1 > 0']) test;
+DROP TABLE gapped, gap_keys;
+
 -- A guess that leaves no partition does not take the errors of the other tables out of the plan.
 CREATE MATERIALIZED VIEW unfilled AS SELECT 1 AS n WITH NO DATA;
 SELECT id FROM visits JOIN alarms USING (at), unfilled WHERE rung < '2000-01-01';
@@ -330,6 +349,12 @@ SET ROLE regress_dpp_ahead;
 SELECT ahead('TABLE recent');
 SELECT ahead('TABLE guarded');
 RESET ROLE;
+CREATE FUNCTION not_for_guests(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+REVOKE EXECUTE ON FUNCTION not_for_guests FROM PUBLIC;
+SET ROLE regress_dpp_ahead;
+SELECT not_for_guests(id) FROM visits WHERE at > current_setting('app.now')::timestamp + interval '1 year';
+RESET ROLE;
+DROP FUNCTION not_for_guests;
 CREATE SCHEMA closed;
 ALTER TABLE marks SET SCHEMA closed;
 SET ROLE regress_dpp_ahead;

@@ -19,6 +19,7 @@
 #include "access/genam.h"
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "commands/explain.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
@@ -317,6 +318,16 @@ dpp_plans_for_uncached_function(void)
 #else
 #define dpp_prefetch(address) ((void) 0)
 #endif
+
+static inline bool
+dpp_may_execute(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+	return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
 
 static inline bool
 dpp_may_use_schema(Oid schema)

@@ -476,6 +476,25 @@ shares_snapshot(const Query *query)
 	return has_rules;
 }
 
+static bool
+is_forbidden(Oid function, void *unused)
+{
+	return function >= FirstGenbkiObjectId && !dpp_may_execute(function);
+}
+
+/* The server does not check a function's rights if it prunes all partitions when the query starts. */
+static bool
+calls_forbidden_function(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_forbidden_function, NULL,
+								 QTW_IGNORE_JOINALIASES);
+	return check_functions_in_node(node, is_forbidden, NULL) ||
+		   expression_tree_walker(node, calls_forbidden_function, NULL);
+}
+
 /* A client of the extended protocol may take only the first rows.  Knowing that now saves a plan. */
 static bool
 is_binding_unnamed_portal(void)
@@ -510,5 +529,6 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	if (premises->needs_all_rows && is_binding_unnamed_portal())
 		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
-		   !dpp_omits_arguments((Node *) query, true);
+		   !dpp_omits_arguments((Node *) query, true) &&
+		   !calls_forbidden_function((Node *) query, NULL);
 }

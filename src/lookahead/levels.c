@@ -83,6 +83,14 @@ partitions_left(const DppSubject *subject, RelOptInfo *rel, Relation root, Relat
 	return left;
 }
 
+/* Is the default partition among these?  It can hold any key, also beyond those asked for. */
+static bool
+has_default(const RelOptInfo *rel, const Bitmapset *partitions)
+{
+	return partition_bound_has_default(rel->boundinfo) &&
+		   bms_is_member(rel->boundinfo->default_index, partitions);
+}
+
 /*
  * Would the server leave out a default partition that the keys need?  It adds a lower
  * level's own bounds to any condition, and can then make the mistake that
@@ -92,8 +100,7 @@ static bool
 loses_default(const RelOptInfo *rel, const DppSet *keys, const Bitmapset *left)
 {
 	return rel->part_scheme->strategy == PARTITION_STRATEGY_RANGE && keys->has_null &&
-		   partition_bound_has_default(rel->boundinfo) &&
-		   !bms_is_member(rel->boundinfo->default_index, left);
+		   partition_bound_has_default(rel->boundinfo) && !has_default(rel, left);
 }
 
 /* Adds to the subject's budget for the partitions that the server would plan. */
@@ -227,7 +234,8 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 	if (after >= before || loses_default(rel, keys, left) ||
 		(after > before * share && !dpp_force) ||
 		!dpp_bounds_predate(key->level, subject->look->snapshot) ||
-		(key->level == root && !dpp_terms_are_defined(planning, subject, keys)))
+		(key->level == root &&
+		 !dpp_terms_are_defined(planning, subject, has_default(rel, left) ? NULL : keys)))
 		return NULL;
 
 	DppLevelGuess *level = palloc(sizeof(DppLevelGuess));
