@@ -197,3 +197,14 @@ RESET ALL;
 SELECT compare($$SELECT a, (SELECT array_agg((SELECT count(*) FROM sided JOIN sides USING (x)
                                                WHERE turn = b AND v NOT IN (SELECT v FROM barred WHERE a = o.a)))
                             FROM generate_series(1, 2) b) FROM generate_series(1, 2) o (a)$$, '');
+
+-- So have a join and a scan, to which the planner has copied a part of the join's OR.
+CREATE TEMP TABLE flagged AS SELECT n AS k, CASE n WHEN 6 THEN 7 ELSE 100 END AS v, (n = 5)::int AS flag FROM generate_series(1, 20000) n;
+CREATE TEMP TABLE picks (k, turn, kind) AS VALUES (6, 1, 2), (5, 2, 2), (6, 2, 2);
+TRUNCATE barred;
+INSERT INTO barred VALUES (1, 7), (2, 8);
+INSERT INTO barred SELECT 0, 0 FROM generate_series(1, 100);
+ANALYZE flagged, picks, barred;
+SELECT compare($$SELECT a, (SELECT count(*) FROM flagged JOIN picks USING (k) WHERE turn = o.a AND
+                            ((flag = 1 AND kind = 1) OR (v NOT IN (SELECT v FROM barred WHERE a = o.a) AND kind = 2)))
+                 FROM generate_series(1, 2) o (a)$$, '');

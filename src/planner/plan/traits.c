@@ -346,20 +346,6 @@ is_watched_write(const DppPlanner *planner, const DppNode *write)
 	return false;
 }
 
-/*
- * Each partition has its own hash table for "v NOT IN (SELECT ... WHERE a = o.a)", but all
- * share one flag that says when it is outdated.  So a partition of which no row reaches the
- * subquery in one run keeps the old table for the next.
- */
-static bool
-shares_changing_subplan(const DppNode *node)
-{
-	for (const DppNode *above = node->parent; above != NULL; above = above->parent)
-		if (dpp_is_append(above->plan))
-			return node->is_rescanned;
-	return false;
-}
-
 /* A sequence's row is changed in place, whatever the snapshot. */
 static bool
 reads_sequence(const DppPlanner *planner, const Plan *plan)
@@ -390,7 +376,13 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_partial = plan->parallel_aware;
-	traits->remembers |= traits->hashes_by_params && shares_changing_subplan(node);
+
+	/*
+	 * The planner copies "v NOT IN (SELECT ... WHERE a = o.a)" to each partition, or from a join
+	 * to a scan.  Each copy has its own hash table, but one flag says when all are outdated.  So
+	 * a copy that no row reaches in one run keeps its old table for the next.
+	 */
+	traits->remembers |= traits->hashes_by_params && node->is_rescanned;
 	traits->reads_cte |= IsA(plan, CteScan);
 	traits->reads_foreign |= IsA(plan, ForeignScan);
 	traits->writes |= IsA(plan, ModifyTable);
