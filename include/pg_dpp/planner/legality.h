@@ -15,6 +15,7 @@ typedef struct DppPermit
 	bool is_late;		/* the target may have returned rows before the filters come */
 	bool needs_first;	/* the filters must be there before the target starts */
 	bool is_replayed;	/* rows that passed may be returned again in a later run */
+	bool widens_reads;	/* the plan must not run under SERIALIZABLE */
 	List *gates;		/* the DppHops whose child needs a DppGate above it */
 	List *builds_first; /* the hash joins that must not look for a probe row first */
 } DppPermit;
@@ -50,6 +51,7 @@ extern DppTraits dpp_start_traits(DppPlanner *planner, const DppCandidate *candi
 extern bool dpp_reads_ahead(const DppNode *node);
 extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
+extern DppReason dpp_rule_predicate_locks(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);

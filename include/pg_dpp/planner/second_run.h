@@ -29,7 +29,6 @@ typedef struct DppRun
 extern DppRun *dpp_describe_second_run(DppPlanner *planner, const DppStop *stop,
 									   const Bitmapset *available);
 extern DppRun *dpp_describe_witness(DppPlanner *planner, DppNode *node);
-extern bool dpp_run_widens_reads(const DppRun *run);
 extern List *dpp_values_to_try(const DppPlanner *planner, List *quals);
 
 /* find/page_tests.c */

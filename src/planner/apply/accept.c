@@ -274,9 +274,10 @@ add_conjunct(DppPlanner *planner, const DppVerdict *verdict, List *filters, int 
 						  lcons(spec, site->conjuncts) :
 						  lappend(site->conjuncts, spec);
 	site->reorder |= spec->ranking != 0 && (spec->uses & DPP_USE_PIECES);
+	if (benefit->replaces_bitmaps || verdict->permit.widens_reads)
+		dpp_mark_wide_reads(planner->stmt);
 	if (benefit->replaces_bitmaps && !site->replaces_bitmaps)
 	{
-		dpp_mark_wide_reads(planner->stmt);
 		site->replaces_bitmaps = true;
 		site->sequential_rows += site->bitmap_rows;
 	}

@@ -12,7 +12,6 @@
 #include "optimizer/optimizer.h"
 
 #include "pg_dpp/planner/apply.h"
-#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/second_run.h"
 
 typedef struct Builder
@@ -112,8 +111,6 @@ make_site(Builder *builder, const DppRun *run, List *columns)
 	int count = list_length(site->members);
 	List *children = NIL;
 
-	if (dpp_run_widens_reads(run))
-		dpp_mark_wide_reads(builder->planner->stmt);
 	builder->collect->values =
 		list_concat(builder->collect->values, dpp_values_to_try(builder->planner, run->quals));
 	foreach_ptr(DppNode, member, site->members)

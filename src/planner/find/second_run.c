@@ -26,7 +26,6 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
-#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/second_run.h"
 #include "pg_dpp/settings.h"
 
@@ -205,16 +204,6 @@ can_repeat_site(const DppSite *site)
 	return !site->has_foreign && !site->has_aggregates && !dpp_core_prunes_site(site);
 }
 
-/* Does the run of a site read all of a table, where the site's own scan may read a part? */
-bool
-dpp_run_widens_reads(const DppRun *run)
-{
-	foreach_ptr(DppNode, member, run->uses_indexes ? NIL : run->site->members)
-		if (!IsA(dpp_member_scan(member), SeqScan))
-			return true;
-	return false;
-}
-
 /* The run of a site, with more conditions from above it, or NULL. */
 static DppRun *
 describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmapset *available)
@@ -235,7 +224,7 @@ describe_site(DppPlanner *planner, DppSite *site, List *more_quals, const Bitmap
 				  more_quals == NIL &&
 					  list_length(run->quals) ==
 						  list_length(dpp_scan_quals(dpp_member_scan(site->example))));
-	return dpp_may_widen_reads() || !dpp_run_widens_reads(run) ? run : NULL;
+	return run;
 }
 
 /* Below a join a site must return all its columns, so they have to be plain ones. */
@@ -352,5 +341,5 @@ dpp_describe_witness(DppPlanner *planner, DppNode *node)
 	DppRun *run = palloc(sizeof(DppRun));
 
 	*run = (DppRun){.node = site->top, .site = site, .quals = quals, .cost = 1, .rows = 1};
-	return dpp_may_widen_reads() || !dpp_run_widens_reads(run) ? run : NULL;
+	return run;
 }

@@ -281,10 +281,10 @@ rule_requests(const DppInquiry *inquiry)
 
 /* In this order, since a rule may add terms to the permit that a later one must see. */
 static DppReason (*const rules[])(const DppInquiry *inquiry) = {
-	rule_effects,		  rule_user_code,		dpp_rule_route,		rule_requests,
-	rule_workers,		  rule_hidden_rows,		dpp_rule_order,		dpp_rule_first_side,
-	dpp_rule_unread_rows, dpp_rule_first_match, dpp_rule_kept_rows, rule_merge_order,
-	rule_bare_scans,
+	rule_effects,		  rule_user_code,			dpp_rule_route,		rule_requests,
+	rule_workers,		  rule_hidden_rows,			dpp_rule_order,		dpp_rule_first_side,
+	dpp_rule_unread_rows, dpp_rule_first_match,		dpp_rule_kept_rows, rule_merge_order,
+	rule_bare_scans,	  dpp_rule_predicate_locks,
 };
 
 /*

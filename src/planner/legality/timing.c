@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/changes.h"
+#include "pg_dpp/planner/isolation.h"
 #include "pg_dpp/planner/legality.h"
 
 static bool
@@ -158,6 +159,22 @@ dpp_rule_order(const DppInquiry *inquiry)
 			return DPP_ROWS_ARE_KEPT;
 	}
 	return DPP_NO_OBSTACLE;
+}
+
+/*
+ * Under SERIALIZABLE a scan has an effect: its predicate lock.  A side that the server might
+ * never start, or a second run that reads more than the first, would conflict with writes
+ * that the server lets commit.
+ */
+DppReason
+dpp_rule_predicate_locks(const DppInquiry *inquiry)
+{
+	bool widens = inquiry->permit->builds_first != NIL;
+
+	foreach_ptr(DppWay, way, inquiry->ways)
+		widens |= way->run != NULL || way->witness != NULL || node_run_sooner(way) != NULL;
+	inquiry->permit->widens_reads = widens;
+	return widens && !dpp_may_widen_reads() ? DPP_WIDENS_PREDICATE_LOCKS : DPP_NO_OBSTACLE;
 }
 
 /*

@@ -2,7 +2,7 @@
  * isolation.c
  *	  Keeping plans that read more than the server's out of serializable transactions.
  *
- * A second run may read a whole table where the plan reads a few rows through an index.
+ * A second run may read a whole table where the plan reads a few rows, or none.
  * Under SERIALIZABLE its predicate lock would conflict with every write to that table, and
  * fail transactions that the server lets commit.  The plan cache does not know of that:
  *
