@@ -290,7 +290,11 @@ FROM unnest(ARRAY['pg_temp.since()', 'max(100 / id)', 'array_agg(id ORDER BY id 
 DROP OPERATOR FAMILY own_order USING btree;
 DROP OPERATOR <<<< (int, int);
 
--- Nor does it fold a test of a whole row, which can then fail in one plan and not in another.
+-- The time of the statement changes between the check and the run.
+SELECT ahead(format($$SELECT id FROM visits WHERE at::date = '2024-01-02' AND %s() > '2000-01-01'$$, clock))
+FROM unnest('{now, statement_timestamp}'::text[]) clock;
+
+-- The planner does not fold a test of a whole row, which can then fail in one plan and not in another.
 SELECT count(*) FROM having_key(plan_of($$SELECT id FROM visits WHERE at::date = '2024-01-02' AND
                                           CASE WHEN id >= 0 THEN true ELSE id > 1 / ('(1,2)'::shops IS NULL)::int END$$), 'While Planning');
 
@@ -350,11 +354,14 @@ SELECT ahead('TABLE recent');
 SELECT ahead('TABLE guarded');
 RESET ROLE;
 CREATE FUNCTION not_for_guests(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+CREATE FUNCTION wrapped(int) RETURNS int STABLE LANGUAGE sql RETURN not_for_guests($1);
 REVOKE EXECUTE ON FUNCTION not_for_guests FROM PUBLIC;
 SET ROLE regress_dpp_ahead;
 SELECT not_for_guests(id) FROM visits WHERE at > current_setting('app.now')::timestamp + interval '1 year';
+SELECT wrapped(id) FROM visits WHERE at > current_setting('app.now')::timestamp + interval '1 year';
+SELECT greatest(point(id, id), point(1, 1)) FROM visits WHERE at > current_setting('app.now')::timestamp + interval '1 year';
 RESET ROLE;
-DROP FUNCTION not_for_guests;
+DROP FUNCTION wrapped, not_for_guests;
 CREATE SCHEMA closed;
 ALTER TABLE marks SET SCHEMA closed;
 SET ROLE regress_dpp_ahead;

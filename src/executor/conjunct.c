@@ -27,6 +27,7 @@ static const DppField remote_fields[] = {
 	DPP_FIELD(DppRemoteSpec, type, DPP_INT),
 	DPP_FIELD(DppRemoteSpec, first_param, DPP_INT),
 	DPP_FIELD(DppRemoteSpec, is_read_whole, DPP_BOOL),
+	DPP_FIELD(DppRemoteSpec, may_stop_early, DPP_BOOL),
 	{NULL},
 };
 

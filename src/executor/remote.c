@@ -31,6 +31,21 @@ confirm_columns(ForeignScanState *scan, const DppSieveSpec *spec, bool may_ask)
 			scan, remote->type, remote->first_param, remote->is_read_whole, may_ask);
 }
 
+/*
+ * Does an asynchronous child wait for an earlier one on the same server?  If the query
+ * stops early, the server never gets to it, so a table that is missing there is no error.
+ */
+static bool
+waits_for_sibling(PlanState **children, int number)
+{
+	for (int i = 0; i < number && IsA(children[number], ForeignScanState); i++)
+		if (children[number]->async_capable && IsA(children[i], ForeignScanState) &&
+			((ForeignScan *) children[i]->plan)->fs_server ==
+				((ForeignScan *) children[number]->plan)->fs_server)
+			return true;
+	return false;
+}
+
 /* Finds the foreign scans of members at or below a node. */
 static void
 confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
@@ -52,8 +67,12 @@ confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
 		confirm_scans(outerPlanState(node), spec, may_ask);
 	else if (IsA(node, ForeignScanState) && ((ScanState *) node)->ss_currentRelation != NULL)
 		confirm_columns((ForeignScanState *) node, spec, may_ask);
+
+	bool may_stop_early = ((DppRemoteSpec *) linitial(spec->remote_columns))->may_stop_early;
+
 	for (int i = 0; i < count; i++)
-		confirm_scans(children[i], spec, may_ask);
+		confirm_scans(children[i], spec,
+					  may_ask && !(may_stop_early && waits_for_sibling(children, i)));
 }
 
 /*

@@ -476,13 +476,16 @@ shares_snapshot(const Query *query)
 	return has_rules;
 }
 
+/*
+ * statement_timestamp() changes between a client's Bind, at which a guess is checked, and its
+ * Execute.  And the server checks no rights if it prunes all partitions when the query starts.
+ */
 static bool
 is_forbidden(Oid function, void *unused)
 {
-	return function >= FirstGenbkiObjectId && !dpp_may_execute(function);
+	return function == F_STATEMENT_TIMESTAMP || !dpp_may_execute(function);
 }
 
-/* The server does not check a function's rights if it prunes all partitions when the query starts. */
 static bool
 calls_forbidden_function(Node *node, void *unused)
 {

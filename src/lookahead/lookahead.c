@@ -371,6 +371,11 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		(planning->has_empty_guess ||
 		 (enable_partitionwise_join && list_length(planning->subjects) > 1)))
 		return false;
+
+	/* Where the server prunes all partitions, it does not even initialize a user's function. */
+	if (planning->has_empty_guess &&
+		dpp_expression_risk((Node *) stmt->planTree->targetlist) == DPP_RISK_USER)
+		return false;
 	if (statement->premises->needs_serial_plan && stmt->parallelModeNeeded)
 		return false;
 	foreach_ptr(DppSubject, subject, planning->subjects)

@@ -21,6 +21,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/functions.h"
@@ -234,7 +235,8 @@ dpp_node_risk(Node *node)
 		case T_Aggref:
 			return aggregate_risk((Aggref *) node);
 		case T_MinMaxExpr:
-			if (has_open_type(node, NULL))
+			if (has_open_type(node, NULL) ||
+				!OidIsValid(lookup_type_cache(exprType(node), TYPECACHE_CMP_PROC)->cmp_proc))
 				return DPP_RISK_USER;
 			return lacks_collation(node) || type_is_array(exprType(node)) ? DPP_RISK_BUILTIN :
 																			DPP_RISK_NONE;

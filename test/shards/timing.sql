@@ -121,9 +121,13 @@ CREATE FOREIGN TABLE spread_1 PARTITION OF spread FOR VALUES IN (1) SERVER shard
 CREATE FOREIGN TABLE spread_2 PARTITION OF spread FOR VALUES IN (2) SERVER shard1 OPTIONS (table_name 'missing');
 CREATE TABLE spread_3 PARTITION OF spread FOR VALUES IN (3);
 INSERT INTO spread VALUES (3);
+CREATE TABLE reached (part int, id int) PARTITION BY LIST (part);
+CREATE FOREIGN TABLE reached_1 PARTITION OF reached FOR VALUES IN (1) SERVER shard1 OPTIONS (table_name 'oddities');
+CREATE FOREIGN TABLE reached_2 PARTITION OF reached FOR VALUES IN (2) SERVER shard1 OPTIONS (table_name 'missing');
 SET enable_nestloop = off;
 SET enable_mergejoin = off;
 SELECT test.same('a shard that the server does not reach under a LIMIT', 'SELECT id FROM spread JOIN stores ON store = id LIMIT 1');
+SELECT test.same('a second shard of one server that is not reached under a LIMIT', 'SELECT id FROM reached JOIN stores ON store = id LIMIT 1');
 RESET enable_nestloop;
 RESET enable_mergejoin;
 
@@ -133,7 +137,20 @@ BEGIN;
 WITH added AS (INSERT INTO spread SELECT 1 FROM spread WHERE id / 2 IN (0, 1) LIMIT 100 RETURNING id)
 SELECT test.is('an asynchronous shard does not see what its statement makes of local rows', count(*), 1) FROM added;
 ROLLBACK;
-DROP TABLE relay, spread;
+
+-- And a foreign branch that is no member replays its rows, whichever partitions a run needs.
+CREATE TABLE relay_split (id int) PARTITION BY RANGE (id);
+CREATE TABLE relay_split_1 PARTITION OF relay_split FOR VALUES FROM (0) TO (10);
+CREATE TABLE relay_split_2 PARTITION OF relay_split FOR VALUES FROM (10) TO (20);
+INSERT INTO relay_split SELECT generate_series(0, 19);
+CREATE FOREIGN TABLE far_jobs (id int) SERVER shard1 OPTIONS (table_name 'later_jobs');
+BEGIN;
+WITH added AS (INSERT INTO far_jobs SELECT (SELECT count(*) FROM (SELECT id, false AS is_far FROM relay_split UNION ALL SELECT id, true FROM far_jobs) u
+                                            WHERE is_far OR id / 10 = g)
+               FROM generate_series(0, 1) g RETURNING id)
+SELECT test.is('a foreign branch does not see its statement''s writes', array_agg(id), '{10,10}') FROM added;
+ROLLBACK;
+DROP TABLE relay, spread, reached, relay_split;
 
 -- A cursor keeps the server's own pruning of shards, and a shard's functions are checked though none is read.
 CREATE FUNCTION pg_temp.fetched_under_savepoint(query text) RETURNS int LANGUAGE plpgsql AS $$

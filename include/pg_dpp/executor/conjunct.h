@@ -36,7 +36,8 @@ typedef struct DppRemoteSpec
 	int column;	  /* of the root */
 	Oid type;	  /* of that column */
 	int first_param;
-	bool is_read_whole; /* the scans are sure to be read to their end */
+	bool is_read_whole;	 /* the scans are sure to be read to their end */
+	bool may_stop_early; /* and here they are likely not to be */
 } DppRemoteSpec;
 
 typedef struct DppSieveSpec

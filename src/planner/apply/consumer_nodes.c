@@ -217,7 +217,8 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 /*
  * The server asks the shards first, and reads its first synchronous child before it takes their
  * rows.  If that child cannot run beside them, or its rows may be all that is wanted, they go
- * last.  But then they would see what the statement has written meanwhile.
+ * last.  Either way some shard would be asked at another moment, as would a foreign table that
+ * is no member, and in a statement that writes it would get other rows.
  *
  * An asynchronous child may be initialized twice, and an InitPlan of its must not run twice.
  */
@@ -230,12 +231,14 @@ choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits)
 		return turn;
 	foreach_ptr(DppNode, child, node->children)
 	{
-		if (child->plan->async_capable && child->plan->initPlan != NIL)
+		bool is_async = child->plan->async_capable;
+
+		if ((is_async && child->plan->initPlan != NIL) ||
+			(planner->may_write && (!is_async || child->sieve == 0)))
 			return DPP_ASYNC_AS_PLANNED;
-		if (!child->plan->async_capable &&
-			(node->may_stop_early ||
-			 list_nth_int(waits, foreach_current_index(child)) != DPP_WAITS))
-			turn = planner->may_write ? DPP_ASYNC_AS_PLANNED : DPP_ASYNC_LAST;
+		if (!is_async && (node->may_stop_early ||
+						  list_nth_int(waits, foreach_current_index(child)) != DPP_WAITS))
+			turn = DPP_ASYNC_LAST;
 	}
 	return turn;
 }

@@ -53,7 +53,8 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 							.column = column->varattno,
 							.type = column->vartype,
 							.first_param = dpp_new_params(planner, types),
-							.is_read_whole = dpp_is_read_whole(site->top)};
+							.is_read_whole = dpp_is_read_whole(site->top),
+							.may_stop_early = site->top->may_stop_early};
 
 	foreach_ptr(DppNode, member, site->members)
 	{
