@@ -46,7 +46,7 @@ static const char *const reasons[] = {
 	[DPP_SOURCE_MAY_FAIL] =
 		"The other side could raise an error, so it cannot run before PostgreSQL would run it.",
 	[DPP_WIDENS_PREDICATE_LOCKS] =
-		"Under SERIALIZABLE the other side cannot run early or twice, as that would take more predicate locks.",
+		"Under SERIALIZABLE the filter could take predicate locks that PostgreSQL alone does not.",
 	[DPP_KEY_CALLS_USER_CODE] =
 		"The other side's key calls a function that is not known to be safe to call an extra time. Hint: compute the key in a subquery with OFFSET 0.",
 	[DPP_MAY_FAIL_FURTHER_ON] =

@@ -76,6 +76,7 @@ step r_waits	{ SELECT count(id) FROM by_ends WHERE key >= 2000 AND waits(id); }
 step r_top		{ SELECT key FROM by_blocks WHERE key BETWEEN 100 AND 110 ORDER BY key DESC LIMIT 1; }
 step r_joined	{ SELECT count(*) FROM by_bounds b JOIN by_ends e ON e.id = b.key WHERE e.key = 7; }
 step r_unjoined	{ SELECT count(*) FROM by_bounds JOIN wanted USING (key) WHERE id % 7 = 9; }
+step r_first	{ SELECT id FROM by_bounds WHERE key / 100 = 0 LIMIT 1; }
 step r_prepare
 {
 	DEALLOCATE ALL;
@@ -143,6 +144,10 @@ permutation by_bitmap r_begin r_top r_joined r_locks w_commit r_commit
 # Nor is a hash table built, and its table locked, where stock finds no row to probe it with.
 permutation stock r_begin r_unjoined r_locks w_commit r_commit
 permutation r_begin r_unjoined r_locks w_commit r_commit
+
+# Nor is a partition locked that stock stops before.
+permutation stock r_begin r_first r_locks w_commit r_commit
+permutation r_begin r_first r_locks w_commit r_commit
 
 # The same goes for a plan that was cached at another level.
 permutation by_bitmap r_prepare r_execute r_begin r_execute r_locks w_commit r_commit

@@ -272,6 +272,7 @@ rule_requests(const DppInquiry *inquiry)
 			return DPP_OTHER_READERS;
 		inquiry->permit->builds_first =
 			list_concat(inquiry->permit->builds_first, permit.builds_first);
+		inquiry->permit->widens_reads |= permit.widens_reads;
 	}
 	return inquiry->target->site == NULL &&
 				   (inquiry->permit->gates != NIL || !inquiry->candidate->producer->is_final) ?

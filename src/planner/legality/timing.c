@@ -161,20 +161,47 @@ dpp_rule_order(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
+/* Would the server, once it has started the target, read it to its end? */
+static bool
+reads_all_of_target(const DppInquiry *inquiry)
+{
+	const DppTarget *target = inquiry->target;
+	const DppNode *node = target->site != NULL ? target->site->top : target->reader;
+
+	for (; node->parent != NULL; node = node->parent)
+	{
+		/* A join's look for its first probe row goes as in the server, if the filter comes later. */
+		bool peeks =
+			node == inquiry->candidate->start && node->parent == inquiry->candidate->owner ?
+				dpp_filters_peek(inquiry) :
+				may_only_peek(node->parent, node);
+
+		if (dpp_reads_all_input_first(node->parent->plan) || IsA(node->parent->plan, ModifyTable))
+			return true;
+		if (peeks || dpp_may_abandon(node->parent, node))
+			return false;
+	}
+	return !node->may_stop_early && !inquiry->planner->may_be_suspended;
+}
+
 /*
  * Under SERIALIZABLE a scan has an effect: its predicate lock.  A side that the server might
  * never start, or a second run that reads more than the first, would conflict with writes
- * that the server lets commit.
+ * that the server lets commit.  So would a partition that is skipped, and locked for that,
+ * or read on to, where the server stops before it.
  */
 DppReason
 dpp_rule_predicate_locks(const DppInquiry *inquiry)
 {
-	bool widens = inquiry->permit->builds_first != NIL;
+	DppPermit *permit = inquiry->permit;
 
+	permit->widens_reads |= permit->builds_first != NIL || !reads_all_of_target(inquiry) ||
+							dpp_may_invent_rows(inquiry->candidate, inquiry->target->route);
 	foreach_ptr(DppWay, way, inquiry->ways)
-		widens |= way->run != NULL || way->witness != NULL || node_run_sooner(way) != NULL;
-	inquiry->permit->widens_reads = widens;
-	return widens && !dpp_may_widen_reads() ? DPP_WIDENS_PREDICATE_LOCKS : DPP_NO_OBSTACLE;
+		permit->widens_reads |=
+			way->run != NULL || way->witness != NULL || node_run_sooner(way) != NULL;
+	return permit->widens_reads && !dpp_may_widen_reads() ? DPP_WIDENS_PREDICATE_LOCKS :
+															DPP_NO_OBSTACLE;
 }
 
 /*
