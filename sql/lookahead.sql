@@ -293,6 +293,8 @@ DROP OPERATOR <<<< (int, int);
 -- The time of the statement changes between the check and the run.
 SELECT ahead(format($$SELECT id FROM visits WHERE at::date = '2024-01-02' AND %s() > '2000-01-01'$$, clock))
 FROM unnest('{now, statement_timestamp}'::text[]) clock;
+CREATE FUNCTION pg_temp.statement_time() RETURNS timestamp STABLE LANGUAGE sql RETURN statement_timestamp() AT TIME ZONE 'UTC';
+SELECT ahead($$SELECT id FROM visits WHERE at <= pg_temp.statement_time() ORDER BY at LIMIT 1$$);
 
 -- The planner does not fold a test of a whole row, which can then fail in one plan and not in another.
 SELECT count(*) FROM having_key(plan_of($$SELECT id FROM visits WHERE at::date = '2024-01-02' AND

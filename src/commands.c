@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "access/xact.h"
 #include "replication/logicalworker.h"
 #include "tcop/utility.h"
@@ -56,11 +55,14 @@ dpp_is_committing(void)
 	return is_committing || IsLogicalWorker();
 }
 
-/* A worker knows only whether its leader's transaction has written anything. */
+/*
+ * Nothing is added to a plan that is made meanwhile.  That is enough, as the command has
+ * invalidated all older plans of its tables.
+ */
 bool
-dpp_may_be_altering_table(void)
+dpp_is_altering_table(void)
 {
-	return IsParallelWorker() ? TransactionIdIsValid(GetTopTransactionIdIfAny()) : is_altering;
+	return is_altering;
 }
 
 void

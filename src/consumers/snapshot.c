@@ -26,7 +26,6 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
-#include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
 
@@ -78,15 +77,11 @@ misses_commits(Snapshot snapshot)
 		   running_may_have_committed(snapshot);
 }
 
-/*
- * May a transaction or a command that the snapshot does not see have finished by now?  An
- * ALTER TABLE that runs the query counts too, as its facts hold only for the rows to come.
- */
+/* May a transaction or a command that the snapshot does not see have finished by now? */
 bool
 dpp_snapshot_is_overtaken(Snapshot snapshot)
 {
-	return snapshot->curcid < GetCurrentCommandId(false) || dpp_may_be_altering_table() ||
-		   misses_commits(snapshot);
+	return snapshot->curcid < GetCurrentCommandId(false) || misses_commits(snapshot);
 }
 
 /*
@@ -190,7 +185,7 @@ dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id, Att
 	 * shows their changes however late they were made.  Those may rest on
 	 * commits that it does not show.
 	 */
-	bool doubts_own = misses_commits(snapshot) || dpp_may_be_altering_table();
+	bool doubts_own = misses_commits(snapshot);
 
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
 		if (systable_recheck_tuple(scan, tuple) &&

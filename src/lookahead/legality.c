@@ -208,9 +208,19 @@ has_sort_operator(Oid aggregate)
 	return has_one;
 }
 
+static int
+count_tables(const Query *query)
+{
+	int count = 0;
+
+	foreach_node(RangeTblEntry, rte, query->rtable)
+		count += rte->rtekind == RTE_RELATION && rte->inFromCl && rte->relkind != RELKIND_VIEW;
+	return count;
+}
+
 /*
- * A plan may sort by an aggregate's keys before it joins.  And for max(total / items) it may
- * test "total / items IS NOT NULL" before the "items <> 0" that was to guard it.
+ * A plan may sort by an aggregate's keys before it joins.  And for max(total / items) of one
+ * table it may test "total / items IS NOT NULL" before the "items <> 0" that was to guard it.
  */
 static void
 inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
@@ -219,7 +229,8 @@ inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
 		inspection->is_refused |= comparing_may_fail(key);
 	foreach_node(TargetEntry, argument, call->args)
 		inspection->is_refused |= argument->ressortgroupref != 0 && lacks_collation(argument->expr);
-	if (inspection->query->groupClause == NIL && has_sort_operator(call->aggfnoid))
+	if (inspection->query->groupClause == NIL && count_tables(inspection->query) < 2 &&
+		has_sort_operator(call->aggfnoid))
 		inspect_expression(inspection, (Node *) call->args);
 }
 

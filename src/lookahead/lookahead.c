@@ -34,6 +34,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/planning.h"
 #include "pg_dpp/settings.h"
@@ -439,7 +440,7 @@ plan_with_guesses(uint32 shape, Query *query, const char *text, int options,
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
-	if (!dpp_enabled || is_forbidden || !enable_partition_pruning ||
+	if (!dpp_enabled || is_forbidden || dpp_is_altering_table() || !enable_partition_pruning ||
 		!names_large_table((Node *) query, NULL) || !ActiveSnapshotSet() || IsInParallelMode() ||
 		IsolationIsSerializable() || dpp_plans_for_uncached_function() ||
 		!dpp_technique_is_on("lookahead"))

@@ -18,6 +18,7 @@
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/compat.h"
@@ -39,6 +40,11 @@ dpp_can_evaluate(Node *expr)
 		return false;
 	foreach_node(Var, var, dpp_find_nodes(expr, T_Var))
 		if (var->varattno <= 0 || var->varlevelsup != 0)
+			return false;
+
+	/* An inlined function may have brought this in since legality.c has looked for it. */
+	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
+		if (call->funcid == F_STATEMENT_TIMESTAMP)
 			return false;
 	return !dpp_omits_arguments(expr, false);
 }

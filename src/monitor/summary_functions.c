@@ -104,7 +104,8 @@ chosen_columns(Relation root, ArrayType *names)
 static int64
 study_member(Relation root, Relation member, Bitmapset *columns)
 {
-	DppBatch batch = {.layout = dpp_layout_create(RelationGetDescr(root), member)};
+	DppBatch batch = {.layout =
+						  dpp_layout_create(CreateTupleDescCopy(RelationGetDescr(root)), member)};
 	DppLearner *learner =
 		dpp_learner_create(RelationGetRelid(root), member, batch.layout, columns, true);
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);

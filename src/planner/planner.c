@@ -11,6 +11,7 @@
 #include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/planner/hidden.h"
 #include "pg_dpp/planner/hints.h"
 #include "pg_dpp/planner/hook.h"
@@ -80,7 +81,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params DPP
 		.is_explaining = query == explained_query,
 		.may_rewind = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)};
 	DppExplanation *explanation = explanation_wanted;
-	bool is_eligible = dpp_enabled && dpp_mark_hints(query, &planner.has_hints);
+	bool is_eligible =
+		dpp_enabled && !dpp_is_altering_table() && dpp_mark_hints(query, &planner.has_hints);
 
 	planner.may_be_suspended =
 		planner.may_rewind || (options & CURSOR_OPT_NO_SCROLL) || dpp_plans_for_uncached_function();

@@ -14,9 +14,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/planner/report.h"
-#include "pg_dpp/summary/store.h"
 #include "pg_dpp/settings.h"
+#include "pg_dpp/summary/store.h"
 
 /* A BRIN index helps if the column follows the physical order, and the table is not tiny. */
 #define ADVISED_CORRELATION 0.9
@@ -243,6 +244,8 @@ dpp_remark(const DppPlanner *planner, bool is_eligible)
 {
 	if (!dpp_enabled)
 		return "No filters are considered while pg_dpp.enabled is off.";
+	if (dpp_is_altering_table())
+		return "No filters are considered inside ALTER TABLE.";
 	if (!is_eligible)
 		return "The statement calls set_config(), which could change what its conditions mean while it runs. Hint: call it in a statement of its own.";
 	if (planner->effort_left <= 0)

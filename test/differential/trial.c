@@ -217,7 +217,8 @@ calls_race(const Run *stock, const Run *run, Query query)
 
 	but_for_calls.effects = stock->outcome.effects;
 	but_for_calls.notices = stock->outcome.notices;
-	if (!query.may_be_async || judge_pg_dpp(&stock->outcome, &but_for_calls) != NULL)
+	if (!query.may_be_async || !has_rows(&stock->outcome) || !has_rows(&run->outcome) ||
+		judge_pg_dpp(&stock->outcome, &but_for_calls) != NULL)
 		return false;
 
 	Run in_turn = run_query(stock->name, format("%s" SYNCHRONOUS, stock->settings), query);

@@ -128,6 +128,22 @@ SET enable_nestloop = off;
 SET enable_mergejoin = off;
 SELECT test.same('a shard that the server does not reach under a LIMIT', 'SELECT id FROM spread JOIN stores ON store = id LIMIT 1');
 SELECT test.same('a second shard of one server that is not reached under a LIMIT', 'SELECT id FROM reached JOIN stores ON store = id LIMIT 1');
+SELECT test.same('a shard below a one-time filter that is false',
+                 $$SELECT count(*) FROM (SELECT 'on' AS kind, id FROM reached_1 UNION ALL SELECT 'off', id FROM reached_2) u
+                   JOIN stores ON store = id WHERE kind = current_setting('enable_sort')$$);
+CREATE SERVER unmapped FOREIGN DATA WRAPPER postgres_fdw;
+CREATE FOREIGN TABLE reached_3 PARTITION OF reached FOR VALUES IN (3) SERVER unmapped;
+CREATE FUNCTION pg_temp.explains_in_loop(query text) RETURNS boolean LANGUAGE plpgsql SET enable_async_append = off AS $$
+DECLARE
+    line text;
+    has_filter boolean := false;
+BEGIN
+    FOR line IN EXECUTE 'EXPLAIN ' || query LOOP
+        has_filter := has_filter OR line LIKE '%DppPrune%';
+    END LOOP;
+    RETURN has_filter;
+END $$;
+SELECT test.is('a plain EXPLAIN in a loop connects to no shard', pg_temp.explains_in_loop('SELECT id FROM reached JOIN stores ON store = id'), true);
 RESET enable_nestloop;
 RESET enable_mergejoin;
 

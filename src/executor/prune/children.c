@@ -194,11 +194,11 @@ hold_indexes(DppPruneState *state, Plan *plan)
 		state->held_indexes = lappend(state->held_indexes, index_open(index, AccessShareLock));
 }
 
-/* Settles which conditions a child's foreign scans send, unless that has been done. */
+/* Settles which conditions a child's foreign scans send, once.  A plain EXPLAIN connects to no server. */
 static void
 confirm_once(DppPruneState *state, DppChild *child, bool may_ask)
 {
-	if (!child->is_confirmed)
+	if (!child->is_confirmed && !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
 		dpp_remote_confirm(child->state, state->spec.sieves, state->user, may_ask);
 	child->is_confirmed = true;
 }
@@ -216,8 +216,7 @@ dpp_children_begin(DppPruneState *state)
 	if ((is_cursor || state->spec.async_turn == DPP_ASYNC_AS_PLANNED) &&
 		dpp_async_keep_whole(state) != NULL)
 	{
-		if (!(state->eflags & EXEC_FLAG_EXPLAIN_ONLY))
-			confirm_once(state, state->whole, false);
+		confirm_once(state, state->whole, false);
 		return;
 	}
 

@@ -38,7 +38,10 @@ typedef struct DppLayout
 	Attribute attributes[FLEXIBLE_ARRAY_MEMBER];
 } DppLayout;
 
-/* Prepares to read the root's columns from the rows of a member, where they may lie elsewhere. */
+/*
+ * Prepares to read the root's columns from the rows of a member, where they may lie elsewhere.
+ * "root" must last as long as the layout.
+ */
 DppLayout *
 dpp_layout_create(TupleDesc root, Relation member)
 {
@@ -46,7 +49,7 @@ dpp_layout_create(TupleDesc root, Relation member)
 							   sizeof(Attribute) * RelationGetNumberOfAttributes(member));
 
 	/* The relcache frees its own when it rebuilds a table, which VALIDATE CONSTRAINT is enough for. */
-	layout->root = CreateTupleDescCopy(root);
+	layout->root = root;
 	layout->member = CreateTupleDescCopy(RelationGetDescr(member));
 	layout->numbers = palloc0(sizeof(AttrNumber) * layout->root->natts);
 	layout->ndescribed = layout->last_fixed = 0;
