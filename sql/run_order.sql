@@ -313,6 +313,20 @@ SELECT currval('turn');
 SELECT count(*) FROM stamped JOIN shops ON shop = k;
 SELECT currval('turn');
 
+-- The OR that one partition keeps may be in its index conditions.
+CREATE TEMP TABLE halved (id int, a int, b int, c int) PARTITION BY RANGE (id);
+CREATE TEMP TABLE halved_1 PARTITION OF halved (b NOT NULL) FOR VALUES FROM (0) TO (20000);
+CREATE TEMP TABLE halved_2 PARTITION OF halved FOR VALUES FROM (20000) TO (40000);
+INSERT INTO halved SELECT n, n, CASE WHEN n < 20000 THEN 1 END, n % 100 FROM generate_series(0, 39999) n;
+CREATE INDEX ON halved_1 (c);
+CREATE INDEX ON halved_2 (a) WHERE c = 5;
+CREATE INDEX ON halved_2 (b) WHERE c = 5;
+ANALYZE halved;
+SET enable_indexscan = off;
+SELECT compare($$SELECT count(*) FROM sales JOIN halved USING (id)
+                 WHERE amount % 7 > 7 AND c = 5 AND (a = (SELECT 1 / n FROM nought) OR b IS NOT NULL)$$, '');
+RESET enable_indexscan;
+
 -- A LIMIT that is known only at run time still reaches a sort inside a branch, which then reads no further.
 CREATE TEMP TABLE lined_up AS SELECT n AS a, n AS b, n AS c, (n <> 20)::int AS parts FROM generate_series(1, 20000) n;
 CREATE INDEX ON lined_up (a);

@@ -405,6 +405,19 @@ are_copies(Expr *one, Expr *other)
 				 dpp_replace_nodes(other, T_Var, blank_column, blank));
 }
 
+/* A scan's conditions, wherever it keeps them, and in whichever columns. */
+static List *
+conditions_of(Scan *scan)
+{
+	if (IsA(scan, SeqScan))
+		return scan->plan.qual;
+	if (IsA(scan, IndexOnlyScan))
+		return list_concat_copy(((IndexOnlyScan *) scan)->recheckqual, scan->plan.qual);
+	if (IsA(scan, TidScan))
+		return list_concat_copy(((TidScan *) scan)->tidquals, scan->plan.qual);
+	return dpp_scan_quals(scan);
+}
+
 /*
  * The partitions of a table evaluate the same expressions, so we need not look
  * at thousands.  One differs if it is scanned in another way, or if a partial
@@ -413,8 +426,8 @@ are_copies(Expr *one, Expr *other)
 static bool
 is_like(const DppNode *member, const DppNode *other)
 {
-	List *quals = dpp_member_scan(member)->plan.qual;
-	List *other_quals = dpp_member_scan(other)->plan.qual;
+	List *quals = conditions_of(dpp_member_scan(member));
+	List *other_quals = conditions_of(dpp_member_scan(other));
 	ListCell *one;
 	ListCell *another;
 
