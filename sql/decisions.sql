@@ -91,3 +91,18 @@ CREATE TABLE fresh_calendar AS TABLE calendar;
 SELECT compare('SELECT count(*) FROM fresh JOIN fresh_calendar USING (day) WHERE month = 3');
 
 DROP TABLE large, long_calendar, growing, small_parts, many_days, fresh, fresh_calendar;
+
+-- Under SERIALIZABLE a filter passes no other join, and there is none beside a hash join that runs again.
+RESET ALL;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL join_collapse_limit = 1;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SELECT bool_or(decision = 'reused') AS has_filter, bool_or(reason LIKE 'Under SERIALIZABLE%') AS is_refused
+FROM unnest(ARRAY['SELECT count(*) FROM sales JOIN calendar USING (day) WHERE holiday',
+                  'SELECT count(*) FROM sales JOIN shops USING (shop) JOIN calendar USING (day) WHERE holiday',
+                  'SELECT (SELECT count(*) FROM sales JOIN calendar USING (day) WHERE month = m) FROM generate_series(1, 3) m'])
+     WITH ORDINALITY q (query, n), dpp.explain(query) e
+WHERE e.table_name = 'sales' AND e.column_name = 'day' GROUP BY n ORDER BY n;
+COMMIT;

@@ -69,14 +69,15 @@ typedef struct DppPlanner
 	PlannedStmt *stmt;
 	const char *text; /* of the statement, or NULL */
 	int text_length;
-	bool is_explaining;	   /* for dpp.explain(), which also wants to hear of what is dropped */
-	bool has_hints;		   /* see hints.h */
-	bool may_rewind;	   /* it is a cursor's */
-	bool may_be_suspended; /* between rows, as a cursor, a FOR loop or an SQL function may be */
-	bool may_write;		   /* dpp_may_write(), asked before a plan with foreign scans is changed */
-	bool is_short;		   /* it is likely to be over before a join's filter could help */
-	bool is_trivial;	   /* and no scan in it could take long */
-	List *scanned;		   /* see hidden.h */
+	bool is_explaining;		/* for dpp.explain(), which also wants to hear of what is dropped */
+	bool has_hints;			/* see hints.h */
+	bool may_rewind;		/* it is a cursor's */
+	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
+	bool may_write;			/* dpp_may_write(), asked before a plan with foreign scans is changed */
+	bool repeats_hash_join; /* which may start with either side, as its last run went */
+	bool is_short;			/* it is likely to be over before a join's filter could help */
+	bool is_trivial;		/* and no scan in it could take long */
+	List *scanned;			/* see hidden.h */
 
 	List *nodes;			 /* each before those below it */
 	DppNode **subplans;		 /* by plan_id */

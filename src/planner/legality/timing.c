@@ -188,7 +188,8 @@ reads_all_of_target(const DppInquiry *inquiry)
  * Under SERIALIZABLE a scan has an effect: its predicate lock.  A side that the server might
  * never start, or a second run that reads more than the first, would conflict with writes
  * that the server lets commit.  So would a partition that is skipped, and locked for that,
- * or read on to, where the server stops before it.
+ * or read on to, where the server stops before it.  Fewer rows on one side of a join can
+ * make it read more of the other, or start with the other in its next run.
  */
 DppReason
 dpp_rule_predicate_locks(const DppInquiry *inquiry)
@@ -197,6 +198,9 @@ dpp_rule_predicate_locks(const DppInquiry *inquiry)
 
 	permit->widens_reads |= permit->builds_first != NIL || !reads_all_of_target(inquiry) ||
 							dpp_may_invent_rows(inquiry->candidate, inquiry->target->route);
+	permit->widens_reads |= inquiry->planner->repeats_hash_join;
+	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
+		permit->widens_reads |= dpp_other_input(hop->node, hop->child) != NULL;
 	foreach_ptr(DppWay, way, inquiry->ways)
 		permit->widens_reads |=
 			way->run != NULL || way->witness != NULL || node_run_sooner(way) != NULL;

@@ -233,6 +233,7 @@ add_children(DppPlanner *planner, DppNode *node)
 
 		child->parent = node;
 		inherit(child, node);
+		planner->repeats_hash_join |= IsA(node->plan, HashJoin) && node->is_rescanned;
 		node->children = lappend(node->children, child);
 		add_children(planner, child);
 	}
