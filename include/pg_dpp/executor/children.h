@@ -74,13 +74,16 @@ typedef struct DppPruneState
 
 /* children.c */
 extern void dpp_children_begin(DppPruneState *state);
+extern void dpp_children_end(DppPruneState *state);
+extern void dpp_child_init(DppPruneState *state, DppChild *child);
+extern void dpp_child_confirm(DppPruneState *state, DppChild *child, bool may_ask);
+
+/* runs.c */
 extern void dpp_children_prepare(DppPruneState *state);
 extern void dpp_children_start_run(DppPruneState *state);
 extern void dpp_children_rescan(DppPruneState *state);
-extern void dpp_children_end(DppPruneState *state);
-extern void dpp_child_init(DppPruneState *state, DppChild *child);
-extern void dpp_child_abandon(const DppPruneState *state, DppChild *child);
 extern void dpp_child_start(DppPruneState *state, DppChild *child);
+extern void dpp_child_abandon(const DppPruneState *state, DppChild *child);
 
 /* append.c */
 extern TupleTableSlot *dpp_exec_append(PlanState *node);

@@ -23,7 +23,7 @@ typedef struct DppPermit
 extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target,
 									const DppOption *option);
 
-/* timing.c */
+/* unread_rows.c */
 extern bool dpp_is_read_whole(const DppNode *node);
 
 /* merges.c */
@@ -48,13 +48,18 @@ extern DppReason dpp_rule_route(const DppInquiry *inquiry);
 /* timing.c */
 extern bool dpp_start_is_visible(DppPlanner *planner, DppNode *node);
 extern DppTraits dpp_start_traits(DppPlanner *planner, const DppCandidate *candidate);
-extern bool dpp_reads_ahead(const DppNode *node);
+extern bool dpp_may_only_peek(const DppNode *node, const DppNode *child);
 extern bool dpp_filters_peek(const DppInquiry *inquiry);
 extern DppReason dpp_rule_order(const DppInquiry *inquiry);
 extern DppReason dpp_rule_predicate_locks(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
+
+/* unread_rows.c */
+extern bool dpp_reads_ahead(const DppNode *node);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);
+
+/* kept_rows.c */
 extern DppReason dpp_rule_kept_rows(const DppInquiry *inquiry);
 
 #endif /* DPP_PLANNER_LEGALITY_H */

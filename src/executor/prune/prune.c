@@ -20,7 +20,8 @@
  *
  * This file has the node's methods.  The work is in the others:
  *
- *	children.c				the life of a child, from initialization to its end
+ *	children.c				initializing and ending a child
+ *	runs.c					starting and rescanning it
  *	append.c, merge.c		returning rows, as an Append or as a Merge Append
  *	claims.c, async.c		the same for a Parallel Append, and for asynchronous scans
  *	pruner.c, pieces.c		which members can be skipped
