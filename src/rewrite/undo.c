@@ -9,6 +9,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
@@ -102,7 +103,8 @@ awaits_foreign_rows(void)
  * A user's function can meet the errors of others.  Its exception handler could swallow a
  * worker's before we see it.  And if it reads a foreign table, postgres_fdw first takes the
  * answer to the request that is open on that connection, and raises its error there.
- * Nor does a rollback release the predicate locks on what it has read.
+ * Nor does a rollback release the predicate locks on what it has read.  And it may run for
+ * long, while on a standby a recovery conflict inside a subtransaction ends the connection.
  */
 bool
 dpp_can_undo(DppRisk risk)
@@ -110,7 +112,7 @@ dpp_can_undo(DppRisk risk)
 	if (!dpp_subtransaction_allowed() || dpp_is_committing())
 		return false;
 	return risk < DPP_RISK_USER ||
-		   (!ParallelContextActive() && !IsolationIsSerializable() && !awaits_foreign_rows());
+		   (!ParallelContextActive() && !IsolationIsSerializable() && !RecoveryInProgress() && !awaits_foreign_rows());
 }
 
 void
