@@ -259,6 +259,21 @@ DROP FUNCTION pg_temp.inlined;
 DROP VIEW latest, totals, masked, joined;
 DROP TABLE limits, drafts, asked;
 
+-- A policy's subquery gets the values of hidden rows.  The same subquery in the query itself is filtered.
+CREATE TABLE bands (low int, who name) PARTITION BY RANGE (low);
+CALL range_partitions('bands', '{0, 1000, 2000, 3000}'::int[]);
+INSERT INTO bands SELECT generate_series(0, 2999), 'other';
+CREATE TABLE wages AS SELECT 234 AS wage;
+ANALYZE bands, wages;
+ALTER TABLE wages ENABLE ROW LEVEL SECURITY;
+CREATE POLICY by_band ON wages USING ((SELECT count(*) FROM bands WHERE low / 10 >= wage AND who = current_user) > 0);
+GRANT SELECT ON bands, wages TO regress_dpp_guest;
+SELECT fact(plan_of('SELECT (SELECT count(*) FROM bands WHERE low / 10 >= wage) FROM wages'), 'partitions');
+SET ROLE regress_dpp_guest;
+SELECT fact(plan_of('TABLE wages'), 'partitions');
+RESET ROLE;
+DROP TABLE wages, bands;
+
 DROP VIEW my_passes, managers_passes;
 DROP TABLE passes, guesses, visits;
 DROP FUNCTION is_mine, watch, tells_nothing;

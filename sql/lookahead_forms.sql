@@ -120,4 +120,23 @@ SELECT pg_temp.guessed(format($$SELECT level FROM readings JOIN alarms USING (at
 FROM unnest(ARRAY['<', 'OPERATOR(pg_temp.<<<)']) operator;
 DROP OPERATOR FAMILY pg_temp.picky_ops USING btree;
 
+-- Another plan might hash a subquery, and then computes all of its comparison.
+SELECT pg_temp.guessed(format($$SELECT (1, %s) IN (SELECT level, level FROM readings WHERE at::date = '2024-02-02') FROM calendar$$, term))
+FROM unnest(ARRAY['month', '1 / month']) term;
+
+-- Where the server prunes all partitions at its start, it does not find that points have no order.
+SET regress.day = '2030-01-01';
+SELECT greatest(point(level, level), point(0, 0)) FROM readings WHERE at = current_setting('regress.day')::timestamp ORDER BY level;
+
+-- Nor that a function may not be executed, even one that is inlined.
+CREATE FUNCTION pg_temp.secret(timestamp) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+CREATE FUNCTION pg_temp.wrapper(timestamp) RETURNS int STABLE LANGUAGE sql AS 'SELECT pg_temp.secret($1)';
+CREATE ROLE regress_dpp_guest;
+GRANT SELECT ON readings TO regress_dpp_guest;
+REVOKE EXECUTE ON FUNCTION pg_temp.secret FROM PUBLIC;
+SET ROLE regress_dpp_guest;
+SELECT pg_temp.wrapper(at) FROM readings WHERE at = current_setting('regress.day')::timestamp ORDER BY level;
+RESET ROLE;
+
 DROP TABLE readings, resets, alarms, labels;
+DROP ROLE regress_dpp_guest;

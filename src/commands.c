@@ -4,10 +4,12 @@
  *
  * COMMIT runs deferred triggers and held cursors.  ALTER TABLE runs event triggers and
  * the functions of a USING clause, when the catalogs already list an index that it has
- * yet to build, or a CHECK that the rows have yet to meet.
+ * yet to build, or a CHECK that the rows have yet to meet.  Nothing is added to a plan that
+ * is made meanwhile, and consumers/snapshot.c looks after older ones.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "replication/logicalworker.h"
 #include "tcop/utility.h"
@@ -55,14 +57,11 @@ dpp_is_committing(void)
 	return is_committing || IsLogicalWorker();
 }
 
-/*
- * Nothing is added to a plan that is made meanwhile.  That is enough, as the command has
- * invalidated all older plans of its tables.
- */
+/* A worker knows only whether its leader's transaction has written anything. */
 bool
-dpp_is_altering_table(void)
+dpp_may_be_altering_table(void)
 {
-	return is_altering;
+	return IsParallelWorker() ? TransactionIdIsValid(GetTopTransactionIdIfAny()) : is_altering;
 }
 
 void

@@ -1,6 +1,7 @@
 /*
  * legality.c
- *	  Whether a statement may be planned by a guess.  This file and exemptions.c decide that.
+ *	  Whether a statement may be planned by a guess.  This file decides that, with
+ *	  exemptions.c and starts.c.
  *
  * A guess that holds loses no row.  But it gives another plan, and another plan
  * evaluates expressions on other rows.  In
@@ -239,6 +240,7 @@ inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
  * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
  * a subquery that reads no outer column, which a Gather runs before there is any row.  Any
  * subquery may become such a one, when the planner simplifies "$1 IS NULL OR id = o.id".
+ * And on which rows "1 / a IN (SELECT ...)" is computed depends on whether a plan hashes them.
  */
 static bool
 inspect_outputs(Node *node, void *arg)
@@ -247,13 +249,13 @@ inspect_outputs(Node *node, void *arg)
 		return false;
 	if (IsA(node, Aggref))
 		inspect_aggregate_input(arg, (Aggref *) node);
+	if (IsA(node, SubLink))
+		((DppInspection *) arg)->is_refused |=
+			dpp_expression_risk(((SubLink *) node)->testexpr) != DPP_RISK_NONE;
 	if (IsA(node, Query))
 		inspect_query(arg, (Query *) node, false);
 	else if (IsA(node, SubLink) && !contain_vars_of_level(((SubLink *) node)->subselect, 1))
-	{
 		inspect_sublink(arg, (SubLink *) node);
-		inspect_outputs(((SubLink *) node)->testexpr, arg);
-	}
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
 			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
 		inspect_expression(arg, node);
@@ -487,28 +489,6 @@ shares_snapshot(const Query *query)
 	return has_rules;
 }
 
-/*
- * statement_timestamp() changes between a client's Bind, at which a guess is checked, and its
- * Execute.  And the server checks no rights if it prunes all partitions when the query starts.
- */
-static bool
-is_forbidden(Oid function, void *unused)
-{
-	return function == F_STATEMENT_TIMESTAMP || !dpp_may_execute(function);
-}
-
-static bool
-calls_forbidden_function(Node *node, void *unused)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, calls_forbidden_function, NULL,
-								 QTW_IGNORE_JOINALIASES);
-	return check_functions_in_node(node, is_forbidden, NULL) ||
-		   expression_tree_walker(node, calls_forbidden_function, NULL);
-}
-
 /* A client of the extended protocol may take only the first rows.  Knowing that now saves a plan. */
 static bool
 is_binding_unnamed_portal(void)
@@ -544,5 +524,5 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
 		   !dpp_omits_arguments((Node *) query, true) &&
-		   !calls_forbidden_function((Node *) query, NULL);
+		   !dpp_calls_forbidden_function((Node *) query, NULL);
 }

@@ -373,9 +373,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		 (enable_partitionwise_join && list_length(planning->subjects) > 1)))
 		return false;
 
-	/* Where the server prunes all partitions, it does not even initialize a user's function. */
-	if (planning->has_empty_guess &&
-		dpp_expression_risk((Node *) stmt->planTree->targetlist) == DPP_RISK_USER)
+	if (dpp_plan_may_not_start(stmt, planning->has_empty_guess))
 		return false;
 	if (statement->premises->needs_serial_plan && stmt->parallelModeNeeded)
 		return false;
@@ -440,7 +438,7 @@ plan_with_guesses(uint32 shape, Query *query, const char *text, int options,
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params DPP_PLANNER_PARAMETERS)
 {
-	if (!dpp_enabled || is_forbidden || dpp_is_altering_table() || !enable_partition_pruning ||
+	if (!dpp_enabled || is_forbidden || dpp_may_be_altering_table() || !enable_partition_pruning ||
 		!names_large_table((Node *) query, NULL) || !ActiveSnapshotSet() || IsInParallelMode() ||
 		IsolationIsSerializable() || dpp_plans_for_uncached_function() ||
 		!dpp_technique_is_on("lookahead"))

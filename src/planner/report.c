@@ -54,6 +54,7 @@ static const char *const reasons[] = {
 		"A join in between may stop reading the table early. With a filter it would read on, and a condition could raise an error there.",
 	[DPP_HIDDEN_ROWS] =
 		"Row security or a security-barrier view hides rows of the table, so only its partition bounds and constraints can be used.",
+	[DPP_READ_BY_POLICY] = "A policy reads the table with the values of rows that may be hidden.",
 	[DPP_NOT_PARALLEL_SAFE] =
 		"The table is read by parallel workers, and the key is not parallel safe.",
 	[DPP_KEYS_COME_LATE] =
@@ -244,7 +245,7 @@ dpp_remark(const DppPlanner *planner, bool is_eligible)
 {
 	if (!dpp_enabled)
 		return "No filters are considered while pg_dpp.enabled is off.";
-	if (dpp_is_altering_table())
+	if (dpp_may_be_altering_table())
 		return "No filters are considered inside ALTER TABLE.";
 	if (!is_eligible)
 		return "The statement calls set_config(), which could change what its conditions mean while it runs. Hint: call it in a statement of its own.";

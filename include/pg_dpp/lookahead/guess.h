@@ -111,6 +111,10 @@ typedef struct DppStatement
 /* legality.c */
 extern bool dpp_guess_is_legal(Query *query, int options, DppPremises *premises);
 
+/* starts.c */
+extern bool dpp_calls_forbidden_function(Node *node, void *unused);
+extern bool dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess);
+
 /* node.c */
 extern void dpp_guess_node_init(void);
 extern void dpp_guesses_attach(PlannedStmt *stmt, const DppStatement *statement, List *omissions);

@@ -17,6 +17,9 @@ typedef struct DppHidden
 	/* Row security applies to it, or an UPDATE goes through a security-barrier view. */
 	bool has_policies;
 
+	/* It is read by a policy's subquery, for each row of another table and with that row's values. */
+	bool gets_hidden_values;
+
 	/* The security-barrier views that it is read inside of, each as a pointer that identifies it. */
 	List *views;
 

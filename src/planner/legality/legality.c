@@ -178,7 +178,8 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  * value to the user's expression, and counting the outcome would tell the value:
  * EXPLAIN ANALYZE of a join to a table of guesses would show one row more for the
  * right guess.  So such a table is pruned only by its bounds and constraints,
- * which anybody may read; see dpp_consumers_of().
+ * which anybody may read; see dpp_consumers_of().  A table that a policy searches for
+ * each row is not pruned at all.
  *
  * Inside a view no rows may be invented either.  The server lets the user's "total = 77"
  * see the view's groups, and the count of those that pass would tell the sum of half a group.
@@ -195,6 +196,8 @@ rule_hidden_rows(const DppInquiry *inquiry)
 
 	if (site == NULL)
 		return DPP_NO_OBSTACLE;
+	if (site->hidden.gets_hidden_values)
+		return DPP_READ_BY_POLICY;
 	if (dpp_hides_rows(&site->hidden))
 		inquiry->permit->uses &= ~DPP_USE_ROWS;
 	if (inquiry->permit->uses == 0 ||

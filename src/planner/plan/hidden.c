@@ -172,6 +172,15 @@ dpp_has_barrier(List *scanned)
 	return false;
 }
 
+/* Is a query the other one, or a subquery of it? */
+static bool
+is_within(const PlannerInfo *root, const PlannerInfo *other)
+{
+	while (root != NULL && root != other)
+		root = root->parent_root;
+	return root != NULL;
+}
+
 /* The views whose query is the given one, or has it as a subquery. */
 static List *
 enclosing_views(List *scanned, const PlannerInfo *root)
@@ -179,11 +188,34 @@ enclosing_views(List *scanned, const PlannerInfo *root)
 	List *views = NIL;
 
 	foreach_ptr(Scanned, view, root->parent_root != NULL ? scanned : NIL)
-		for (const PlannerInfo *level = root; level != NULL && view->eref == NULL;
-			 level = level->parent_root)
-			if (level == view->root)
-				views = lappend(views, view->root);
+		if (view->eref == NULL && is_within(root, view->root))
+			views = lappend(views, view->root);
 	return views;
+}
+
+/*
+ * Is the query part of a policy, and run with the values of each row that the policy judges?  In
+ *
+ *	USING (EXISTS (SELECT FROM bands WHERE low >= staff.salary AND who = current_user))
+ *
+ * the number of bands that a filter removed would tell a hidden salary.
+ */
+static bool
+judges_rows(List *scanned, const PlannerInfo *root)
+{
+	foreach_ptr(Scanned, table, root->parent_root != NULL ? scanned : NIL)
+	{
+		List *quals = list_copy(table->policies);
+
+		foreach_node(RestrictInfo, restriction,
+					 table->has_other_policies ? table->restrictions : NIL)
+			quals = lappend(quals, restriction->clause);
+		foreach_node(SubPlan, subplan, dpp_find_nodes((Node *) quals, T_SubPlan))
+			if (subplan->parParam != NIL &&
+				is_within(root, list_nth(root->glob->subroots, subplan->plan_id - 1)))
+				return true;
+	}
+	return false;
 }
 
 static void
@@ -234,6 +266,7 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 
 		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies ||
 											table->is_written_through_barrier,
+							.gets_hidden_values = judges_rows(scanned, table->root),
 							.views = enclosing_views(scanned, table->root)};
 
 		if (table->union_view != NULL)

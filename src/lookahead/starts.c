@@ -1,0 +1,78 @@
+/*
+ * starts.c
+ *	  What can go wrong between the start of a plan and its first row.
+ *
+ * If the server prunes all partitions when a query starts, it initializes none of their
+ * expressions.  So
+ *
+ *	SELECT secret(id) FROM orders WHERE tenant = current_setting('app.tenant')::int
+ *
+ * is no error for a tenant without a partition, even if the user may not execute secret().
+ * A plan by a guess may have one plain scan instead, or none, and would raise it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/typcache.h"
+
+#include "pg_dpp/compat.h"
+#include "pg_dpp/lookahead/guess.h"
+#include "pg_dpp/planner/tree.h"
+
+/* statement_timestamp() changes between a client's Bind, at which a guess is checked, and its Execute. */
+static bool
+is_forbidden(Oid function, void *unused)
+{
+	return function == F_STATEMENT_TIMESTAMP || !dpp_may_execute(function);
+}
+
+/* Does a query or an expression call such a function, or GREATEST() of a type without an order? */
+bool
+dpp_calls_forbidden_function(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, dpp_calls_forbidden_function, NULL,
+								 QTW_IGNORE_JOINALIASES);
+	if (IsA(node, MinMaxExpr) &&
+		!OidIsValid(lookup_type_cache(exprType(node), TYPECACHE_CMP_PROC)->cmp_proc))
+		return true;
+	return check_functions_in_node(node, is_forbidden, NULL) ||
+		   expression_tree_walker(node, dpp_calls_forbidden_function, NULL);
+}
+
+/* Loading a user's function, or the constraints of a domain, can fail in other ways. */
+static bool
+has_users_code(Node *node, void *unused)
+{
+	return node != NULL && (dpp_node_risk(node) == DPP_RISK_USER ||
+							expression_tree_walker(node, has_users_code, NULL));
+}
+
+static bool
+outputs_may_not_start(Plan *plan, bool has_empty_guess)
+{
+	if (plan == NULL)
+		return false;
+	check_stack_depth();
+	if (dpp_calls_forbidden_function((Node *) plan->targetlist, NULL) ||
+		(has_empty_guess && has_users_code((Node *) plan->targetlist, NULL)))
+		return true;
+	foreach_ptr(void, link, dpp_child_links(plan))
+		if (outputs_may_not_start(*(Plan **) link, has_empty_guess))
+			return true;
+	return false;
+}
+
+/* Could initializing a plan's outputs fail?  Only the plan has the bodies of inlined functions. */
+bool
+dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess)
+{
+	foreach_ptr(Plan, plan, lcons(stmt->planTree, list_copy(stmt->subplans)))
+		if (outputs_may_not_start(plan, has_empty_guess))
+			return true;
+	return false;
+}
