@@ -176,6 +176,19 @@ INSERT INTO labels VALUES ('key'), ('zzz');
 SELECT compare($$SELECT label FROM labels WHERE (label, text 'a') ~>~ ('KEY', 'b')$$);
 DROP TABLE codes, one_code, labels;
 
+-- A range is hashed by its subtype's default class, to which trailing blanks matter.
+CREATE TYPE padded AS RANGE (subtype = text, subtype_opclass = bpchar_ops, collation = "C");
+CREATE TEMP TABLE stretches AS SELECT padded('a' || n || ' ', 'z') AS stretch FROM generate_series(1, 5000) n;
+CREATE TEMP TABLE two_stretches AS SELECT padded('a' || n, 'z') AS stretch FROM generate_series(1, 2) n;
+ANALYZE stretches, two_stretches;
+BEGIN;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = on;
+SELECT compare('SELECT 1 AS one FROM stretches JOIN two_stretches USING (stretch)', 'producers');
+COMMIT;
+DROP TABLE stretches, two_stretches;
+DROP TYPE padded;
+
 -- A key's type loses its order under a cached plan, which then does without its filter.
 CREATE TYPE spot AS (x int, y int);
 CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);

@@ -88,7 +88,8 @@ dpp_function_is_compiled(Oid function)
  * that are not the query's, so they must never reach a function that a user wrote.
  *
  * Equal values must also hash alike.  A name is hashed by its bytes under any
- * collation, so a filter of 'Key' would lose the 'KEY' that a merge join finds.
+ * collation, so a filter of 'Key' would lose the 'KEY' that a merge join finds.  So may
+ * an extension's string be, such as citext.  And a range is hashed by its subtype's default class.
  */
 static bool
 has_trusted_parts(Oid type, Oid collation)
@@ -105,13 +106,18 @@ has_trusted_parts(Oid type, Oid collation)
 	List *parts = NIL;
 	List *field_collations = NIL;
 
+	if (entry->typtype == TYPTYPE_BASE && !is_array)
+		return is_deterministic(collation);
 	if (entry->typtype == TYPTYPE_MULTIRANGE)
 		parts = list_make1_oid(get_multirange_range(type));
 	else if (entry->typtype == TYPTYPE_RANGE)
 	{
-		if (!dpp_function_is_compiled(entry->rng_cmp_proc_finfo.fn_oid))
+		Oid subtype = getBaseType(entry->rngelemtype->type_id);
+
+		if (entry->rng_cmp_proc_finfo.fn_oid !=
+			lookup_type_cache(subtype, TYPECACHE_CMP_PROC)->cmp_proc)
 			return false;
-		parts = list_make1_oid(entry->rngelemtype->type_id);
+		parts = list_make1_oid(subtype);
 		collation = entry->rng_collation;
 	}
 	else if (is_array)
@@ -176,11 +182,15 @@ order_by_bytes(Oid type, Oid collation, Oid equality)
 	return order;
 }
 
-/* A pattern family sorts by bytes, while its "=" follows the collation, and may take 'KEY' for 'key'. */
+/*
+ * A pattern family sorts by bytes, while its "=" follows the collation, and may take 'KEY'
+ * for 'key'.  That of citext does the opposite, so no extension's family is trusted to agree.
+ */
 bool
 dpp_opfamily_contradicts_itself(Oid opfamily, Oid collation)
 {
-	return (opfamily == TEXT_PATTERN_BTREE_FAM_OID || opfamily == BPCHAR_PATTERN_BTREE_FAM_OID) &&
+	return (opfamily == TEXT_PATTERN_BTREE_FAM_OID || opfamily == BPCHAR_PATTERN_BTREE_FAM_OID ||
+			opfamily >= FirstNormalObjectId) &&
 		   !is_deterministic(collation);
 }
 
@@ -279,7 +289,7 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 
 	*strategy = BTEqualStrategyNumber;
 	if (left == right && !IsPolymorphicType(left) && left != RECORDOID && left != NAMEOID &&
-		op_hashjoinable(opno, type))
+		(opno < FirstGenbkiObjectId || is_deterministic(collation)) && op_hashjoinable(opno, type))
 		return order_by_bytes(type, collation, opno);
 	return NULL;
 }
