@@ -17,6 +17,9 @@ SELECT compare($$SELECT id FROM sales ORDER BY day DESC, id LIMIT 10 OFFSET 2475
 
 -- Ties with the last row are kept, for WITH TIES and for later sort keys.
 SELECT compare($$SELECT day FROM sales ORDER BY day DESC FETCH FIRST 3 ROWS WITH TIES$$);
+
+-- An ORDER BY of a constant has no Sort of its own, and all rows tie.
+SELECT compare($$SELECT amount, 1 AS one FROM (SELECT amount FROM sales ORDER BY amount) s ORDER BY (one) FETCH FIRST 3 ROWS WITH TIES$$, 'producers');
 SELECT compare($$SELECT id FROM sales ORDER BY shop, id DESC LIMIT 5$$, 'rows');
 
 -- Limits that arrive at run time.

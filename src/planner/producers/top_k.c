@@ -72,6 +72,19 @@ on_child(const DppNode *node, Expr *expr)
 	return dpp_with_varno(expr, (int) ((Scan *) node->plan)->scanrelid, OUTER_VAR);
 }
 
+/* Are values of the Sort's first key equal by an operator only if they are to the Sort? */
+static bool
+is_sorts_equality(const Sort *sort, Oid type, Oid equality, Oid collation)
+{
+	int strategy;
+	DppOrder *order = dpp_order_of_operator(equality, type, collation, &strategy);
+	DppOrder *sorted =
+		dpp_order_of_operator(sort->sortOperators[0], type, sort->collations[0], &strategy);
+
+	return order != NULL && sorted != NULL &&
+		   dpp_order_has_equality(sorted, order->equality, order->collation);
+}
+
 /* Does the node put rows into one group only if the Sort takes "key" to be equal in them? */
 static bool
 groups_by(const Plan *plan, const Expr *key, const Sort *sort, Descent *descent)
@@ -89,12 +102,10 @@ groups_by(const Plan *plan, const Expr *key, const Sort *sort, Descent *descent)
 		int strategy;
 		DppOrder *order = dpp_order_of_operator(grouping.equalities[i], exprType(column),
 												grouping.collations[i], &strategy);
-		DppOrder *sorted = dpp_order_of_operator(sort->sortOperators[0], exprType(column),
-												 sort->collations[0], &strategy);
 
 		if (grouping.columns[i] == ((const Var *) key)->varattno)
-			has_key = order != NULL && sorted != NULL &&
-					  dpp_order_has_equality(sorted, order->equality, order->collation);
+			has_key = is_sorts_equality(sort, exprType(column), grouping.equalities[i],
+										grouping.collations[i]);
 
 		/* A group shows its first row's 1.0 or 1.00. */
 		descent->may_reorder &= order != NULL && order->image_equal;
@@ -116,6 +127,23 @@ same_column_above(const DppNode *node, const Expr *key)
 			return (Expr *) makeVarFromTargetEntry(OUTER_VAR, entry);
 	}
 	return NULL;
+}
+
+/*
+ * Do rows tie only if their keys are equal?  An ORDER BY of a constant needs no Sort, so
+ * the one that we found may be a subquery's, and then all rows tie:
+ *
+ *	SELECT * FROM (SELECT * FROM t ORDER BY a) s WHERE c = 1 ORDER BY c FETCH FIRST ROW WITH TIES
+ */
+static bool
+ties_by(const Limit *limit, const Var *key, const Sort *sort)
+{
+	for (int i = 0; key != NULL && i < limit->uniqNumCols; i++)
+		if (limit->uniqColIdx[i] == key->varattno &&
+			is_sorts_equality(sort, key->vartype, limit->uniqOperators[i],
+							  limit->uniqCollations[i]))
+			return true;
+	return false;
 }
 
 /*
@@ -141,9 +169,10 @@ check_above_sort(const DppNode *limit, const DppNode *sort, Descent *descent)
 		descent->collect.is_partial |= dpp_is_gather(node->plan);
 		key = same_column_above(node, key);
 	}
-	if (((const Limit *) limit->plan)->limitOption == LIMIT_OPTION_WITH_TIES)
-		descent->running_ahead = below;
-	return true;
+	if (((const Limit *) limit->plan)->limitOption != LIMIT_OPTION_WITH_TIES)
+		return true;
+	descent->running_ahead = below;
+	return ties_by((const Limit *) limit->plan, (const Var *) key, (const Sort *) sort->plan);
 }
 
 /* Goes down as far as there are groupings by the key, and Gathers, that read all their input. */
