@@ -76,6 +76,18 @@ REVOKE EXECUTE ON FUNCTION is_odd FROM regress_dpp_guest;
 FETCH odd;
 ROLLBACK;
 
+-- So does any other query.
+BEGIN;
+GRANT EXECUTE ON FUNCTION is_odd TO regress_dpp_guest;
+CREATE FUNCTION pg_temp.revoked() RETURNS SETOF int LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+    REVOKE EXECUTE ON FUNCTION is_odd FROM regress_dpp_guest;
+    RETURN NEXT 0;
+END $$;
+SET LOCAL ROLE regress_dpp_guest;
+SELECT * FROM pg_temp.revoked() UNION ALL SELECT count(*) FROM visits WHERE day / 10 = 15 AND is_odd(n);
+ROLLBACK;
+
 -- A partition whose scan has not been initialized is in use all the same.
 BEGIN;
 DECLARE later CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15;
@@ -247,6 +259,28 @@ FROM pg_settings WHERE name = 'io_combine_limit' \gset
 SELECT compare(string_agg(format('(SELECT id FROM bulky WHERE id IN (SELECT generate_series(%s, %1$s + 1)) LIMIT 1)', n * 32), ' UNION ALL '), '')
        = format('same rows (%s)', :scans)
 FROM generate_series(1, :scans) n;
+
+-- Nor of its visibility map, which a BRIN index needs once the snapshot is overtaken.
+DO $$ BEGIN
+    FOR n IN 1 .. 45 LOOP
+        EXECUTE format('CREATE TEMP TABLE mapped_%s (LIKE bulky INCLUDING STORAGE)', n);
+        EXECUTE format('INSERT INTO mapped_%s SELECT * FROM bulky WHERE id <= 600', n);
+        EXECUTE format('CREATE INDEX ON mapped_%s USING brin (id) WITH (pages_per_range = 1)', n);
+    END LOOP;
+END $$;
+\set ECHO none
+SELECT format('VACUUM ANALYZE mapped_%s', n) FROM generate_series(1, 45) n \gexec
+\set ECHO all
+SELECT string_agg(format('(SELECT id FROM mapped_%s WHERE id IN (SELECT generate_series(200, 201)) LIMIT 1)', n), ' UNION ALL ') AS firsts
+FROM generate_series(1, 45) n \gset
+BEGIN;
+SET LOCAL pg_dpp.force = off;
+DECLARE overtaken CURSOR FOR SELECT count(*) FROM (:firsts) u;
+SAVEPOINT before;
+CREATE TEMP TABLE undone ();
+ROLLBACK TO before;
+FETCH overtaken;
+ROLLBACK;
 
 -- Nor does a sample, a range of addresses, or a table of which a later run needs no partition.
 CREATE TEMP TABLE drawers (k int) PARTITION BY RANGE (k);

@@ -265,3 +265,13 @@ SET regress.span = 'y2001m02d04';
 SELECT count(*) FROM sales
 WHERE CASE WHEN amount >= 0 THEN day < '2024-01-05'
            ELSE day = date '2024-01-01' + current_setting('regress.span')::interval END;
+
+-- The estimate for a second run can fail where its conditions cannot.
+CREATE TABLE spans (shop int, span numrange, note text) PARTITION BY RANGE (shop);
+CALL range_partitions('spans', '{0, 50, 100}'::int[]);
+INSERT INTO spans SELECT n, numrange(low, low + 1), 'a' FROM generate_series(0, 99) n, coalesce(n + n / 50 * 1e400) low;
+ANALYZE spans;
+SET enable_hashjoin = off;
+SET enable_nestloop = off;
+SELECT compare($$SELECT id FROM sales JOIN spans USING (shop) WHERE span && numrange(35, 70) AND note ~ 'a'$$, 'rows');
+DROP TABLE spans;

@@ -32,6 +32,11 @@ $$;
 SELECT pg_temp.try($$SELECT id FROM visits WHERE seen::date = '2024-05-14' ORDER BY seen DESC LIMIT 5$$, 'Index_Scan');
 SELECT pg_temp.try($$SELECT seen FROM visits WHERE seen::date = '2024-05-14' ORDER BY seen$$, 'Index_Only_Scan');
 
+-- Under SERIALIZABLE a key beyond the scan's own range would lock a page that the server never reads.
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+SELECT pg_temp.try($$SELECT count(seen) FROM visits WHERE seen < '2024-03-01' AND seen::date = '2024-03-14'$$);
+COMMIT;
+
 -- A list of keys below a grouping and below DISTINCT ON.  A merge join would lose rows that came out of order.
 SET enable_hashagg = off;
 SET enable_hashjoin = off;

@@ -364,6 +364,20 @@ UPDATE one_chore SET k = 2500;
 WITH freed AS (DELETE FROM seats RETURNING k)
 INSERT INTO seats SELECT k FROM chores JOIN one_chore USING (k) WHERE k = 2500 OR parts > (SELECT count(*) FROM freed) RETURNING k;
 
+-- A hash join's own filter decides in which runs it builds, and a join in its build goes by the last of them.
+CREATE TEMP TABLE probes AS SELECT 999999 AS k, g FROM unnest('{1, 2, 4}'::int[]) g, generate_series(1, 20000);
+CREATE TEMP TABLE firsts AS SELECT n AS k, n AS g FROM generate_series(1, 3100) n WHERE n NOT BETWEEN 3 AND 100;
+CREATE TEMP TABLE seconds AS SELECT n AS k, n AS g, (n <> 4)::int AS d FROM generate_series(1, 600) n WHERE n NOT BETWEEN 5 AND 100;
+ANALYZE probes, firsts, seconds;
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_hashjoin = on;
+SELECT compare($$SELECT (SELECT count(*) FROM probes p JOIN (SELECT k FROM firsts f JOIN seconds s USING (k)
+                                                              WHERE f.g BETWEEN m AND m + 0 AND s.g = m AND 1 / d = 1 OFFSET 0) b USING (k)
+                         WHERE p.g = m) FROM generate_series(1, 4) m$$, 'producers');
+COMMIT;
+
 DROP TABLE chores, seats;
 DROP TABLE imports, meter, wanted, spread, ranked, drained, orders_by_id, wide_sales, long_calendar;
 DROP FUNCTION counted;

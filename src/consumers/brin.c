@@ -234,6 +234,9 @@ detach_index(DppRanges *ranges)
 {
 	DppBrin *brin = (DppBrin *) ranges;
 
+	if (BufferIsValid(brin->visibility_map))
+		ReleaseBuffer(brin->visibility_map);
+	brin->visibility_map = InvalidBuffer;
 	if (brin->index == NULL)
 		return;
 	if (BufferIsValid(brin->buffer))
@@ -258,17 +261,6 @@ resume(DppBrin *brin)
 	if (index != NULL)
 		attach_index(brin, index);
 	return !brin->is_lost;
-}
-
-/* Releases all pins and the index.  The memory is the caller's to free. */
-static void
-close_index(DppRanges *ranges)
-{
-	DppBrin *brin = (DppBrin *) ranges;
-
-	if (BufferIsValid(brin->visibility_map))
-		ReleaseBuffer(brin->visibility_map);
-	detach_index(ranges);
 }
 
 /* Do the summaries say how low and how high the term can be? */
@@ -436,7 +428,7 @@ static const DppRangeMethods range_methods = {
 	.covers = covers_block,
 	.bounds_term = bounds_term,
 	.suspend = detach_index,
-	.close = close_index,
+	.close = detach_index,
 };
 
 /* Returns a DppBrin for each BRIN index on a column that the conjuncts read. */

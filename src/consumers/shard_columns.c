@@ -125,14 +125,14 @@ dpp_shard_encoding_fits(void)
 
 /*
  * Does the type, or its element, read back all that it prints?  A regclass needs the same
- * catalogs, the least interval cannot be read, and a NULL element needs array_nulls.
+ * catalogs, the least interval and a timetz 20 hours east cannot be read, and a NULL element
+ * needs array_nulls.
  */
 static bool
 reads_back(Oid type)
 {
-	static const Oid others[] = {BOOLOID, FLOAT4OID, FLOAT8OID, TIMEOID, TIMETZOID,
-								 JSONOID, JSONBOID,	 INETOID,	CIDROID, MACADDROID,
-								 OIDOID,  NAMEOID,	 CHAROID};
+	static const Oid others[] = {BOOLOID, FLOAT4OID, FLOAT8OID,	 TIMEOID, JSONOID, JSONBOID,
+								 INETOID, CIDROID,	 MACADDROID, OIDOID,  NAMEOID, CHAROID};
 	Oid element = type_is_array(type) ? get_element_type(type) : type;
 
 	if (element != type && !Array_nulls)

@@ -267,7 +267,7 @@ column_of_condition(const char *condition)
 	return text_before(value, "::");
 }
 
-/* Starts a scan over with a condition taken out.  Its parameters must still occur in the query. */
+/* Starts a scan over with a condition taken out.  Its parameters stay in the query, as NULLs. */
 static void
 withdraw_condition(ForeignScanState *scan, const char *condition, int first_param, int nparams)
 {
@@ -283,8 +283,13 @@ withdraw_condition(ForeignScanState *scan, const char *condition, int first_para
 	Assert(start != NULL);
 	initStringInfo(&sql);
 	appendStringInfo(&sql, "%.*s (true", (int) (start - query), query);
+	plan->fdw_exprs = list_copy(plan->fdw_exprs);
 	for (int i = 0; i < nparams; i++)
+	{
 		appendStringInfo(&sql, " OR $%d::text IS NULL", first_param + i);
+		lfirst(list_nth_cell(plan->fdw_exprs, first_param + i - 1)) =
+			makeNullConst(TEXTARRAYOID, -1, InvalidOid);
+	}
 	appendStringInfo(&sql, ")%s", start + 1 + strlen(condition));
 	set_query(plan, sql.data);
 	scan->fdwroutine->EndForeignScan(scan);

@@ -11,6 +11,7 @@
 
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/remote.h"
+#include "pg_dpp/executor/root.h"
 #include "pg_dpp/remote.h"
 
 /* Sets all parameters to NULL, with which every remote row passes. */
@@ -75,7 +76,9 @@ confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
 	else if (IsA(node, ForeignScanState) && ((ScanState *) node)->ss_currentRelation != NULL)
 		confirm_columns((ForeignScanState *) node, spec, may_ask);
 
-	bool may_stop_early = ((DppRemoteSpec *) linitial(spec->remote_columns))->may_stop_early;
+	const DppRemoteSpec *remote = linitial(spec->remote_columns);
+	bool may_stop_early =
+		!remote->is_read_whole && (remote->may_stop_early || !dpp_client_takes_all(node->state));
 
 	for (int i = 0; i < count; i++)
 		confirm_scans(children[i], spec,
@@ -107,6 +110,20 @@ dpp_remote_confirm(PlanState *node, const List *sieves, Oid user, bool may_ask)
 		SetUserIdAndSecContext(current, security);
 		MemoryContextSwitchTo(old);
 	}
+}
+
+/* Does a foreign scan still have a condition for one of the sieves, which are specs? */
+bool
+dpp_remote_sends_keys(const ForeignScan *scan, const List *sieves)
+{
+	Bitmapset *params = dpp_exec_params((Node *) scan->fdw_exprs);
+	bool found = false;
+
+	foreach_ptr(DppSieveSpec, spec, sieves)
+		foreach_ptr(DppRemoteSpec, remote, spec->remote_columns)
+			found |= bms_is_member(remote->first_param, params);
+	bms_free(params);
+	return found;
 }
 
 /* Sets the parameters from the sieve's regions.  They live in the current memory context. */

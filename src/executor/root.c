@@ -37,6 +37,14 @@ dpp_is_cursors_query(const EState *estate)
 		   MemoryContextGetParent(estate->es_query_cxt) == ActivePortal->portalContext;
 }
 
+/* Is it the statement of a client of the simple protocol, which cannot ask for only some rows? */
+bool
+dpp_client_takes_all(const EState *estate)
+{
+	return ActivePortal != NULL && !ActivePortal->visible &&
+		   MemoryContextGetParent(estate->es_query_cxt) == ActivePortal->portalContext;
+}
+
 /* Only the memory that an SQL function runs its queries in gives it away. */
 static bool
 is_of_sql_function(const EState *estate)
@@ -51,8 +59,8 @@ dpp_may_outlive_savepoint(const EState *estate)
 	return dpp_is_cursors_query(estate) || (dpp_is_in_cursor() && is_of_sql_function(estate));
 }
 
-bool
-dpp_calls_users_function(const PlannedStmt *stmt)
+static bool
+calls_users_function(const PlannedStmt *stmt)
 {
 	foreach_node(PlanInvalItem, item, stmt->invalItems)
 		if (item->cacheId == PROCOID)
@@ -71,7 +79,7 @@ dpp_other_commands_may_run(const EState *estate)
 	const PlannedStmt *stmt = estate->es_plannedstmt;
 
 	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE ||
-		   (ActivePortal != NULL && ActivePortal->visible) || dpp_calls_users_function(stmt) ||
+		   (ActivePortal != NULL && ActivePortal->visible) || calls_users_function(stmt) ||
 		   is_of_sql_function(estate);
 }
 

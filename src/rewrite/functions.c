@@ -7,8 +7,8 @@
  * the source of the oldest and of the newest supported server.
  *
  * SAFE means that no arguments make it raise an error.  Running out of memory
- * does not count, nor does a value of more than 1 GB: any query can meet those.  Nor
- * does a sum of integers that exceeds a bigint, which takes over four billion rows.
+ * does not count, nor does needing over 1 GB at once, as trim() does for a string of 128 MB.
+ * Nor does a sum of integers that exceeds a bigint, which takes over four billion rows.
  * A string function also needs a collation, which risk.c checks.
  *
  * CAUGHT means that it rejects some arguments, but holds no lock, pin or file

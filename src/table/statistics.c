@@ -151,16 +151,16 @@ estimate_share(void *arg)
 /*
  * The planner's own estimate, for conditions on a table that it saw only together with
  * others.  It computes their values, and "z <> 0 AND x > 1 / z" on a CTE whose "z" is a
- * constant zero then fails.  The conditions must call only built-in functions.
+ * constant zero then fails.  So can an estimator itself, as when it subtracts the bounds of
+ * huge ranges.  The conditions must call only built-in functions.
  */
 double
 dpp_estimate_selectivity(Oid relid, Index varno, List *quals)
 {
 	Estimate estimate = {relid, (List *) dpp_with_varno((Expr *) quals, (int) varno, 1), 1};
-	DppRisk risk = dpp_expression_risk((Node *) quals);
 
-	Assert(risk <= DPP_RISK_BUILTIN);
+	Assert(dpp_expression_risk((Node *) quals) <= DPP_RISK_BUILTIN);
 	if (quals != NIL)
-		dpp_try(risk == DPP_RISK_NONE ? risk : DPP_RISK_BUILTIN, estimate_share, &estimate);
+		dpp_try(DPP_RISK_BUILTIN, estimate_share, &estimate);
 	return Max(estimate.share, 1e-9);
 }

@@ -43,7 +43,7 @@ FROM generate_series(1, 5003) n;
 ALTER TABLE jobs ADD extra json DEFAULT '"\u0000"';
 CREATE INDEX ON jobs (owner);
 CREATE INDEX ON jobs (id);
-CREATE TABLE timed_jobs AS SELECT owner, interval '1 day' AS span, ARRAY[id] AS steps FROM jobs;
+CREATE TABLE timed_jobs AS SELECT owner, interval '1 day' AS span, timetz '12:00+00' AS due, ARRAY[id] AS steps FROM jobs;
 CREATE TABLE later_jobs (id int, parts int);
 CREATE TABLE queue_1 (id int);
 CREATE TABLE queue_2 (id int);
@@ -83,3 +83,4 @@ SELECT format('CREATE TABLE store_%s AS SELECT * FROM sales WHERE store = %1$s A
 FROM generate_series(0, 6) s \gexec
 
 CREATE TABLE few AS SELECT n % 10 AS id FROM generate_series(1, 50) n;
+CREATE VIEW few_rows AS TABLE few;

@@ -124,10 +124,16 @@ INSERT INTO spread VALUES (3);
 CREATE TABLE reached (part int, id int) PARTITION BY LIST (part);
 CREATE FOREIGN TABLE reached_1 PARTITION OF reached FOR VALUES IN (1) SERVER shard1 OPTIONS (table_name 'oddities');
 CREATE FOREIGN TABLE reached_2 PARTITION OF reached FOR VALUES IN (2) SERVER shard1 OPTIONS (table_name 'missing');
+CREATE FOREIGN TABLE few_rows (id int) SERVER shard1;
 SET enable_nestloop = off;
 SET enable_mergejoin = off;
 SELECT test.same('a shard that the server does not reach under a LIMIT', 'SELECT id FROM spread JOIN stores ON store = id LIMIT 1');
 SELECT test.same('a second shard of one server that is not reached under a LIMIT', 'SELECT id FROM reached JOIN stores ON store = id LIMIT 1');
+CREATE FUNCTION pg_temp.first_reached() RETURNS int LANGUAGE sql AS 'SELECT id FROM reached JOIN stores ON store = id';
+SELECT test.ok('nor by a caller that takes one row', pg_temp.first_reached() > 0);
+SELECT test.is('a shard that gets no keys replays its rows',
+               logged('SELECT (SELECT count(*) FROM (SELECT id FROM few_rows JOIN stores ON store = id WHERE store / 10 = g) j) FROM generate_series(0, 2) g',
+                      'SELECT id FROM public.few_rows WHERE'), '{1,0,0}');
 SELECT test.same('a shard below a one-time filter that is false',
                  $$SELECT count(*) FROM (SELECT 'on' AS kind, id FROM reached_1 UNION ALL SELECT 'off', id FROM reached_2) u
                    JOIN stores ON store = id WHERE kind = current_setting('enable_sort')$$);

@@ -95,10 +95,10 @@ SELECT test.is('no keys under a LIMIT for a scan that sorts by ' || key,
                logged(format('SELECT id FROM jobs JOIN one_owner USING (owner) ORDER BY id, %s LIMIT 1', key), 'ANY.*ORDER BY'), '{0,0,0}')
 FROM unnest(ARRAY['1 / (parts + 1)', 'parts::int2']) key;
 RESET enable_sort;
-CREATE FOREIGN TABLE timed_jobs (owner int, span interval, steps int[]) SERVER shard1;
+CREATE FOREIGN TABLE timed_jobs (owner int, span interval, due timetz, steps int[]) SERVER shard1;
 SELECT test.is(format('keys go out under a LIMIT only if %s reads back, with array_nulls %s', output, set_config('array_nulls', nulls, false)),
                logged(format('SELECT %s FROM timed_jobs JOIN one_owner USING (owner) LIMIT 1', output), 'WHERE \(owner::integer = ANY') > '{0,0,0}', is_sent)
-FROM (VALUES ('span', 'on', false), ('steps', 'off', false), ('steps', 'on', true)) v (output, nulls, is_sent);
+FROM (VALUES ('span', 'on', false), ('due', 'on', false), ('steps', 'off', false), ('steps', 'on', true)) v (output, nulls, is_sent);
 CREATE FOREIGN TABLE noted_jobs (owner int, note int) SERVER shard1 OPTIONS (table_name 'jobs', fetch_size '100');
 SELECT test.same('a remote condition that fails on the shard''s type beyond a LIMIT',
                  'SELECT owner FROM noted_jobs JOIN one_owner USING (owner) WHERE note::bigint > 0 LIMIT 1');

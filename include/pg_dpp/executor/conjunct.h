@@ -37,7 +37,7 @@ typedef struct DppRemoteSpec
 	Oid type;	  /* of that column */
 	int first_param;
 	bool is_read_whole;	 /* the scans are sure to be read to their end */
-	bool may_stop_early; /* and here they are likely not to be */
+	bool may_stop_early; /* and here not even if the caller takes all rows */
 } DppRemoteSpec;
 
 typedef struct DppSieveSpec

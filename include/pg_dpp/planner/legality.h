@@ -25,6 +25,7 @@ extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target
 
 /* unread_rows.c */
 extern bool dpp_is_read_whole(const DppNode *node);
+extern bool dpp_may_be_left(const DppNode *node);
 
 /* merges.c */
 extern Expr *dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site);

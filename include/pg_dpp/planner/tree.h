@@ -28,9 +28,10 @@ typedef struct DppTraits
 	bool reads_foreign;		  /* it has a foreign scan */
 	bool has_foreign_subplan; /* which starts with the first row that needs it */
 	bool hashes_by_params;	  /* its own expressions have a hashed subquery with parameters */
-	bool checks_domain;		  /* by the constraints that it finds when it is initialized */
-	bool writes;			  /* it reads a CTE that changes a table */
-	bool remembers;			  /* whether one of its runs fails may depend on the runs before */
+	bool
+		checks_at_start; /* the right to call a user's function, or what constraints a domain has */
+	bool writes;		 /* it reads a CTE that changes a table */
+	bool remembers;		 /* whether one of its runs fails may depend on the runs before */
 } DppTraits;
 
 typedef struct DppNode

@@ -93,8 +93,7 @@ prune_at_start(DppPruneState *state, int nplanned)
 
 /*
  * May children be initialized late?  A plain EXPLAIN shows them all.  Workers report
- * their instrumentation for a list of nodes that is fixed before they start.  And a
- * cursor keeps the right to call a function, though that is revoked between two fetches.
+ * their instrumentation for a list of nodes that is fixed before they start.
  */
 static bool
 children_may_wait(const DppPruneState *state)
@@ -103,8 +102,7 @@ children_may_wait(const DppPruneState *state)
 
 	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		   !(estate->es_instrument &&
-			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded)) &&
-		   !(dpp_is_in_cursor() && dpp_calls_users_function(estate->es_plannedstmt));
+			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded));
 }
 
 /* May this child be initialized late?  One with shared memory needs our "toc" to find it. */

@@ -22,6 +22,7 @@
 #include "postgres.h"
 
 #include "access/relscan.h"
+#include "access/xact.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/lookup.h"
@@ -136,13 +137,17 @@ work_done(const DppNarrowing *narrowing)
 		   (double) dpp_blocks_fetched(narrowing->scan->ss_currentRelation) * BLOCK_COST;
 }
 
-/* Returns NULL if the scan is to be left alone.  The result lives in the current context. */
+/*
+ * Returns NULL if the scan is to be left alone.  The result lives in the current context.
+ *
+ * Under SERIALIZABLE a key beyond the scan's own range would lock a page that it never reads.
+ */
 DppNarrowing *
 dpp_narrowing_create(PlanState *scan, DppSieve *sieve)
 {
 	int nconditions;
 
-	if (!OidIsValid(dpp_narrowable_index(scan->plan, &nconditions)) ||
+	if (IsolationIsSerializable() || !OidIsValid(dpp_narrowable_index(scan->plan, &nconditions)) ||
 		!(sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_ENTRIES)))
 		return NULL;
 

@@ -13,6 +13,7 @@
 #include "common/int.h"
 
 #include "pg_dpp/executor/children.h"
+#include "pg_dpp/executor/remote.h"
 #include "pg_dpp/executor/scan.h"
 
 /* The most rows that a Limit above will ask for, or -1 if that is not known. */
@@ -120,19 +121,25 @@ keys_version(const DppPruneState *state)
 	return sum;
 }
 
-/* Without a changed parameter, postgres_fdw would rewind its cursor for the old keys. */
+/*
+ * Without a changed parameter, postgres_fdw would rewind its cursor for the old keys.  A scan
+ * that sends none is to do just that.
+ */
 static void
-announce_new_keys(PlanState *node, int param)
+announce_new_keys(PlanState *node, const DppPruneSpec *spec)
 {
 	if (IsA(node, ForeignScanState))
-		node->chgParam = bms_add_member(node->chgParam, param);
+	{
+		if (dpp_remote_sends_keys((ForeignScan *) node->plan, spec->sieves))
+			node->chgParam = bms_add_member(node->chgParam, spec->param);
+	}
 	else if (IsA(node, AppendState))
 	{
 		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
-			announce_new_keys(((AppendState *) node)->appendplans[i], param);
+			announce_new_keys(((AppendState *) node)->appendplans[i], spec);
 	}
 	else if (dpp_is_part_of_member(node->plan))
-		announce_new_keys(outerPlanState(node), param);
+		announce_new_keys(outerPlanState(node), spec);
 }
 
 /* Tells a child of exactly those parameters that have changed since it last ran. */
@@ -166,7 +173,7 @@ dpp_child_start(DppPruneState *state, DppChild *child)
 	uint64 version = keys_version(state);
 
 	if (child->last_run != 0 && child->keys_version != version)
-		announce_new_keys(child->state, state->spec.param);
+		announce_new_keys(child->state, &state->spec);
 	announce_changed_params(state, child);
 	if (child->last_run != 0 && child->position < 0)
 		dpp_async_settle(castNode(AppendState, child->state));

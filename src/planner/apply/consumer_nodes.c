@@ -282,13 +282,14 @@ dpp_add_consumer_nodes(DppPlanner *planner, DppNode *node)
 	DppPruneSpec prune = {.param = -1};
 	bool may_wait = true;
 
+	/* A scan that waits would find a right revoked, or a domain constrained, since the start. */
+	foreach_ptr(DppSite, site, node->sites)
+		may_wait &= !dpp_site_traits(planner, site).checks_at_start;
+
 	foreach_ptr(DppSite, site, node->sites)
 	{
 		if (site->conjuncts == NIL && site->sort_key == NULL)
 			continue;
-
-		/* A scan that waits would find a constraint that a domain has got under an open cursor. */
-		may_wait &= !dpp_site_traits(planner, site).checks_domain;
 
 		bool needs_scans;
 		DppSieveSpec *sieve = make_sieve(planner, site, &needs_scans);

@@ -54,7 +54,7 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 							.type = column->vartype,
 							.first_param = dpp_new_params(planner, types),
 							.is_read_whole = dpp_is_read_whole(site->top),
-							.may_stop_early = site->top->may_stop_early};
+							.may_stop_early = dpp_may_be_left(site->top)};
 
 	foreach_ptr(DppNode, member, site->members)
 	{

@@ -40,6 +40,13 @@ dpp_is_read_whole(const DppNode *node)
 		   is_read_to_end(node, false);
 }
 
+/* May the node be left before its end, even if the caller takes all of the statement's rows? */
+bool
+dpp_may_be_left(const DppNode *node)
+{
+	return node->may_stop_early || !is_read_to_end(node, true);
+}
+
 /* Can something fail if a node is read further, given whether it can below the hop's child? */
 static bool
 may_fail_further_on(DppPlanner *planner, const DppHop *hop, bool may_fail_below)
@@ -75,7 +82,7 @@ dpp_reads_ahead(const DppNode *node)
 
 	/* A worker reads on until it has a row to send.  There are none unless the client takes all. */
 	if (dpp_is_gather(plan))
-		return node->may_stop_early || !is_read_to_end(node, true);
+		return dpp_may_be_left(node);
 	return IsA(plan, Agg) || IsA(plan, WindowAgg) || IsA(plan, SetOp) ||
 		   IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) || IsA(plan, MergeJoin);
 }

@@ -35,7 +35,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->reads_cte |= more->reads_cte;
 	traits->reads_foreign |= more->reads_foreign;
 	traits->has_foreign_subplan |= more->has_foreign_subplan;
-	traits->checks_domain |= more->checks_domain;
+	traits->checks_at_start |= more->checks_at_start;
 	traits->writes |= more->writes;
 	traits->remembers |= more->remembers;
 }
@@ -115,7 +115,6 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 							risk != DPP_RISK_NONE || dpp_record_fields(planner, expr) != NIL,
 						.may_be_slow = risk >= DPP_RISK_USER};
 
-	traits.checks_domain = risk >= DPP_RISK_USER && dpp_find_nodes(expr, T_CoerceToDomain) != NIL;
 	if (risk == DPP_RISK_NEVER)
 	{
 		traits.is_volatile = traits.may_differ = contain_volatile_functions(expr);
@@ -128,6 +127,9 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 	for (int param = -1; (param = bms_next_member(params, param)) >= 0;)
 		if (planner->init_plans[param] != NULL)
 			add_subplan_traits(planner, &traits, planner->init_plans[param]);
+
+	/* Its InitPlans are initialized elsewhere. */
+	traits.checks_at_start = risk >= DPP_RISK_USER;
 	return traits;
 }
 

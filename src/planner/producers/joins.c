@@ -134,6 +134,13 @@ find_for_side(DppPlanner *planner, DppNode *join, int side)
 	DppReason objection = DPP_NO_OBSTACLE;
 	List *candidates = NIL;
 
+	/*
+	 * How much of the source is read, and how often, depends on the target's rows.  A build is
+	 * read whole, but in which of several runs depends on them too.
+	 */
+	bool is_paced = is_build ? join->is_rescanned && !bms_is_empty(join->plan->extParam) :
+							   !(IsA(join->plan, NestLoop) && side == INNER_VAR);
+
 	if (dpp_join_preserves(join->plan, side))
 		objection = DPP_SIDE_IS_PRESERVED;
 	else if (work + target->plan->total_cost * target->loops / join->loops < DPP_MIN_SAVING &&
@@ -148,9 +155,7 @@ find_for_side(DppPlanner *planner, DppNode *join, int side)
 
 		candidate->discarding = dpp_join_clauses(join->plan);
 
-		/* How much of any other source is read, and how often, depends on the target's rows. */
-		if (!is_build && !(IsA(join->plan, NestLoop) && side == INNER_VAR))
-			candidate->paced = source;
+		candidate->paced = is_paced ? source : NULL;
 		candidate->objection = objection;
 		candidate->work = work;
 		candidate->is_obvious = dpp_is_tuple_match(filter->match) ||
