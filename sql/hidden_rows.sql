@@ -272,6 +272,19 @@ SELECT fact(plan_of('SELECT (SELECT count(*) FROM bands WHERE low / 10 >= wage) 
 SET ROLE regress_dpp_guest;
 SELECT fact(plan_of('TABLE wages'), 'partitions');
 RESET ROLE;
+
+-- So does its copy among the checks of a write, and a view's subquery that has the user's own rights.
+ALTER POLICY by_band ON wages USING (true) WITH CHECK ((SELECT count(*) FROM bands WHERE low / 10 >= wage) > 0);
+CREATE VIEW my_bands WITH (security_invoker) AS TABLE bands;
+CREATE VIEW graded WITH (security_barrier) AS SELECT (SELECT count(*) FROM my_bands WHERE low / 10 = wage) FROM wages UNION ALL SELECT 0;
+GRANT UPDATE ON wages TO regress_dpp_guest;
+GRANT SELECT ON my_bands, graded TO regress_dpp_guest;
+CREATE INDEX ON bands USING brin (low) WITH (pages_per_range = 1);
+SET ROLE regress_dpp_guest;
+SELECT fact(plan_of('UPDATE wages SET wage = wage'), 'partitions');
+SELECT fact(plan_of('TABLE graded'), 'blocks');
+RESET ROLE;
+DROP VIEW graded, my_bands;
 DROP TABLE wages, bands;
 
 DROP VIEW my_passes, managers_passes;

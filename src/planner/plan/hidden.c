@@ -65,12 +65,12 @@ barrier_of(const PlannerInfo *root, Index rti)
 /*
  * In "staff JOIN ids USING (id)", where the view "ids" reads "staff" as its owner, the
  * server may scan the table once.  If it keeps the view's entry, the policies of the
- * other are mere conditions of that scan.  "with_policies" asks only for such an entry.
+ * other are mere conditions of that scan.
  */
 static bool
-may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte, bool with_policies)
+has_other_policies(const PlannerInfo *root, const RangeTblEntry *rte)
 {
-	if (with_policies && root->qual_security_level == 0)
+	if (root->qual_security_level == 0)
 		return false;
 	for (int rti = 1; rti < root->simple_rel_array_size; rti++)
 	{
@@ -79,7 +79,7 @@ may_stand_for_other_entry(const PlannerInfo *root, const RangeTblEntry *rte, boo
 
 		const RangeTblEntry *removed = rt_fetch(rti, root->parse->rtable);
 
-		if (removed->relid == rte->relid && (!with_policies || removed->securityQuals != NIL))
+		if (removed->relid == rte->relid && removed->securityQuals != NIL)
 			return true;
 	}
 	return false;
@@ -114,8 +114,8 @@ writes_through_barrier(const PlannerInfo *root)
 /*
  * A security-barrier view that is written through, or is a UNION ALL, leaves the subqueries
  * of its columns and conditions to the query that uses it.  "EXISTS (SELECT FROM cases ...)
- * AS is_flagged" can even become a join there.  Their tables are read as the view's owner,
- * unless the server has merged them with the user's own entry for the same table.
+ * AS is_flagged" can even become a join there.  Nothing tells their tables from the
+ * user's own, since an invoker's view or an inlined function reads them with the user's rights.
  */
 static bool
 may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
@@ -130,8 +130,7 @@ may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
 		foreach_node(RangeTblEntry, rte, level != root ? level->parse->rtable : NIL)
 			found |= rte->security_barrier && rte->inh;
 	}
-	return found && (OidIsValid(rel->userid) ||
-					 may_stand_for_other_entry(root, root->simple_rte_array[rel->relid], false));
+	return found;
 }
 
 /* Returns "scanned" with a note on one more relation, if it needs one. */
@@ -151,7 +150,7 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .varno = rel->relid,
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
-						 .has_other_policies = may_stand_for_other_entry(root, rte, true),
+						 .has_other_policies = has_other_policies(root, rte),
 						 .is_written_through_barrier = rel->relid == root->parse->resultRelation &&
 													   writes_through_barrier(root),
 						 .may_be_left_by_barrier = may_be_left_by_barrier(root, rel),
@@ -193,29 +192,40 @@ enclosing_views(List *scanned, const PlannerInfo *root)
 	return views;
 }
 
+/* Is the query part of a subquery of the conditions that reads a column of their row? */
+static bool
+is_run_for_each_row(const PlannerInfo *root, List *conditions)
+{
+	foreach_node(SubPlan, subplan, dpp_find_nodes((Node *) conditions, T_SubPlan))
+		if (subplan->parParam != NIL &&
+			is_within(root, list_nth(root->glob->subroots, subplan->plan_id - 1)))
+			return true;
+	return false;
+}
+
 /*
  * Is the query part of a policy, and run with the values of each row that the policy judges?  In
  *
  *	USING (EXISTS (SELECT FROM bands WHERE low >= staff.salary AND who = current_user))
  *
- * the number of bands that a filter removed would tell a hidden salary.
+ * the number of bands that a filter removed would tell a hidden salary.  A write has further
+ * copies of the policy among its checks.
  */
 static bool
 judges_rows(List *scanned, const PlannerInfo *root)
 {
+	List *conditions = NIL;
+
+	for (const PlannerInfo *level = root->parent_root; level != NULL; level = level->parent_root)
+		conditions = list_concat(conditions, level->parse->withCheckOptions);
 	foreach_ptr(Scanned, table, root->parent_root != NULL ? scanned : NIL)
 	{
-		List *quals = list_copy(table->policies);
-
+		conditions = list_concat(conditions, table->policies);
 		foreach_node(RestrictInfo, restriction,
 					 table->has_other_policies ? table->restrictions : NIL)
-			quals = lappend(quals, restriction->clause);
-		foreach_node(SubPlan, subplan, dpp_find_nodes((Node *) quals, T_SubPlan))
-			if (subplan->parParam != NIL &&
-				is_within(root, list_nth(root->glob->subroots, subplan->plan_id - 1)))
-				return true;
+			conditions = lappend(conditions, restriction->clause);
 	}
-	return false;
+	return is_run_for_each_row(root, conditions);
 }
 
 static void
