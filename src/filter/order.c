@@ -21,6 +21,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -83,6 +84,30 @@ dpp_function_is_compiled(Oid function)
 }
 
 /*
+ * Is an extension's comparison one that is known to be an order?  That of cube is not:
+ * (1),(5) < (1,0),(9,0) < (1,1),(2,1) < (1),(5).  A type may also borrow a built-in one.
+ */
+static bool
+is_known_order(Oid comparison)
+{
+	static const char *const symbols[] = {"citext_cmp", "ltree_cmp"};
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(comparison));
+	bool isnull;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	char *symbol =
+		TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
+	bool is_known = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == INTERNALlanguageId;
+
+	ReleaseSysCache(tuple);
+	for (int i = 0; i < lengthof(symbols); i++)
+		is_known |= strcmp(symbol, symbols[i]) == 0;
+	return is_known;
+}
+
+/*
  * An array, a row or a range is compared and hashed by the functions of its
  * parts.  Are all of those compiled?  Orders run unguarded, on bounds and on rows
  * that are not the query's, so they must never reach a function that a user wrote.
@@ -107,7 +132,8 @@ has_trusted_parts(Oid type, Oid collation)
 	List *field_collations = NIL;
 
 	if (entry->typtype == TYPTYPE_BASE && !is_array)
-		return is_deterministic(collation);
+		return is_deterministic(collation) &&
+			   is_known_order(lookup_type_cache(type, TYPECACHE_CMP_PROC)->cmp_proc);
 	if (entry->typtype == TYPTYPE_MULTIRANGE)
 		parts = list_make1_oid(get_multirange_range(type));
 	else if (entry->typtype == TYPTYPE_RANGE)
