@@ -401,7 +401,10 @@ inspect_part(Node *node, void *arg)
 	return inspection->is_refused;
 }
 
-/* With ORDER BY sum(total), every plan makes all groups before it returns one. */
+/*
+ * With ORDER BY sum(total), every plan makes all groups before it returns one.  But costly
+ * outputs wait until after the sort, and what a subquery costs depends on its plan.
+ */
 static bool
 sorts_by_aggregate(const Query *query)
 {
@@ -409,7 +412,8 @@ sorts_by_aggregate(const Query *query)
 					get_sortgroupclause_expr(linitial(query->sortClause), query->targetList) :
 					NULL;
 
-	return key != NULL && IsA(key, Aggref) && ((Aggref *) key)->agglevelsup == 0;
+	return key != NULL && IsA(key, Aggref) && ((Aggref *) key)->agglevelsup == 0 &&
+		   !checkExprHasSubLink((Node *) query->targetList);
 }
 
 /*
@@ -444,6 +448,7 @@ starts_with_trigger(const Query *query, bool is_in_cte)
  * With a LIMIT, one plan computes the outputs of all rows before it sorts, and another
  * only those of the first.  FOR UPDATE in a subquery locks the rows that the plan
  * happens to fetch, and a recursive query may end only because nothing asks for more.
+ * Whether "WITH d AS (DELETE ...) INSERT" meets a duplicate key depends on the plan's pace.
  */
 static void
 inspect_query(DppInspection *inspection, Query *query, bool runs_to_end)
@@ -454,6 +459,8 @@ inspect_query(DppInspection *inspection, Query *query, bool runs_to_end)
 	check_stack_depth();
 	inspection->is_refused |= query->hasRecursive || (outer != NULL && query->rowMarks != NIL) ||
 							  ++inspection->visits > MAX_VISITS;
+	if (query->commandType != CMD_SELECT || query->rowMarks != NIL)
+		inspection->is_refused |= ++inspection->writes > 1;
 	if (inspection->is_refused)
 		return;
 	foreach_node(TargetEntry, output, query->targetList)

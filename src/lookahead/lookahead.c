@@ -334,6 +334,29 @@ describe_guess(const DppSubject *subject, int id)
 	return omission;
 }
 
+/*
+ * Is one partition left, and can starting it fail?  A foreign one may lack its user mapping, and
+ * one that is written its replica identity.  With no Append, the server cannot prune it any more.
+ */
+static bool
+has_fragile_leaf(const DppPlanning *planning, const DppSubject *subject)
+{
+	return subject->planned == 1 &&
+		   (planning->has_foreign_table ||
+			subject->rel->relid == subject->demands.root->parse->resultRelation);
+}
+
+/* In a generic plan the server would prune by these, and no clue knows of them. */
+static bool
+has_open_parameter(const RelOptInfo *rel)
+{
+	foreach_node(RestrictInfo, restriction, rel->baserestrictinfo)
+		foreach_node(Param, param, dpp_find_nodes((Node *) restriction->clause, T_Param))
+			if (param->paramkind == PARAM_EXTERN)
+				return true;
+	return false;
+}
+
 /* Puts the guesses, if any, into the plan.  Returns false if a premise turns out not to hold. */
 static bool
 finish_plan(DppPlanning *planning, PlannedStmt *stmt)
@@ -352,7 +375,10 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		*guess = (DppGuess){.relid = subject->relid,
 							.clues = subject->useful_clues,
 							.levels = subject->levels,
-							.budget = (int) (subject->budget * CHECK_BUDGET_FACTOR)};
+							.budget = (int) (subject->budget * CHECK_BUDGET_FACTOR),
+							.needs_a_key = has_fragile_leaf(planning, subject)};
+		if (guess->needs_a_key && has_open_parameter(subject->rel))
+			return false;
 		statement->guesses = lappend(statement->guesses, guess);
 		if (is_counted(subject))
 			omissions = lappend(omissions, describe_guess(subject, -1 - list_length(omissions)));

@@ -78,7 +78,8 @@ typedef struct DppGuess
 	Oid relid;
 	List *clues;
 	List *levels;
-	int budget; /* in pages */
+	int budget;		  /* in pages */
+	bool needs_a_key; /* its plan must not start if no partition is needed */
 } DppGuess;
 
 /* What must hold for no plan of a statement to raise an error that another plan would not. */

@@ -12,6 +12,7 @@ typedef struct DppInspection
 {
 	DppPremises *premises;
 	int visits;
+	int writes; /* queries that change or lock rows */
 	bool is_refused;
 	bool starts_with_trigger;
 	Query *query;	  /* the one whose range table the Vars refer to */
