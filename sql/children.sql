@@ -88,6 +88,35 @@ SET LOCAL ROLE regress_dpp_guest;
 SELECT * FROM pg_temp.revoked() UNION ALL SELECT count(*) FROM visits WHERE day / 10 = 15 AND is_odd(n);
 ROLLBACK;
 
+-- A function of the query cannot drop an index that it has yet to read.
+BEGIN;
+SET LOCAL enable_seqscan = off;
+CREATE FUNCTION pg_temp.drops() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    DROP INDEX visits_guest_idx;
+    RETURN true;
+EXCEPTION WHEN object_in_use THEN
+    RETURN false;
+END $$;
+DROP INDEX visits_guest_idx;
+CREATE INDEX ON visits_3 (guest);
+CREATE INDEX visits_guest_idx ON visits_16 (guest);
+SELECT count(*), bool_or(pg_temp.drops()) FROM visits WHERE day / 10 IN (2, 15) AND guest = 7;
+ROLLBACK;
+
+-- A NULL offset is zero, so the Limit's bound still keeps a sort from reading on.
+BEGIN;
+CREATE TABLE steps AS SELECT n AS a, n AS b FROM generate_series(1, 10000) n;
+CREATE INDEX ON steps (a);
+ANALYZE steps;
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL enable_sort = off;
+PREPARE first_step(bigint) AS
+SELECT * FROM ((SELECT a, b FROM steps WHERE 100 / (b - 20) IS NOT NULL ORDER BY a, b) UNION ALL SELECT day, n FROM visits) u
+WHERE a / 100 = 0 LIMIT 1 OFFSET $1;
+EXECUTE first_step(NULL);
+ROLLBACK;
+
 -- A partition whose scan has not been initialized is in use all the same.
 BEGIN;
 DECLARE later CURSOR FOR SELECT count(*) FROM visits WHERE day / 10 = 15;

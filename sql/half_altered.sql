@@ -46,3 +46,26 @@ SELECT amount FROM debts WHERE id = 1;
 
 DROP TABLE debts;
 DROP FUNCTION count_debts, below, in_worker;
+SELECT set_config(name, 'off', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+
+-- A rule's action is planned before the statement runs, which may alter its table.
+CREATE FUNCTION pg_temp.run(commands text) RETURNS int LANGUAGE plpgsql AS 'BEGIN EXECUTE commands; RETURN 1; END';
+CREATE TABLE pairs (part int, a text, b text) PARTITION BY LIST (part);
+CREATE TABLE pairs_0 PARTITION OF pairs FOR VALUES IN (0);
+CREATE TABLE pairs_1 PARTITION OF pairs FOR VALUES IN (1);
+INSERT INTO pairs SELECT n % 2, n, -n FROM generate_series(1, 50000) n;
+CREATE INDEX ON pairs USING brin (a);
+ANALYZE pairs;
+SET enable_bitmapscan = off;
+SET max_parallel_workers_per_gather = 0;
+CREATE TABLE events (n int);
+CREATE TABLE counts (n bigint);
+CREATE RULE counted AS ON INSERT TO events DO ALSO INSERT INTO counts SELECT count(*) FROM pairs WHERE a = '40000';
+SELECT plan_of($$SELECT count(*) FROM pairs WHERE a = '40000'$$) @? '$.** ? (@."Custom Plan Provider" == "DppScan")' AS reads_pages;
+BEGIN;
+INSERT INTO events VALUES (pg_temp.run('ALTER TABLE pairs DETACH PARTITION pairs_0; ALTER TABLE pairs_0 RENAME a TO c; ALTER TABLE pairs_0 RENAME b TO a'));
+TABLE counts;
+ROLLBACK;
+\set VERBOSITY terse
+INSERT INTO events VALUES (pg_temp.run('DROP RULE counted ON events; ALTER TABLE pairs ALTER a TYPE int USING a::int'));
+DROP TABLE events, counts, pairs;

@@ -208,3 +208,16 @@ ANALYZE flagged, picks, barred;
 SELECT compare($$SELECT a, (SELECT count(*) FROM flagged JOIN picks USING (k) WHERE turn = o.a AND
                             ((flag = 1 AND kind = 1) OR (v NOT IN (SELECT v FROM barred WHERE a = o.a) AND kind = 2)))
                  FROM generate_series(1, 2) o (a)$$, '');
+
+-- From 17 on a partition's NOT NULL can take a parameter from its Sort, which then keeps its rows.
+CREATE TEMP TABLE halves (part int, k int, a int, v int) PARTITION BY LIST (part);
+CREATE TEMP TABLE halves_1 PARTITION OF halves FOR VALUES IN (1);
+CREATE TEMP TABLE halves_2 PARTITION OF halves (a NOT NULL) FOR VALUES IN (2);
+INSERT INTO halves SELECT 1 + n / 40000, n % 100, 1, n FROM generate_series(0, 49999) n;
+CREATE INDEX ON halves_1 (k);
+CREATE TEMP TABLE three (k int, m int PRIMARY KEY);
+INSERT INTO three VALUES (1, 1), (2, 2), (3, 3);
+ANALYZE halves, three;
+RESET ALL;
+SELECT (SELECT count(*) FROM (SELECT k FROM halves WHERE a IS NOT NULL OR v = x ORDER BY k) h JOIN three t ON h.k BETWEEN t.k AND t.k WHERE m = x)
+FROM generate_series(1, 3) x;

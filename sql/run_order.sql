@@ -378,6 +378,42 @@ SELECT compare($$SELECT (SELECT count(*) FROM probes p JOIN (SELECT k FROM first
                          WHERE p.g = m) FROM generate_series(1, 4) m$$, 'producers');
 COMMIT;
 
+-- A build that never runs is not rescanned either, which would compute its index's keys.
+CREATE TEMP TABLE options AS SELECT text 'none' AS value;
+CREATE INDEX ON seconds (k);
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL enable_bitmapscan = off;
+SELECT compare($$SELECT (SELECT count(*) FROM sales p JOIN seconds s ON p.shop = s.g AND p.amount = s.k + m
+                         WHERE s.k < (SELECT value::int FROM options) AND s.k > 0 AND p.id + 0 <> p.id) FROM generate_series(1, 2) m$$, 'producers');
+
+-- A loop's filter would give the ties of a sort another order, and EXISTS another first partner.
+SET LOCAL enable_nestloop = on;
+SET LOCAL enable_hashjoin = off;
+CREATE TEMP TABLE lines AS SELECT n % 2000 AS k, (n > 2000)::int AS quantity FROM generate_series(1, 20000) n;
+CREATE TEMP TABLE bills AS SELECT k, 100 AS total FROM generate_series(7, 8) k;
+ANALYZE lines, bills;
+SELECT fact(plan_of(format('SELECT count(*) FROM bills b WHERE EXISTS (SELECT FROM (TABLE lines ORDER BY k) l WHERE l.k = b.k AND total %s quantity)',
+                           operator), 'COSTS OFF'), 'producers')
+FROM unnest(ARRAY['>', '> 5 /']) operator;
+COMMIT;
+
+-- An aggregate is volatile if one of its functions is.
+CREATE FUNCTION pg_temp.tally(bigint, int) RETURNS bigint LANGUAGE sql AS $$SELECT nextval('tickets')$$;
+CREATE AGGREGATE pg_temp.tallied(int) (SFUNC = pg_temp.tally, STYPE = bigint);
+SELECT nextval('tickets') AS before \gset
+SELECT count(n) FROM (SELECT k, pg_temp.tallied(k) AS n FROM lines GROUP BY k) l JOIN bills USING (k);
+SELECT currval('tickets') - :before AS calls;
+
+-- A user's partial aggregate over no rows may still add to the whole.
+CREATE AGGREGATE pg_temp.from_ten(int) (SFUNC = int4pl, STYPE = int, INITCOND = '10', COMBINEFUNC = int4pl);
+BEGIN;
+SET LOCAL enable_partitionwise_aggregate = on;
+SELECT compare($$SELECT pg_temp.from_ten(1) FROM sales WHERE day + 1 = '2024-02-02'$$);
+COMMIT;
+
 DROP TABLE chores, seats;
 DROP TABLE imports, meter, wanted, spread, ranked, drained, orders_by_id, wide_sales, long_calendar;
 DROP FUNCTION counted;

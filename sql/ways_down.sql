@@ -172,3 +172,13 @@ CREATE OPERATOR |=| (LEFTARG = int, RIGHTARG = int, FUNCTION = low_bits_equal, H
 CREATE OPERATOR CLASS low_bits FOR TYPE int USING hash AS OPERATOR 1 |=|, FUNCTION 1 low_bits_hash(int);
 SELECT compare($$SELECT * FROM (SELECT id, lead(amount) OVER (ORDER BY id) FROM sales) s WHERE id |=| 65540$$, '');
 ROLLBACK;
+
+-- A user's order may share its "=" with the default one, and make a later sort key needless.
+BEGIN;
+CREATE OPERATOR <<< (LEFTARG = int, RIGHTARG = int, FUNCTION = int4gt);
+CREATE FUNCTION backwards(int, int) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT btint4cmp($2, $1)';
+CREATE OPERATOR CLASS backwards FOR TYPE int USING btree AS OPERATOR 1 <<<, OPERATOR 3 =, FUNCTION 1 backwards(int, int);
+CREATE TABLE twins AS SELECT n AS x, n AS z FROM generate_series(1, 20000) n;
+ANALYZE twins;
+SELECT * FROM (SELECT x, z, row_number() OVER (ORDER BY x USING <<<) FROM (TABLE twins ORDER BY z USING <<<, x OFFSET 0) t WHERE x = z) w WHERE x < 3;
+ROLLBACK;

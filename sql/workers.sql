@@ -38,6 +38,14 @@ SELECT compare('SELECT count(*) FROM readings JOIN repeated_hours USING (hour) W
 CREATE FUNCTION same(int) RETURNS int IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
 SELECT compare('SELECT sum(same(value)) FROM readings JOIN hours USING (hour) WHERE shift = 5', :'facts');
 
+-- A subquery of the Gather would lose its workers too, and a Parallel Hash Join in it would start with its other side.
+CREATE TABLE one_hour (hour int PRIMARY KEY) WITH (parallel_workers = 0);
+INSERT INTO one_hour VALUES (5);
+ANALYZE one_hour;
+SELECT compare(format('SELECT r.hour FROM readings r JOIN one_hour h ON h.hour = r.hour AND value + h.hour > %s', bound), 'workers')
+FROM unnest(ARRAY['0', '(SELECT count(*) FROM readings a JOIN readings b USING (value) WHERE 1 / (a.hour - a.hour) IS NOT NULL AND abs(b.hour) < 0)']) bound;
+DROP TABLE one_hour;
+
 -- A leader that takes no part still works when it is alone.
 SET parallel_leader_participation = off;
 SELECT compare(:'total' || 'shift = 5', :'facts');

@@ -36,7 +36,7 @@
 #define MAX_FILTER_MEMORY ((int) (MaxAllocSize / 1024))
 
 /*
- * The mark is a dependency on a function with this hash code.  Should a real one
+ * The mark is a dependency on a type with this hash code.  Should a real one
  * have it too, then a few more plans are made again.
  */
 #define PASSING_MARK 0x64707021
@@ -91,7 +91,7 @@ note_change(Switch changed)
 	if (switches[changed] == NULL || !is_temporary(switches[changed]->stack))
 		ResetPlanCache();
 	else if (has_marked_plans)
-		CallSyscacheCallbacks(PROCOID, PASSING_MARK);
+		CallSyscacheCallbacks(TYPEOID, PASSING_MARK);
 	has_marked_plans = false;
 }
 
@@ -104,7 +104,7 @@ dpp_mark_passing_plan(PlannedStmt *stmt)
 
 	PlanInvalItem *mark = makeNode(PlanInvalItem);
 
-	mark->cacheId = PROCOID;
+	mark->cacheId = TYPEOID;
 	mark->hashValue = PASSING_MARK;
 	stmt->invalItems = lappend(stmt->invalItems, mark);
 	has_marked_plans = true;

@@ -7,6 +7,7 @@
 
 extern void dpp_commands_init(void);
 extern bool dpp_is_committing(void);
+extern bool dpp_has_altered(void);
 extern bool dpp_may_be_altering_table(void);
 
 #endif /* DPP_COMMANDS_H */

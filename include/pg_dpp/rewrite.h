@@ -69,6 +69,7 @@ typedef struct DppRule
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
 extern DppRisk dpp_node_risk(Node *node);
+extern bool dpp_has_volatile_aggregate(Node *node, void *unused);
 extern bool dpp_is_parallel_safe(Node *expr);
 
 /* session.c */

@@ -26,7 +26,6 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
-#include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
 
@@ -78,22 +77,11 @@ misses_commits(Snapshot snapshot)
 		   running_may_have_committed(snapshot);
 }
 
-/*
- * May the catalogs list a CHECK or an index that is not made yet?  ALTER TABLE invalidates
- * the plans of its table, but can still run one that an SQL function has kept.
- */
-static bool
-may_be_half_altered(void)
-{
-	return DPP_FUNCTIONS_KEEP_PLANS && dpp_may_be_altering_table();
-}
-
 /* May a transaction or a command that the snapshot does not see have finished by now? */
 bool
 dpp_snapshot_is_overtaken(Snapshot snapshot)
 {
-	return snapshot->curcid < GetCurrentCommandId(false) || may_be_half_altered() ||
-		   misses_commits(snapshot);
+	return snapshot->curcid < GetCurrentCommandId(false) || misses_commits(snapshot);
 }
 
 /*
@@ -197,7 +185,7 @@ dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id, Att
 	 * shows their changes however late they were made.  Those may rest on
 	 * commits that it does not show.
 	 */
-	bool doubts_own = misses_commits(snapshot) || may_be_half_altered();
+	bool doubts_own = misses_commits(snapshot);
 
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
 		if (systable_recheck_tuple(scan, tuple) &&

@@ -69,18 +69,23 @@ calls_users_function(const PlannedStmt *stmt)
 }
 
 /*
- * Can the session run other commands before this one ends?  A write may fire triggers.  A
- * client of the extended protocol may ask for a few rows at a time, and so may an SQL
- * function in a select list.
+ * Can the statement itself run other commands before it ends?  A write may fire triggers, and
+ * an SQL function in a select list takes a row at a time.
  */
 bool
-dpp_other_commands_may_run(const EState *estate)
+dpp_may_call_commands(const EState *estate)
 {
 	const PlannedStmt *stmt = estate->es_plannedstmt;
 
-	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE ||
-		   (ActivePortal != NULL && ActivePortal->visible) || calls_users_function(stmt) ||
+	return stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE || calls_users_function(stmt) ||
 		   is_of_sql_function(estate);
+}
+
+/* Can it, or its client?  One of the extended protocol may ask for a few rows at a time. */
+bool
+dpp_other_commands_may_run(const EState *estate)
+{
+	return dpp_may_call_commands(estate) || (ActivePortal != NULL && ActivePortal->visible);
 }
 
 /* Call this when the query starts.  The stand-in lives in the current memory context. */

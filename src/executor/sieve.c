@@ -32,10 +32,24 @@ typedef struct Input
 	uint32 serial;
 } Input;
 
+/*
+ * Gives the root's columns the types that an expression was planned for.  A client can run
+ * ALTER COLUMN TYPE between the Bind and the Execute of a write, and so can a function before
+ * a rule's action.  No member has such a column then, and the server's scan raises the error.
+ */
+static void
+assume_planned_types(DppSieve *sieve, Expr *expr)
+{
+	foreach_node(Var, var, dpp_find_nodes((Node *) expr, T_Var))
+		if (var->varattno > 0)
+			TupleDescAttr(sieve->hierarchy.root_desc, var->varattno - 1)->atttypid = var->vartype;
+}
+
 /* Makes pieces rank by the values that they may hold of a term on the root's columns. */
 void
 dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking)
 {
+	assume_planned_types(sieve, term);
 	sieve->ranking = ranking;
 	sieve->ranked_term = dpp_scope_term(sieve->hierarchy.scope, term);
 	sieve->ranked_order = order;
@@ -94,6 +108,7 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 {
 	DppConjunct *conjunct = palloc0(sizeof(DppConjunct));
 
+	assume_planned_types(sieve, spec->expr);
 	conjunct->spec = spec;
 	conjunct->formula = dpp_formula_compile(sieve->hierarchy.scope, spec->expr);
 	conjunct->counters = dpp_tally_row(tally, spec->id);

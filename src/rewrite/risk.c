@@ -12,6 +12,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -89,6 +90,39 @@ may_load_collation(Node *node)
 
 	return OidIsValid(collation) && collation != DEFAULT_COLLATION_OID &&
 		   collation != C_COLLATION_OID;
+}
+
+/* An aggregate is marked immutable whatever its functions are. */
+static bool
+is_volatile_aggregate(Oid function, void *unused)
+{
+	HeapTuple tuple = function >= FirstNormalObjectId ?
+						  SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function)) :
+						  NULL;
+	bool found = false;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+
+	Form_pg_aggregate form = (Form_pg_aggregate) GETSTRUCT(tuple);
+	Oid parts[] = {form->aggtransfn,	form->aggfinalfn,  form->aggcombinefn,	 form->aggserialfn,
+				   form->aggdeserialfn, form->aggmtransfn, form->aggminvtransfn, form->aggmfinalfn};
+
+	ReleaseSysCache(tuple);
+	for (int i = 0; i < lengthof(parts); i++)
+		found |= OidIsValid(parts[i]) && func_volatile(parts[i]) == PROVOLATILE_VOLATILE;
+	return found;
+}
+
+/* Does the expression have an aggregate with a volatile function?  The server's own check misses it. */
+bool
+dpp_has_volatile_aggregate(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	return ((IsA(node, Aggref) || IsA(node, WindowFunc)) &&
+			check_functions_in_node(node, is_volatile_aggregate, NULL)) ||
+		   expression_tree_walker(node, dpp_has_volatile_aggregate, NULL);
 }
 
 /* The risk of a function that functions.c does not list. */

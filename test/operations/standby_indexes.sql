@@ -25,3 +25,11 @@ EXECUTE q(0) \gset
 EXECUTE q(10000) \gset
 SELECT test.is('standby: a dropped index is no error', :count, :before_count);
 COMMIT;
+
+-- Between its rows a scan holds no lock on a BRIN index, or replaying a REINDEX would cancel it.
+PREPARE late_tickets AS
+SELECT max((SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation = brin AND ticket > 0)) AS locks
+FROM sales, (SELECT 'sales_2_ticket_idx'::regclass AS brin) b WHERE ticket / 1000 = 5 AND ticket % 500 = 0;
+EXECUTE late_tickets \gset
+EXECUTE late_tickets \gset
+SELECT test.is('standby: a cached plan holds no index between its rows', :locks, 0);

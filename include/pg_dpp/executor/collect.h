@@ -79,6 +79,8 @@ extern const CustomScanMethods dpp_run_first_methods;
 extern const DppSpecType dpp_run_first_spec;
 
 extern bool dpp_collect_finds_row(PlanState *node);
+extern bool dpp_collect_may_run_ahead(const PlanState *node, bool is_due);
+extern void dpp_collect_withdraw(PlanState *node);
 extern void dpp_collect_run(PlanState *node, bool is_due);
 
 #endif /* DPP_EXECUTOR_COLLECT_H */

@@ -52,17 +52,20 @@ extern Cost dpp_prune_cost_left(PlanState *prune);
 /*
  * May the node stand between a DppPrune and a scan?  It must return nothing of
  * consequence when the scan returns no row.  The partial result of an aggregate
- * over no rows adds nothing to the whole.
+ * over no rows adds nothing to the whole, unless it is a user's, which may start at 10.
  */
 static inline bool
 dpp_is_part_of_member(const Plan *plan)
 {
 	const Agg *agg = (const Agg *) plan;
 
-	if (IsA(plan, Agg))
-		return agg->aggstrategy == AGG_PLAIN && agg->aggsplit == AGGSPLIT_INITIAL_SERIAL &&
-			   plan->qual == NIL;
-	return (IsA(plan, Sort) || IsA(plan, Result)) && plan->lefttree != NULL;
+	if (!IsA(plan, Agg))
+		return (IsA(plan, Sort) || IsA(plan, Result)) && plan->lefttree != NULL;
+	foreach_node(TargetEntry, output, plan->targetlist)
+		if (IsA(output->expr, Aggref) && ((Aggref *) output->expr)->aggfnoid >= FirstGenbkiObjectId)
+			return false;
+	return agg->aggstrategy == AGG_PLAIN && agg->aggsplit == AGGSPLIT_INITIAL_SERIAL &&
+		   plan->qual == NIL;
 }
 
 #endif /* DPP_EXECUTOR_PRUNE_H */

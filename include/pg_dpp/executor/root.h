@@ -13,6 +13,7 @@ extern bool dpp_is_in_cursor(void);
 extern bool dpp_is_cursors_query(const EState *estate);
 extern bool dpp_may_outlive_savepoint(const EState *estate);
 extern bool dpp_client_takes_all(const EState *estate);
+extern bool dpp_may_call_commands(const EState *estate);
 extern bool dpp_other_commands_may_run(const EState *estate);
 extern Relation dpp_root_stand_in(EState *estate, Index varno);
 extern Relation dpp_root_open(EState *estate, Index varno, List *stand_ins);

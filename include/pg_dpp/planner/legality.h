@@ -42,6 +42,7 @@ typedef struct DppInquiry
 
 /* routes.c */
 extern bool dpp_keeps_rows(const Plan *plan);
+extern bool dpp_keeps_order(const DppTarget *target);
 extern DppNode *dpp_other_input(const DppNode *node, const DppNode *child);
 extern bool dpp_may_invent_rows(const DppCandidate *candidate, const DppHop *route);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);

@@ -71,6 +71,7 @@ typedef struct DppPlanner
 	const char *text; /* of the statement, or NULL */
 	int text_length;
 	bool is_explaining;		/* for dpp.explain(), which also wants to hear of what is dropped */
+	bool is_left_alone;		/* apart from its hints, which are removed */
 	bool has_hints;			/* see hints.h */
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */

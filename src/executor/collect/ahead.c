@@ -201,6 +201,22 @@ wait_until_due(DppCollectState *state)
 	}
 }
 
+/* Might dpp_collect_run() read a stream before its join does, at once or later? */
+bool
+dpp_collect_may_run_ahead(const PlanState *node, bool is_due)
+{
+	int delay = ((const DppCollectState *) node)->spec.delay;
+
+	return delay == DPP_AT_ONCE || (delay > 0 && (is_due || delay != DPP_NEVER_DUE));
+}
+
+/* Withdraws the filters of a stream that its join will rescan when it needs the rows, if ever. */
+void
+dpp_collect_withdraw(PlanState *node)
+{
+	dpp_outputs_forget((DppCollectState *) node);
+}
+
 /*
  * For a DppRunFirst, before its join starts a run.  Withdraws the filters if their
  * parameters have changed, and has them made now, or when they are due.  With

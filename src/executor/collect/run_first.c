@@ -26,18 +26,27 @@ typedef struct RunFirstState
 	bool spared_workers;
 } RunFirstState;
 
-/* Minds the DppCollect on one input of a join, if there is one. */
+/*
+ * Minds the DppCollect on one input of a join, if there is one.  Rescanning a Hash can compute
+ * the keys of an index, which may fail.  So that is left to the join, unless we are to read it.
+ */
 static void
-run_input(PlanState *node, bool is_due)
+run_input(PlanState *input, bool is_due)
 {
-	if (node != NULL && IsA(node, HashState))
+	PlanState *collect = input != NULL && IsA(input, HashState) ? outerPlanState(input) : input;
+
+	if (!dpp_is_custom_node(collect, &dpp_collect_methods))
+		return;
+	if (collect != input && input->chgParam != NULL)
 	{
-		if (node->chgParam != NULL)
-			ExecReScan(node);
-		node = outerPlanState(node);
+		if (!dpp_collect_may_run_ahead(collect, is_due))
+		{
+			dpp_collect_withdraw(collect);
+			return;
+		}
+		ExecReScan(input);
 	}
-	if (dpp_is_custom_node(node, &dpp_collect_methods))
-		dpp_collect_run(node, is_due);
+	dpp_collect_run(collect, is_due);
 }
 
 static bool

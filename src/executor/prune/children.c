@@ -151,14 +151,14 @@ init_first_children(DppPruneState *state)
 
 /*
  * Could an index be dropped before a child that waits has opened it?  The lock on
- * the table keeps other sessions from doing so.  But it does not stop our own while
- * a cursor is open, nor the replay of a REINDEX CONCURRENTLY on a standby.  A plain
- * REINDEX INDEX does no harm: the child waits for it, as it would have at the start.
+ * the table keeps other sessions from doing so.  But it does not stop our own, in a
+ * function or under a cursor, nor the replay of a REINDEX CONCURRENTLY on a standby.  A
+ * plain REINDEX INDEX does no harm: the child waits for it, as it would have at the start.
  */
 static bool
-indexes_may_vanish(void)
+indexes_may_vanish(const EState *estate)
 {
-	return RecoveryInProgress() || dpp_is_in_cursor();
+	return RecoveryInProgress() || dpp_is_in_cursor() || dpp_may_call_commands(estate);
 }
 
 /* Opens the indexes that a member will scan, as its initialization would. */
@@ -236,7 +236,7 @@ dpp_children_begin(DppPruneState *state)
 	for (int i = 0; is_cursor && i < state->nchildren; i++)
 		if (state->children[i].state != NULL)
 			dpp_child_confirm(state, &state->children[i], false);
-	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || !indexes_may_vanish())
+	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || !indexes_may_vanish(estate))
 		return;
 	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
 		if (child->state == NULL)

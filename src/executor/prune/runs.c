@@ -16,18 +16,24 @@
 #include "pg_dpp/executor/remote.h"
 #include "pg_dpp/executor/scan.h"
 
-/* The most rows that a Limit above will ask for, or -1 if that is not known. */
+/*
+ * The most rows that a Limit above will ask for, or -1 if it has no bound.  It has computed
+ * its count and its offset by now, so they cannot fail.  A NULL offset is zero.
+ */
 static int64
-evaluate_row_limit(DppScope *scope, List *terms)
+evaluate_row_limit(PlanState *node, List *terms)
 {
 	int64 sum = 0;
 
 	foreach_ptr(Expr, term, terms)
 	{
-		DppValue *value = dpp_scope_value(scope, term);
+		bool isnull;
+		Datum value =
+			ExecEvalExprSwitchContext(ExecInitExprWithParams(term, node->state->es_param_list_info),
+									  node->ps_ExprContext, &isnull);
 
-		if (!dpp_value_get(value) || value->isnull || DatumGetInt64(value->datum) < 0 ||
-			pg_add_s64_overflow(sum, DatumGetInt64(value->datum), &sum))
+		if (isnull ? foreach_current_index(term) == 0 :
+					 pg_add_s64_overflow(sum, DatumGetInt64(value), &sum))
 			return -1;
 	}
 	return terms != NIL ? sum : -1;
@@ -61,8 +67,7 @@ dpp_children_prepare(DppPruneState *state)
 	for (DppChild *child = state->children; child < end; child++)
 		if (child->sieve >= 0)
 			child->pruner = list_nth(state->pruners, child->sieve);
-	state->row_limit = evaluate_row_limit(
-		dpp_prune_sieve(&state->node.css.ss.ps, 0)->hierarchy.scope, state->spec.row_limit);
+	state->row_limit = evaluate_row_limit(&state->node.css.ss.ps, state->spec.row_limit);
 	MemoryContextSwitchTo(old);
 }
 

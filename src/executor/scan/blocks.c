@@ -17,6 +17,7 @@
 
 #include "access/syncscan.h"
 #include "access/tableam.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -179,7 +180,10 @@ can_skip(DppBlocks *blocks, BlockNumber block)
 	return false;
 }
 
-/* Has the consumers let go of their indexes, which the session may drop under its cursor. */
+/*
+ * Has the consumers let go of their indexes.  The session may drop one under its cursor, and
+ * a standby would cancel the query to replay a REINDEX.
+ */
 static void
 suspend_witnesses(DppBlocks *blocks)
 {
@@ -267,7 +271,7 @@ dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *b
 		.reorder = reorder,
 		.bitmap_scan = bitmap_scan,
 		.run_context = run_context,
-		.must_suspend = RelationUsesLocalBuffers(relation) ||
+		.must_suspend = RelationUsesLocalBuffers(relation) || RecoveryInProgress() ||
 						dpp_other_commands_may_run(sieve->hierarchy.scope->parent->state),
 		.unit = learns ? DPP_RANGE_BLOCKS : 1,
 		.lookup = bitmap_scan == NULL ? dpp_lookup_create(relation, sieve) : NULL};

@@ -197,6 +197,13 @@ keeps_order(const Plan *plan)
 		   IsA(plan, SubqueryScan) || (IsA(plan, Result) && outerPlan(plan) != NULL);
 }
 
+/* Is it a user's order of a built-in type?  It may share the default one's "=", and go either way. */
+static bool
+is_rival_order(Oid operator_or_family, Oid type)
+{
+	return operator_or_family >= FirstNormalObjectId && type < FirstGenbkiObjectId;
+}
+
 /* find_direction() for the rows of an index scan, whose index the planner has locked. */
 static bool
 find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *nulls_first)
@@ -227,8 +234,9 @@ find_index_direction(const Plan *scan, const Var *output, bool *ascends, bool *n
 	bool is_known = wanted > 0 && key < nkeys && index->rd_opfamily[key] == order->opfamily;
 
 	for (int i = 0; i < key && is_known; i++)
-		is_known = index->rd_opfamily[i] != order->opfamily ||
-				   index->rd_indoption[i] == index->rd_indoption[key];
+		is_known = index->rd_opfamily[i] == order->opfamily ?
+					   index->rd_indoption[i] == index->rd_indoption[key] :
+					   !is_rival_order(index->rd_opfamily[i], index->rd_opcintype[i]);
 	if (is_known)
 	{
 		*ascends = ((index->rd_indoption[key] & INDOPTION_DESC) != 0) == is_backward;
@@ -292,8 +300,11 @@ find_sort_direction(const Plan *input, const Var *column, bool *ascends, bool *n
 		for (int j = 0; j < i; j++)
 		{
 			int earlier = get_op_opfamily_strategy(operators[j], order->opfamily);
+			Oid type;
 
-			if (earlier != InvalidStrategy && (earlier != strategy || nulls[j] != nulls[i]))
+			op_input_types(operators[j], &type, &type);
+			if (earlier != InvalidStrategy ? earlier != strategy || nulls[j] != nulls[i] :
+											 is_rival_order(operators[j], type))
 				return false;
 		}
 		*nulls_first = nulls[i];

@@ -43,8 +43,11 @@ find_keepers(const DppTarget *target)
 		else if (dpp_keeps_rows(plan))
 			add_keeper(&keepers, hop->child->plan->extParam);
 	}
-	if (target->site != NULL && target->site->has_sorts)
-		add_keeper(&keepers, dpp_member_scan(target->site->example)->plan.extParam);
+
+	/* A partition may lack a parameter, with a condition that its NOT NULL has made needless. */
+	foreach_ptr(DppNode, member,
+				target->site != NULL && target->site->has_sorts ? target->site->members : NIL)
+		add_keeper(&keepers, dpp_member_scan(member)->plan.extParam);
 	return keepers;
 }
 

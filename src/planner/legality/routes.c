@@ -29,6 +29,7 @@ typedef struct Passage
 {
 	NodeTag tag;
 	bool streams;	   /* it hands on each row at once, and takes them in any order */
+	bool keeps_order;  /* with some rows removed, the others come in the same order, ties too */
 	bool forgets_rows; /* at a rescan it always runs its child again */
 	DppReason (*check)(const DppInquiry *inquiry, const DppHop *hop); /* NULL if all is well */
 } Passage;
@@ -37,11 +38,11 @@ static DppReason check_join(const DppInquiry *inquiry, const DppHop *hop);
 static DppReason check_grouping(const DppInquiry *inquiry, const DppHop *hop);
 
 static const Passage passages[] = {
-	{T_Result, .streams = true, .forgets_rows = true},
-	{T_SubqueryScan, .streams = true, .forgets_rows = true},
-	{T_Append, .streams = true, .forgets_rows = true},
+	{T_Result, .streams = true, .keeps_order = true, .forgets_rows = true},
+	{T_SubqueryScan, .streams = true, .keeps_order = true, .forgets_rows = true},
+	{T_Append, .streams = true, .keeps_order = true, .forgets_rows = true},
 	{T_HashJoin, .streams = true, .forgets_rows = true, .check = check_join},
-	{T_NestLoop, .streams = true, .forgets_rows = true, .check = check_join},
+	{T_NestLoop, .streams = true, .keeps_order = true, .forgets_rows = true, .check = check_join},
 	{T_MergeJoin, .forgets_rows = true, .check = check_join},
 	{T_MergeAppend, .forgets_rows = true},
 	{T_ProjectSet, .forgets_rows = true},
@@ -55,9 +56,9 @@ static const Passage passages[] = {
 	{T_SetOp, .check = check_grouping},
 	{T_Hash},
 	{T_Sort},
-	{T_Material},
-	{T_Memoize},
-	{T_CteScan},
+	{T_Material, .keeps_order = true},
+	{T_Memoize, .keeps_order = true},
+	{T_CteScan, .keeps_order = true},
 };
 
 static const Passage *
@@ -76,6 +77,21 @@ dpp_keeps_rows(const Plan *plan)
 	const Passage *passage = find_passage(plan);
 
 	return passage == NULL || !passage->forgets_rows;
+}
+
+/* Do the rows that pass a filter at the target reach its owner in the order that they had without it? */
+bool
+dpp_keeps_order(const DppTarget *target)
+{
+	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
+	{
+		const Passage *passage = find_passage(hop->node->plan);
+
+		if (passage == NULL || !passage->keeps_order)
+			return false;
+	}
+	return target->site != NULL &&
+		   !(target->site->has_sorts || IsA(target->site->top->plan, MergeAppend));
 }
 
 /* The hops of a route, from the top down. */

@@ -185,9 +185,11 @@ dpp_rule_first_match(const DppInquiry *inquiry)
 		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))
 			return DPP_MAY_FAIL_FURTHER_ON;
 
-	/* A loop's own filter removes only rows that match nothing, and leaves the rest in order. */
-	return candidate->start != candidate->owner && !IsA(candidate->owner->plan, NestLoop) &&
-				   may_fail_on_later_partner(inquiry->planner, candidate->owner, candidate->start) ?
+	/* A loop's own filter removes only rows that match nothing.  That is harmless if the rest stay in order. */
+	return candidate->start != candidate->owner &&
+				   may_fail_on_later_partner(inquiry->planner, candidate->owner,
+											 candidate->start) &&
+				   !(IsA(candidate->owner->plan, NestLoop) && dpp_keeps_order(inquiry->target)) ?
 			   DPP_MAY_FAIL_FURTHER_ON :
 			   DPP_NO_OBSTACLE;
 }

@@ -20,7 +20,7 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/planner/isolation.h"
 
-/* The mark is a dependency on a function with this hash code, as in settings.c. */
+/* The mark is a dependency on a type with this hash code, as in settings.c. */
 #define WIDE_READS_MARK 0x64707022
 
 static ProcessUtility_hook_type previous_utility;
@@ -50,7 +50,7 @@ dpp_mark_wide_reads(PlannedStmt *stmt)
 {
 	PlanInvalItem *mark = makeNode(PlanInvalItem);
 
-	mark->cacheId = PROCOID;
+	mark->cacheId = TYPEOID;
 	mark->hashValue = WIDE_READS_MARK;
 	stmt->invalItems = lappend(stmt->invalItems, mark);
 	has_marked_plans = true;
@@ -61,7 +61,7 @@ follow_level(void)
 {
 	if (!has_marked_plans || !is_serializable())
 		return;
-	CallSyscacheCallbacks(PROCOID, WIDE_READS_MARK);
+	CallSyscacheCallbacks(TYPEOID, WIDE_READS_MARK);
 	has_marked_plans = false;
 }
 

@@ -115,12 +115,11 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 							risk != DPP_RISK_NONE || dpp_record_fields(planner, expr) != NIL,
 						.may_be_slow = risk >= DPP_RISK_USER};
 
-	if (risk == DPP_RISK_NEVER)
-	{
-		traits.is_volatile = traits.may_differ = contain_volatile_functions(expr);
-		foreach_node(SubPlan, subplan, dpp_find_nodes(expr, T_SubPlan))
-			add_subplan_traits(planner, &traits, subplan);
-	}
+	traits.is_volatile = traits.may_differ =
+		(risk == DPP_RISK_NEVER && contain_volatile_functions(expr)) ||
+		(risk >= DPP_RISK_USER && dpp_has_volatile_aggregate(expr, NULL));
+	foreach_node(SubPlan, subplan, risk == DPP_RISK_NEVER ? dpp_find_nodes(expr, T_SubPlan) : NIL)
+		add_subplan_traits(planner, &traits, subplan);
 
 	Bitmapset *params = planner->stmt->subplans != NIL ? dpp_exec_params(expr) : NULL;
 

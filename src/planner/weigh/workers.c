@@ -71,8 +71,8 @@ find_gather(DppPlanner *planner, const DppSite *site, Cost *shared_builds)
 	/* A subquery would lose its workers too, and a user's function may take any time. */
 	DppNode *gather = node->parent;
 
-	if (gather->is_rescanned || gather->is_bounded || !bms_is_empty(gather->plan->extParam) ||
-		dpp_traits(planner, gather)->may_be_slow)
+	if (gather->is_rescanned || gather->is_bounded || gather->plan->initPlan != NIL ||
+		!bms_is_empty(gather->plan->extParam) || dpp_traits(planner, gather)->may_be_slow)
 		return NULL;
 	return gather;
 }
