@@ -126,22 +126,27 @@ FROM unnest(ARRAY['month', '1 / month']) term;
 
 -- Whether the outputs wait until after a sort depends on what their subqueries cost.
 SELECT pg_temp.guessed(format($$SELECT 1 / (level + 1), %s FROM readings WHERE at::date = '2024-02-02' GROUP BY level ORDER BY count(*) LIMIT 1$$, output))
-FROM unnest(ARRAY['true AS other', '(SELECT true) AS other']) output;
+FROM unnest(ARRAY['true AS other', '(SELECT true) AS other', 'rank() OVER (ORDER BY count(*))']) output;
 
 -- Two writes must keep their pace.
 SELECT plan_of(format($$WITH old AS (%s) INSERT INTO resets SELECT at FROM readings JOIN old USING (at) WHERE readings.at::date = '2024-02-02'$$, cte),
                'COSTS OFF') @? '$.**."While Planning"' AS has_guess
 FROM unnest(ARRAY['TABLE resets', 'DELETE FROM resets RETURNING at']) cte;
 
--- A single partition that is left can no longer be pruned at the start, where it may fail.
-PREPARE from_day AS UPDATE readings SET level = 0 WHERE at = current_setting('regress.day')::timestamp;
+-- A published partition without a replica identity cannot be written, and the server's plan may prune it.
+BEGIN;
+SET LOCAL client_min_messages = error;
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL regress.day = '2024-02-02';
 PREPARE up_to(timestamp) AS UPDATE readings SET level = 0 WHERE at = current_setting('regress.day')::timestamp AND at < $1;
-SET plan_cache_mode = force_generic_plan;
-SET regress.day = '2024-02-02';
-SELECT plan_of(statement, 'COSTS OFF') @? '$.**."While Planning"' AS has_guess FROM unnest(ARRAY['EXECUTE from_day', $$EXECUTE up_to('2020-01-01')$$]) statement;
-SET regress.day = '2030-01-01';
-SELECT fact(plan_of('EXECUTE from_day'), 'scanned');
-RESET plan_cache_mode;
+SELECT plan_of($$EXECUTE up_to('2020-01-01')$$, 'COSTS OFF') @? '$.**."While Planning"' AS has_guess;
+CREATE PUBLICATION regress_dpp_publication FOR TABLE readings_2;
+DO $$ BEGIN
+    EXECUTE $q$EXECUTE up_to('2020-01-01')$q$;
+EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    ASSERT current_setting('server_version_num')::int < 180000, 'only older servers start every partition';
+END $$;
+ROLLBACK;
 
 -- Where the server prunes all partitions at its start, it does not find that points have no order.
 SET regress.day = '2030-01-01';

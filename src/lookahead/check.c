@@ -48,10 +48,9 @@ level_holds(DppLook *look, const DppGuess *guess, Relation root, const DppLevelG
 	{
 		DppRegion *region = dpp_look_at_clues(look, guess->clues, &key, &useful);
 		DppSet *keys = dpp_keys_unpack(key.order, planned->keys);
-		DppSet *needed = dpp_keys_of_type(&key, dpp_keys_needed(look, &key, region));
 
-		holds = !dpp_set_overlaps(needed, dpp_set_complement(keys, !keys->has_null)) &&
-				(!guess->needs_a_key || dpp_set_overlaps(needed, keys));
+		holds = !dpp_set_overlaps(dpp_keys_of_type(&key, dpp_keys_needed(look, &key, region)),
+								  dpp_set_complement(keys, !keys->has_null));
 	}
 	table_close(level, NoLock);
 	return holds;

@@ -103,7 +103,7 @@ static bool
 comparing_may_fail(const SortGroupClause *key)
 {
 	return Max(key->eqop, key->sortop) >= FirstGenbkiObjectId || key->eqop == RECORD_EQ_OP ||
-		   key->eqop == ARRAY_EQ_OP;
+		   key->eqop == ARRAY_EQ_OP || get_opcode(key->eqop) == F_OIDVECTOREQ;
 }
 
 /*
@@ -403,7 +403,8 @@ inspect_part(Node *node, void *arg)
 
 /*
  * With ORDER BY sum(total), every plan makes all groups before it returns one.  But costly
- * outputs wait until after the sort, and what a subquery costs depends on its plan.
+ * outputs wait until after the sort, and what a subquery costs depends on its plan.  A window
+ * may have sorted the groups already.
  */
 static bool
 sorts_by_aggregate(const Query *query)
@@ -413,7 +414,7 @@ sorts_by_aggregate(const Query *query)
 					NULL;
 
 	return key != NULL && IsA(key, Aggref) && ((Aggref *) key)->agglevelsup == 0 &&
-		   !checkExprHasSubLink((Node *) query->targetList);
+		   !query->hasWindowFuncs && !checkExprHasSubLink((Node *) query->targetList);
 }
 
 /*

@@ -215,8 +215,6 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 
 	if (planning != NULL)
 	{
-		planning->has_join |=
-			root->query_level > 1 || bms_membership(root->all_baserels) == BMS_MULTIPLE;
 		planning->has_subquery_scan |= rte->rtekind == RTE_SUBQUERY && !rte->inh &&
 									   bms_membership(root->all_baserels) == BMS_MULTIPLE;
 		planning->has_empty_guess |=
@@ -232,12 +230,9 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 		return;
 	dpp_correct_estimates(planning, subject);
 
-	/*
-	 * A plan may have a partition that the server would prune.  A foreign one can fail, and so
-	 * can starting to write to one.
-	 */
+	/* A plan may then have a partition that the server would prune, but not one to write to. */
 	if (subject->has_root_guess && subject->planned <= MAX_PLANNED_UNPRUNED &&
-		!planning->has_foreign_table && rti != root->parse->resultRelation)
+		rti != root->parse->resultRelation)
 		spare_startup_pruning(rel);
 }
 
@@ -334,29 +329,6 @@ describe_guess(const DppSubject *subject, int id)
 	return omission;
 }
 
-/*
- * Is one partition left, and can starting it fail?  A foreign one may lack its user mapping, and
- * one that is written its replica identity.  With no Append, the server cannot prune it any more.
- */
-static bool
-has_fragile_leaf(const DppPlanning *planning, const DppSubject *subject)
-{
-	return subject->planned == 1 &&
-		   (planning->has_foreign_table ||
-			subject->rel->relid == subject->demands.root->parse->resultRelation);
-}
-
-/* In a generic plan the server would prune by these, and no clue knows of them. */
-static bool
-has_open_parameter(const RelOptInfo *rel)
-{
-	foreach_node(RestrictInfo, restriction, rel->baserestrictinfo)
-		foreach_node(Param, param, dpp_find_nodes((Node *) restriction->clause, T_Param))
-			if (param->paramkind == PARAM_EXTERN)
-				return true;
-	return false;
-}
-
 /* Puts the guesses, if any, into the plan.  Returns false if a premise turns out not to hold. */
 static bool
 finish_plan(DppPlanning *planning, PlannedStmt *stmt)
@@ -375,10 +347,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		*guess = (DppGuess){.relid = subject->relid,
 							.clues = subject->useful_clues,
 							.levels = subject->levels,
-							.budget = (int) (subject->budget * CHECK_BUDGET_FACTOR),
-							.needs_a_key = has_fragile_leaf(planning, subject)};
-		if (guess->needs_a_key && has_open_parameter(subject->rel))
-			return false;
+							.budget = (int) (subject->budget * CHECK_BUDGET_FACTOR)};
 		statement->guesses = lappend(statement->guesses, guess);
 		if (is_counted(subject))
 			omissions = lappend(omissions, describe_guess(subject, -1 - list_length(omissions)));
@@ -386,8 +355,8 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 	if (statement->guesses == NIL)
 		return true;
 
-	/* Reading a foreign partition can fail, and the server's join order might never reach it. */
-	if (planning->has_foreign_table && planning->has_join)
+	/* Reading a foreign partition can fail, and the server's plan might never reach it. */
+	if (planning->has_foreign_table)
 		return false;
 
 	/*

@@ -59,7 +59,6 @@ static const DppField guess_fields[] = {DPP_FIELD(DppGuess, relid, DPP_INT),
 										DPP_FIELD(DppGuess, clues, DPP_SPECS, &clue_spec),
 										DPP_FIELD(DppGuess, levels, DPP_SPECS, &level_spec),
 										DPP_FIELD(DppGuess, budget, DPP_INT),
-										DPP_FIELD(DppGuess, needs_a_key, DPP_BOOL),
 										{NULL}};
 static const DppSpecType guess_spec = {sizeof(DppGuess), guess_fields};
 

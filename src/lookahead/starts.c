@@ -12,8 +12,11 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/typcache.h"
 
@@ -67,12 +70,32 @@ outputs_may_not_start(Plan *plan, bool has_empty_guess)
 	return false;
 }
 
-/* Could initializing a plan's outputs fail?  Only the plan has the bodies of inlined functions. */
+/* The work of a dpp_try(). */
+static void
+check_replica_identities(void *arg)
+{
+	const PlannedStmt *stmt = arg;
+
+	foreach_int(varno, stmt->resultRelations)
+	{
+		Relation table = table_open(rt_fetch(varno, stmt->rtable)->relid, NoLock);
+
+		CheckCmdReplicaIdentity(table, CMD_UPDATE);
+		CheckCmdReplicaIdentity(table, CMD_DELETE);
+		table_close(table, NoLock);
+	}
+}
+
+/*
+ * Could initializing a plan fail?  Only the plan has the bodies of inlined functions, and
+ * the partitions to be written, of which a published one may lack a replica identity.
+ */
 bool
 dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess)
 {
 	foreach_ptr(Plan, plan, lcons(stmt->planTree, list_copy(stmt->subplans)))
 		if (outputs_may_not_start(plan, has_empty_guess))
 			return true;
-	return false;
+	return stmt->resultRelations != NIL &&
+		   !dpp_try(DPP_RISK_BUILTIN, check_replica_identities, (void *) stmt);
 }

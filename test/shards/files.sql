@@ -32,8 +32,8 @@ SELECT format($$COPY (SELECT 'not a number') TO %L$$, concat(:'directory', '/arc
 EXECUTE lower_stores \gset
 SELECT test.is('file_fdw: a guess keeps pruning at start-up', :'count'::text, '1');
 
--- Another join order might read a file that the server's own plan never reaches.
+-- Another plan might read a file that the server's own plan never reaches.
 RESET pg_dpp.disabled_techniques;
 SELECT test.is('file_fdw: ' || name, test.plan(query, 'COSTS OFF')::text ~ 'Pruned While Planning', is_guessed)
-FROM (VALUES ('a lone table is pruned while planning', 'SELECT * FROM archive WHERE store / 10 = 1', true),
-             ('a join is not', :'south', false)) t (name, query, is_guessed);
+FROM (VALUES ('no guess leaves a foreign partition', 'SELECT * FROM archive WHERE store / 10 = 1', false),
+             ('one may leave none', 'SELECT * FROM archive WHERE store / 10 = 99', true)) t (name, query, is_guessed);

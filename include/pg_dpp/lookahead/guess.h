@@ -78,8 +78,7 @@ typedef struct DppGuess
 	Oid relid;
 	List *clues;
 	List *levels;
-	int budget;		  /* in pages */
-	bool needs_a_key; /* its plan must not start if no partition is needed */
+	int budget; /* in pages */
 } DppGuess;
 
 /* What must hold for no plan of a statement to raise an error that another plan would not. */

@@ -20,7 +20,6 @@ typedef struct DppPlanning
 	bool is_legal;
 	List *subjects;
 	bool has_foreign_table; /* among the planned ones */
-	bool has_join;			/* or a subquery */
 	bool has_subquery_scan;
 	bool has_empty_guess; /* that leaves a table no partition */
 } DppPlanning;
