@@ -284,7 +284,19 @@ SET ROLE regress_dpp_guest;
 SELECT fact(plan_of('UPDATE wages SET wage = wage'), 'partitions');
 SELECT fact(plan_of('TABLE graded'), 'blocks');
 RESET ROLE;
-DROP VIEW graded, my_bands;
+
+-- How many partitions the best row takes would tell where it lies.
+CREATE INDEX ON bands (who, low);
+CREATE VIEW lowest WITH (security_barrier) AS SELECT FROM wages WHERE (SELECT low FROM bands WHERE low % 1000 > wage ORDER BY low LIMIT 1) < 0;
+CREATE VIEW least WITH (security_barrier) AS SELECT FROM wages WHERE (SELECT low / 2 FROM bands WHERE who = 'other' ORDER BY low / 2 LIMIT 1) < 0;
+CREATE INDEX ON bands ((low / 2));
+ALTER POLICY by_band ON wages USING ((SELECT low / 2 FROM bands WHERE low <> wage ORDER BY low / 2 LIMIT 1) < 0);
+GRANT SELECT ON lowest, least TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT fact(plan_of(query), 'scanned')
+FROM unnest(ARRAY['SELECT low / 2 FROM bands ORDER BY low / 2 LIMIT 1', 'TABLE lowest', 'TABLE least', 'TABLE wages']) query;
+RESET ROLE;
+DROP VIEW graded, my_bands, lowest, least;
 DROP TABLE wages, bands;
 
 DROP VIEW my_passes, managers_passes;

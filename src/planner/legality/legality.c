@@ -183,6 +183,7 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  *
  * Inside a view no rows may be invented either.  The server lets the user's "total = 77"
  * see the view's groups, and the count of those that pass would tell the sum of half a group.
+ * And where a threshold stops would tell the best row, which the view may go on to hide.
  *
  * A second run applies all policies of its table.  A view may also hide rows by
  * a join or a one-time filter, so keys from inside it serve only targets inside it.
@@ -205,6 +206,9 @@ rule_hidden_rows(const DppInquiry *inquiry)
 		 dpp_may_invent_rows(inquiry->candidate, inquiry->target->route)))
 		return DPP_HIDDEN_ROWS;
 
+	foreach_ptr(DppWay, way, site->hidden.views != NIL ? inquiry->ways : NIL)
+		if (way->collect.mode == DPP_COLLECT_THRESHOLD)
+			return DPP_HIDDEN_ROWS;
 	foreach_ptr(DppWay, way, inquiry->ways)
 		foreach_ptr(DppSite, source, way->run != NULL ? way->run->hidden_sites : NIL)
 			if (list_difference_ptr(source->hidden.views, site->hidden.views) != NIL ||

@@ -19,6 +19,8 @@
  * The server asks every child for a row, so with "WHERE nextval('n') > 0" a child
  * that we never start would leave the sequence at another value.  And children are
  * ranked once for all runs, so the key must not be such as "id * $1".
+ *
+ * How many children start tells where the first row lies, which a view or a policy may hide.
  */
 Expr *
 dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
@@ -36,5 +38,6 @@ dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
 	if (key == NULL || dpp_expression_risk((Node *) key) > DPP_RISK_CAUGHT ||
 		dpp_exec_params((Node *) key) != NULL || contain_mutable_functions((Node *) key))
 		return NULL;
-	return key;
+	dpp_site_describe(planner, site);
+	return site->hidden.views == NIL && !site->hidden.gets_hidden_values ? key : NULL;
 }

@@ -27,7 +27,6 @@ dpp_delay_merges(DppPlanner *planner)
 
 		if (key == NULL)
 			continue;
-		dpp_site_describe(planner, site);
 		if (dpp_site_consumers(site, dpp_columns_read((Node *) key)) &
 			dpp_consumers_that_skip(DPP_SKIPS_PARTITIONS))
 			site->sort_key = key;
