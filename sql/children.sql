@@ -104,6 +104,39 @@ CREATE INDEX visits_guest_idx ON visits_16 (guest);
 SELECT count(*), bool_or(pg_temp.drops()) FROM visits WHERE day / 10 IN (2, 15) AND guest = 7;
 ROLLBACK;
 
+-- A domain's CHECK can add a partition too.
+BEGIN;
+CREATE FUNCTION pg_temp.extends() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    CREATE TABLE IF NOT EXISTS visits_later PARTITION OF visits FOR VALUES FROM (1000) TO (1010);
+    RETURN true;
+END $$;
+CREATE DOMAIN extending AS int CHECK (pg_temp.extends());
+SELECT guest::extending FROM visits WHERE day / 10 = 15 AND n = 3007;
+ROLLBACK;
+
+-- A worker does not compute the limit of a subquery that never runs.
+BEGIN;
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL parallel_leader_participation = off;
+CREATE TABLE serial (k int, v int) PARTITION BY RANGE (k);
+CREATE TABLE serial_1 PARTITION OF serial FOR VALUES FROM (0) TO (10000) WITH (parallel_workers = 0);
+CREATE TABLE serial_2 PARTITION OF serial DEFAULT WITH (parallel_workers = 0);
+INSERT INTO serial SELECT n, n FROM generate_series(0, 19999) n;
+CREATE INDEX ON serial_1 (k);
+CREATE TABLE shared WITH (parallel_workers = 2) AS SELECT n AS a, (n <> 3)::int AS z FROM generate_series(1, 100000) n;
+ANALYZE serial, shared;
+PREPARE limited(int) AS SELECT count(*), CASE WHEN $1 > 0 THEN ARRAY(SELECT v FROM serial WHERE k / 100 = 150 LIMIT 100 / $1) END FROM shared;
+EXECUTE limited(0);
+
+-- A bound that we cannot pass on would have stopped a Gather's workers.
+SET LOCAL enable_parallel_append = off;
+SELECT count(*) FROM (SELECT * FROM (SELECT a FROM shared WHERE 1 / z > 0 OFFSET 0) s UNION ALL SELECT v FROM serial_1 WHERE k / 100 = 50 LIMIT (SELECT 1)) u;
+ROLLBACK;
+
 -- A NULL offset is zero, so the Limit's bound still keeps a sort from reading on.
 BEGIN;
 CREATE TABLE steps AS SELECT n AS a, n AS b FROM generate_series(1, 10000) n;

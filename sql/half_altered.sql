@@ -66,6 +66,32 @@ BEGIN;
 INSERT INTO events VALUES (pg_temp.run('ALTER TABLE pairs DETACH PARTITION pairs_0; ALTER TABLE pairs_0 RENAME a TO c; ALTER TABLE pairs_0 RENAME b TO a'));
 TABLE counts;
 ROLLBACK;
+
+-- So is a cursor's write, which starts at its first fetch.  Here a partition comes back with other bounds.
+CREATE FUNCTION pg_temp.open(query text) RETURNS void LANGUAGE plpgsql AS $$ DECLARE c refcursor := 'late'; BEGIN OPEN c FOR EXECUTE query; END $$;
+CREATE TABLE swapped (a int, b int) PARTITION BY RANGE (a);
+CALL range_partitions('swapped', '{0, 5000, 10000}'::int[]);
+INSERT INTO swapped SELECT n, 1 FROM generate_series(0, 9999) n;
+ANALYZE swapped;
+BEGIN;
+SELECT pg_temp.open('INSERT INTO counts SELECT count(*) FROM swapped WHERE a + 1 = 78 RETURNING n');
+ALTER TABLE swapped DETACH PARTITION swapped_1;
+ALTER TABLE swapped_1 RENAME a TO c;
+ALTER TABLE swapped_1 RENAME b TO a;
+ALTER TABLE swapped_1 RENAME c TO b;
+ALTER TABLE swapped ATTACH PARTITION swapped_1 FOR VALUES FROM (0) TO (2);
+FETCH late;
+ROLLBACK;
+
+-- A change to another table takes nothing from a cached plan.
+BEGIN;
+SET LOCAL pg_dpp.disabled_techniques = lookahead;
+PREPARE one_swapped AS SELECT count(*) FROM swapped WHERE a + 1 = 78;
+EXECUTE one_swapped;
+ALTER TABLE counts ADD note text;
+SELECT fact(plan_of('EXECUTE one_swapped'), 'partitions');
+ROLLBACK;
+DROP TABLE swapped;
 \set VERBOSITY terse
 INSERT INTO events VALUES (pg_temp.run('DROP RULE counted ON events; ALTER TABLE pairs ALTER a TYPE int USING a::int'));
 DROP TABLE events, counts, pairs;

@@ -189,6 +189,26 @@ COMMIT;
 DROP TABLE stretches, two_stretches;
 DROP TYPE padded;
 
+-- A user may give a built-in type an order that fails, and an oidvector's own can.
+BEGIN;
+CREATE FUNCTION json_order(json, json) RETURNS int IMMUTABLE STRICT LANGUAGE plpgsql AS 'BEGIN RETURN jsonb_cmp($1::jsonb, $2::jsonb); END';
+CREATE FUNCTION json_less(json, json) RETURNS boolean IMMUTABLE STRICT LANGUAGE sql AS 'SELECT json_order($1, $2) < 0';
+CREATE FUNCTION json_equal(json, json) RETURNS boolean IMMUTABLE STRICT LANGUAGE sql AS 'SELECT json_order($1, $2) = 0';
+CREATE OPERATOR < (LEFTARG = json, RIGHTARG = json, FUNCTION = json_less);
+CREATE OPERATOR = (LEFTARG = json, RIGHTARG = json, FUNCTION = json_equal);
+CREATE OPERATOR CLASS json_ops DEFAULT FOR TYPE json USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 json_order(json, json);
+CREATE TABLE notes (notes json[], n int) PARTITION BY LIST (notes);
+CREATE TABLE notes_1 PARTITION OF notes FOR VALUES IN ('{1}');
+CREATE TABLE notes_2 PARTITION OF notes FOR VALUES IN ('{2}');
+INSERT INTO notes VALUES ('{1}', 1), ('{2}', 1);
+SELECT compare($$SELECT n FROM notes WHERE CASE n WHEN 1 THEN notes = '{1}' ELSE notes = ARRAY[json '"\u0000"'] END$$, '');
+CREATE TABLE vectors (vector oidvector, n int) PARTITION BY LIST (vector);
+CREATE TABLE vectors_1 PARTITION OF vectors FOR VALUES IN ('1');
+CREATE TABLE vectors_2 PARTITION OF vectors FOR VALUES IN ('2');
+INSERT INTO vectors VALUES ('1', 1), ('2', 1);
+SELECT n FROM vectors WHERE CASE n WHEN 1 THEN vector = '1' ELSE vector = ARRAY[]::oidvector END;
+ROLLBACK;
+
 -- A key's type loses its order under a cached plan, which then does without its filter.
 CREATE TYPE spot AS (x int, y int);
 CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);

@@ -221,3 +221,18 @@ ANALYZE halves, three;
 RESET ALL;
 SELECT (SELECT count(*) FROM (SELECT k FROM halves WHERE a IS NOT NULL OR v = x ORDER BY k) h JOIN three t ON h.k BETWEEN t.k AND t.k WHERE m = x)
 FROM generate_series(1, 3) x;
+
+-- A second run does not copy an index condition with a parameter that only one partition has kept.
+CREATE TEMP TABLE codes (part int, code text, shop int) PARTITION BY LIST (part);
+CREATE TEMP TABLE codes_1 PARTITION OF codes FOR VALUES IN (1);
+CREATE TEMP TABLE codes_2 PARTITION OF codes FOR VALUES IN (2);
+INSERT INTO codes SELECT part, CASE WHEN n <= 15 - 7 * part THEN 'a' ELSE 'c' || n END, n FROM generate_series(1, 2) part, generate_series(1, 5000) n;
+CREATE INDEX ON codes_1 USING hash (code);
+CREATE INDEX ON codes_2 (code);
+CREATE TEMP TABLE coded (shop int, code text) PARTITION BY RANGE (shop);
+CREATE TEMP TABLE coded_1 PARTITION OF coded FOR VALUES FROM (0) TO (100);
+CREATE TEMP TABLE coded_2 PARTITION OF coded DEFAULT;
+INSERT INTO coded SELECT n % 1000, 'b' FROM generate_series(1, 10000) n;
+ANALYZE codes, coded;
+SET enable_bitmapscan = off;
+SELECT count(*) FROM coded WHERE shop = -1 OR shop IN (SELECT shop FROM codes WHERE code = 'a' AND code IN ('a', coded.code));

@@ -398,6 +398,59 @@ ANALYZE lines, bills;
 SELECT fact(plan_of(format('SELECT count(*) FROM bills b WHERE EXISTS (SELECT FROM (TABLE lines ORDER BY k) l WHERE l.k = b.k AND total %s quantity)',
                            operator), 'COSTS OFF'), 'producers')
 FROM unnest(ARRAY['>', '> 5 /']) operator;
+
+-- So would that of a join further down.
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = on;
+SELECT fact(plan_of(format('SELECT EXISTS (SELECT FROM (TABLE lines ORDER BY k) l JOIN bills USING (k) WHERE total %s quantity)', operator), 'COSTS OFF'), 'producers')
+FROM unnest(ARRAY['>', '> 5 /']) operator;
+
+-- A hash join computes its probe keys only once it has a table, which an earlier run may have built.
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_hashjoin = on;
+CREATE TEMP TABLE refs AS SELECT n AS k, 2 AS g, CASE n WHEN 5 THEN 'x' ELSE '1' END AS ref FROM generate_series(1, 20000) n;
+ANALYZE refs;
+CREATE TEMP TABLE one_ref AS SELECT * FROM refs WHERE k = 5;
+CREATE TEMP TABLE hundred AS SELECT n AS k, n AS r, n AS w FROM generate_series(1, 100) n;
+ANALYZE one_ref, hundred;
+SELECT compare($$SELECT (SELECT count(*) FROM (TABLE refs UNION ALL TABLE one_ref) t JOIN hundred h ON t.k = h.k AND ref::int = r WHERE g = m AND w < 0)
+                 FROM generate_series(1, 2) m$$, '');
+
+-- RETURNING ... INTO stops a write at its second row.
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_nestloop = on;
+CREATE FUNCTION pg_temp.billed() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    first int;
+BEGIN
+    INSERT INTO bills SELECT r.k FROM unnest(ARRAY['1', '2', '3', 'x']) s LEFT JOIN refs r ON r.k = s::int WHERE s::int > 0 RETURNING k INTO first;
+    RETURN 'one';
+EXCEPTION WHEN too_many_rows THEN
+    RETURN 'many';
+END $$;
+SELECT pg_temp.billed();
+COMMIT;
+
+-- One partition's index may spare it an output that fails in the next.
+CREATE TEMP TABLE ratios (part int, x int, padding text) PARTITION BY RANGE (part);
+CREATE TEMP TABLE ratios_1 PARTITION OF ratios FOR VALUES FROM (1) TO (2);
+CREATE TEMP TABLE ratios_2 PARTITION OF ratios FOR VALUES FROM (2) TO (3);
+INSERT INTO ratios SELECT part, x, repeat('x', 900) FROM generate_series(1, 2) part, generate_series(2 - part, 200) x;
+CREATE INDEX ON ratios_1 (x, (100 / x));
+CREATE INDEX ON ratios_2 (x);
+VACUUM ANALYZE ratios;
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL enable_indexscan = on;
+SET LOCAL work_mem = '256kB';
+CREATE TEMP TABLE wide (k int, v int) PARTITION BY RANGE (k);
+CREATE TEMP TABLE wide_1 PARTITION OF wide FOR VALUES FROM (0) TO (200);
+CREATE TEMP TABLE wide_2 PARTITION OF wide DEFAULT;
+INSERT INTO wide SELECT n % 1000, n FROM generate_series(1, 100000) n;
+ANALYZE wide;
+SELECT compare('SELECT sum(q) FROM wide JOIN (SELECT x AS k, 100 / x AS q FROM ratios OFFSET 0) r USING (k) WHERE v + 0 <> v', 'Index_Only_Scan');
 COMMIT;
 
 -- An aggregate is volatile if one of its functions is.

@@ -1,11 +1,11 @@
 /*
  * commands.c
- *	  Noting the utility commands that a query may run inside of, or a plan may outlive.
+ *	  Noting the utility commands that run queries while their own work is half done.
  *
  * COMMIT runs deferred triggers and held cursors.  ALTER TABLE runs event triggers and
  * the functions of a USING clause, when the catalogs already list an index that it has
  * yet to build, or a CHECK that the rows have yet to meet.  Nothing is added to a plan that
- * is made meanwhile, and the command invalidates all older ones; see also planner/kept_plans.c.
+ * is made meanwhile, and executor/outdated.c looks after older ones.
  */
 #include "postgres.h"
 
@@ -19,7 +19,6 @@
 static ProcessUtility_hook_type previous_utility;
 static bool is_committing;
 static bool is_altering;
-static bool has_altered;
 
 static void
 process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
@@ -33,8 +32,7 @@ process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
 
 	is_committing |= IsA(command, TransactionStmt) &&
 					 (command->kind == TRANS_STMT_COMMIT || command->kind == TRANS_STMT_PREPARE);
-	is_altering |= IsA(command, AlterTableStmt);
-	has_altered |= is_altering || IsA(command, RenameStmt);
+	is_altering |= IsA(command, AlterTableStmt) || IsA(command, RenameStmt);
 	PG_TRY();
 	{
 		next(stmt, text, is_read_only, context, params, environment, dest, completion);
@@ -49,7 +47,7 @@ process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
 static void
 note_end_of_transaction(XactEvent event, void *unused)
 {
-	is_committing = has_altered = false;
+	is_committing = false;
 }
 
 /* Has COMMIT or PREPARE TRANSACTION been given?  A worker that applies replicated changes does not say. */
@@ -64,13 +62,6 @@ bool
 dpp_may_be_altering_table(void)
 {
 	return IsParallelWorker() ? TransactionIdIsValid(GetTopTransactionIdIfAny()) : is_altering;
-}
-
-/* Has this transaction altered or renamed anything?  A plan that starts now may be older than that. */
-bool
-dpp_has_altered(void)
-{
-	return has_altered;
 }
 
 void

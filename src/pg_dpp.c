@@ -10,6 +10,7 @@
 #include "pg_dpp/executor/collect.h"
 #include "pg_dpp/executor/current_of.h"
 #include "pg_dpp/executor/gate.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/executor/scan.h"
 #include "pg_dpp/monitor.h"
@@ -37,6 +38,7 @@ _PG_init(void)
 	dpp_stats_init();
 	dpp_commands_init();
 	dpp_undo_init();
+	dpp_outdated_init();
 	dpp_current_of_init();
 	dpp_first_blocks_init();
 	dpp_planner_init();

@@ -7,7 +7,6 @@
 
 extern void dpp_commands_init(void);
 extern bool dpp_is_committing(void);
-extern bool dpp_has_altered(void);
 extern bool dpp_may_be_altering_table(void);
 
 #endif /* DPP_COMMANDS_H */

@@ -270,14 +270,14 @@ dpp_page_prune(Relation relation, Buffer buffer)
 /* Can an aggregate be computed below a join, and so for rows that the join then drops? */
 #define DPP_AGGREGATES_BEFORE_JOINS (PG_VERSION_NUM >= 190000)
 
-/* Does an SQL function keep its plans outside the plan cache, where nothing invalidates them? */
-#define DPP_FUNCTIONS_KEEP_PLANS (PG_VERSION_NUM < 180000)
-
-/* Is the statement that is about to be planned one of those?  Only its memory gives that away. */
+/*
+ * Is the statement that is about to be planned one of an SQL function that keeps its
+ * plans outside the plan cache?  Only the memory that it plans in gives that away.
+ */
 static inline bool
 dpp_plans_for_uncached_function(void)
 {
-	return DPP_FUNCTIONS_KEEP_PLANS && strcmp(CurrentMemoryContext->name, "SQL function") == 0;
+	return PG_VERSION_NUM < 180000 && strcmp(CurrentMemoryContext->name, "SQL function") == 0;
 }
 
 /* EXPLAIN on 19 puts "InitPlan" or "SubPlan" before a subplan's name, by this mark. */

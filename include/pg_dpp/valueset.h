@@ -78,6 +78,7 @@ extern DppOrder *dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, O
 extern DppOrder *dpp_order_default(Oid type, Oid collation);
 extern DppOrder *dpp_order_of_operator(Oid opno, Oid type, Oid collation, int *strategy);
 extern DppOrder *dpp_order_clone(const DppOrder *order);
+extern bool dpp_builtin_type_is_sound(Oid type);
 extern bool dpp_function_is_compiled(Oid function);
 extern bool dpp_order_same(const DppOrder *a, const DppOrder *b);
 extern bool dpp_order_has_equality(const DppOrder *order, Oid equality, Oid collation);

@@ -21,7 +21,6 @@
 #include "utils/hsearch.h"
 #include "utils/syscache.h"
 
-#include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/consumer.h"
 
@@ -120,8 +119,8 @@ dpp_root_columns(DppHierarchy *hierarchy, Relation member)
 	TupleDesc named = root;
 	CommandId command = hierarchy->scope->parent->state->es_snapshot->curcid;
 
-	/* Our locks keep other sessions from renaming anything.  Ours may have since planning. */
-	if (GetCurrentCommandId(false) == command && !dpp_has_altered())
+	/* Our locks keep other sessions from renaming anything. */
+	if (GetCurrentCommandId(false) == command)
 		return root;
 	if (IsParallelWorker())
 		return root_columns_in_worker(hierarchy, member, command);

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/batch.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/executor/sieve.h"
 #include "pg_dpp/executor/remote.h"
 #include "pg_dpp/settings.h"
@@ -32,24 +33,10 @@ typedef struct Input
 	uint32 serial;
 } Input;
 
-/*
- * Gives the root's columns the types that an expression was planned for.  A client can run
- * ALTER COLUMN TYPE between the Bind and the Execute of a write, and so can a function before
- * a rule's action.  No member has such a column then, and the server's scan raises the error.
- */
-static void
-assume_planned_types(DppSieve *sieve, Expr *expr)
-{
-	foreach_node(Var, var, dpp_find_nodes((Node *) expr, T_Var))
-		if (var->varattno > 0)
-			TupleDescAttr(sieve->hierarchy.root_desc, var->varattno - 1)->atttypid = var->vartype;
-}
-
 /* Makes pieces rank by the values that they may hold of a term on the root's columns. */
 void
 dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking)
 {
-	assume_planned_types(sieve, term);
 	sieve->ranking = ranking;
 	sieve->ranked_term = dpp_scope_term(sieve->hierarchy.scope, term);
 	sieve->ranked_order = order;
@@ -108,7 +95,6 @@ add_conjunct(DppSieve *sieve, const DppConjunctSpec *spec, DppTally *tally)
 {
 	DppConjunct *conjunct = palloc0(sizeof(DppConjunct));
 
-	assume_planned_types(sieve, spec->expr);
 	conjunct->spec = spec;
 	conjunct->formula = dpp_formula_compile(sieve->hierarchy.scope, spec->expr);
 	conjunct->counters = dpp_tally_row(tally, spec->id);
@@ -142,6 +128,26 @@ dpp_sieves_begin(DppSieveNode *node, List *specs)
 		node->stand_ins = lappend(node->stand_ins, dpp_root_stand_in(estate, spec->root));
 }
 
+/* A copy of a spec by which nothing is skipped or tested. */
+static const DppSieveSpec *
+idle_spec(const DppSieveSpec *spec)
+{
+	DppSieveSpec *idle = palloc(sizeof(DppSieveSpec));
+
+	*idle = *spec;
+	idle->consumers = 0;
+	idle->conjuncts = NIL;
+	foreach_ptr(DppConjunctSpec, conjunct, spec->conjuncts)
+	{
+		DppConjunctSpec *unused = palloc(sizeof(DppConjunctSpec));
+
+		*unused = *conjunct;
+		unused->uses = 0;
+		idle->conjuncts = lappend(idle->conjuncts, unused);
+	}
+	return idle;
+}
+
 /* The sieve lives in the current memory context. */
 DppSieve *
 dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
@@ -149,6 +155,8 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	PlanState *ps = &node->css.ss.ps;
 	DppSieve *sieve = palloc0(sizeof(DppSieve));
 
+	if (dpp_plan_is_outdated(ps->state))
+		spec = idle_spec(spec);
 	sieve->spec = spec;
 	sieve->zone = session_timezone;
 	sieve->hierarchy = (DppHierarchy){.scope = dpp_scope_create(ps),

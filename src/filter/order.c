@@ -84,6 +84,21 @@ dpp_function_is_compiled(Oid function)
 }
 
 /*
+ * Are a built-in type's values compared and hashed without fail?  A user can give json or point
+ * an operator class.  And a cast can make an oidvector that its own functions reject.
+ */
+bool
+dpp_builtin_type_is_sound(Oid type)
+{
+	TypeCacheEntry *entry = lookup_type_cache(type, 0);
+
+	if (type != OIDVECTOROID && OidIsValid(entry->typelem) && entry->typlen == -1)
+		type = entry->typelem;
+	entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+	return type != OIDVECTOROID && Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId;
+}
+
+/*
  * Is an extension's comparison one that is known to be an order?  That of cube is not:
  * (1),(5) < (1,0),(9,0) < (1,1),(2,1) < (1),(5).  A type may also borrow a built-in one.
  */
@@ -122,7 +137,7 @@ has_trusted_parts(Oid type, Oid collation)
 	if (type == NAMEOID || type == NAMEARRAYOID)
 		return is_deterministic(collation);
 	if (type < FirstGenbkiObjectId)
-		return true;
+		return dpp_builtin_type_is_sound(type);
 	check_stack_depth();
 
 	/* Any look-up may drop the entry's descriptor, so that is fetched last. */
@@ -315,7 +330,8 @@ look_up_operator(Oid opno, Oid type, Oid collation, int *strategy)
 
 	*strategy = BTEqualStrategyNumber;
 	if (left == right && !IsPolymorphicType(left) && left != RECORDOID && left != NAMEOID &&
-		(opno < FirstGenbkiObjectId || is_deterministic(collation)) && op_hashjoinable(opno, type))
+		left != OIDVECTOROID && (opno < FirstGenbkiObjectId || is_deterministic(collation)) &&
+		op_hashjoinable(opno, type))
 		return order_by_bytes(type, collation, opno);
 	return NULL;
 }

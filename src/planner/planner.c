@@ -16,7 +16,6 @@
 #include "pg_dpp/planner/hints.h"
 #include "pg_dpp/planner/hook.h"
 #include "pg_dpp/planner/isolation.h"
-#include "pg_dpp/planner/kept_plans.h"
 #include "pg_dpp/planner/report.h"
 #include "pg_dpp/settings.h"
 
@@ -88,9 +87,6 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params DPP
 	planner.may_be_suspended =
 		planner.may_rewind || (options & CURSOR_OPT_NO_SCROLL) || dpp_plans_for_uncached_function();
 	plan_as_usual(&planner, is_eligible, query, text, options, params DPP_PLANNER_ARGUMENTS);
-
-	/* A rule's SELECT starts after other commands, and a worker could not tell what those renamed. */
-	planner.is_left_alone = query->querySource != QSRC_ORIGINAL && planner.stmt->parallelModeNeeded;
 	if (is_eligible)
 		judge_size(&planner);
 	if (is_eligible && (!planner.is_trivial || planner.is_explaining))
@@ -150,5 +146,4 @@ dpp_planner_init(void)
 	previous_planner = planner_hook;
 	planner_hook = plan_query;
 	dpp_isolation_init();
-	dpp_kept_plans_init();
 }

@@ -247,8 +247,6 @@ dpp_remark(const DppPlanner *planner, bool is_eligible)
 		return "No filters are considered while pg_dpp.enabled is off.";
 	if (dpp_may_be_altering_table())
 		return "No filters are considered inside ALTER TABLE.";
-	if (planner->is_left_alone)
-		return "No filters are considered for a parallel SELECT that a rule adds.";
 	if (!is_eligible)
 		return "The statement calls set_config(), which could change what its conditions mean while it runs. Hint: call it in a statement of its own.";
 	if (planner->effort_left <= 0)

@@ -19,7 +19,6 @@
 
 #include "pg_dpp/planner/find.h"
 #include "pg_dpp/planner/hints.h"
-#include "pg_dpp/planner/kept_plans.h"
 #include "pg_dpp/planner/report.h"
 #include "pg_dpp/settings.h"
 
@@ -188,8 +187,7 @@ consider_all(DppPlanner *planner, const DppProducer *producer, List *candidates)
 static bool
 is_asked(const DppPlanner *planner, const DppProducer *producer)
 {
-	return planner->effort_left > 0 && !planner->is_left_alone &&
-		   dpp_technique_is_on(producer->name) &&
+	return planner->effort_left > 0 && dpp_technique_is_on(producer->name) &&
 		   (!planner->is_short || producer->is_for_short_statements || planner->is_explaining);
 }
 
@@ -213,8 +211,6 @@ dpp_add_filters(DppPlanner *planner)
 
 	if (planner->has_hints)
 		dpp_remove_hints(planner);
-	if (planner->is_left_alone || (!dpp_delay_merges(planner) && planner->last_id == 0))
-		return;
-	dpp_keep_servers_plan(planner->stmt);
-	dpp_apply(planner);
+	if (dpp_delay_merges(planner) || planner->last_id > 0)
+		dpp_apply(planner);
 }

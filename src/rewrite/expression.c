@@ -162,7 +162,7 @@ dpp_replace_nodes(Expr *expr, NodeTag tag, Expr *(*replace)(Expr *node, void *ar
 	return replacement.failed ? NULL : (Expr *) result;
 }
 
-/* The members of a table's hierarchy agree on the names and types of columns, not on their numbers. */
+/* The members of a table's hierarchy agree on the names of columns, not on their numbers. */
 AttrNumber
 dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
 {
@@ -170,14 +170,13 @@ dpp_same_column(TupleDesc from, AttrNumber column, TupleDesc to)
 		return InvalidAttrNumber;
 	Assert(column <= from->natts);
 
-	Form_pg_attribute wanted = TupleDescAttr(from, column - 1);
+	const char *name = NameStr(TupleDescAttr(from, column - 1)->attname);
 
 	for (int i = 0; i < to->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(to, (column - 1 + i) % to->natts);
 
-		if (!attribute->attisdropped && attribute->atttypid == wanted->atttypid &&
-			strcmp(NameStr(attribute->attname), NameStr(wanted->attname)) == 0)
+		if (!attribute->attisdropped && strcmp(NameStr(attribute->attname), name) == 0)
 			return attribute->attnum;
 	}
 	return InvalidAttrNumber;

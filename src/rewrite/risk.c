@@ -26,6 +26,7 @@
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/functions.h"
+#include "pg_dpp/valueset.h"
 
 /* Is its type, or that of a list's member, one whose functions a user may have written? */
 static bool
@@ -38,7 +39,8 @@ has_open_type(Node *node, void *unused)
 
 	Oid type = exprType(node);
 
-	return type >= FirstGenbkiObjectId || type == RECORDOID || type == RECORDARRAYOID;
+	return type >= FirstGenbkiObjectId || type == RECORDOID || type == RECORDARRAYOID ||
+		   !dpp_builtin_type_is_sound(type);
 }
 
 /* Does a call take or return such a type? */

@@ -57,6 +57,7 @@ extern DppReason dpp_rule_predicate_locks(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
 
 /* unread_rows.c */
+extern bool dpp_exhausts_input(const Plan *plan);
 extern bool dpp_reads_ahead(const DppNode *node);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
 extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);

@@ -71,7 +71,6 @@ typedef struct DppPlanner
 	const char *text; /* of the statement, or NULL */
 	int text_length;
 	bool is_explaining;		/* for dpp.explain(), which also wants to hear of what is dropped */
-	bool is_left_alone;		/* apart from its hints, which are removed */
 	bool has_hints;			/* see hints.h */
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
@@ -113,6 +112,7 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_merges_local_times(const Plan *plan);
+extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);

@@ -17,8 +17,8 @@
 #include "pg_dpp/executor/scan.h"
 
 /*
- * The most rows that a Limit above will ask for, or -1 if it has no bound.  It has computed
- * its count and its offset by now, so they cannot fail.  A NULL offset is zero.
+ * The most rows that a Limit above will ask for, or -1 if it has no bound.  It computes
+ * its count and its offset before our first run, so they cannot fail.  A NULL offset is zero.
  */
 static int64
 evaluate_row_limit(PlanState *node, List *terms)
@@ -67,7 +67,6 @@ dpp_children_prepare(DppPruneState *state)
 	for (DppChild *child = state->children; child < end; child++)
 		if (child->sieve >= 0)
 			child->pruner = list_nth(state->pruners, child->sieve);
-	state->row_limit = evaluate_row_limit(&state->node.css.ss.ps, state->spec.row_limit);
 	MemoryContextSwitchTo(old);
 }
 
@@ -95,6 +94,8 @@ dpp_children_start_run(DppPruneState *state)
 
 	Assert(!state->is_running && state->current == NULL);
 	dpp_children_prepare(state);
+	if (state->run == 0)
+		state->row_limit = evaluate_row_limit(&state->node.css.ss.ps, state->spec.row_limit);
 	bms_free(selection->wanted);
 	bms_free(selection->started);
 	selection->wanted = selection->started = NULL;

@@ -14,8 +14,10 @@
 #include "catalog/pg_type.h"
 #include "jit/jit.h"
 #include "optimizer/optimizer.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/executor/gate.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/planner/apply.h"
 #include "pg_dpp/settings.h"
 
@@ -112,6 +114,27 @@ add_gate(DppPlanner *planner, DppNode *node)
 		0;
 }
 
+/*
+ * The executor tells by a plan's dependencies whether it can run other commands.  But it has
+ * none on the functions that a domain's CHECK or ts_stat() calls, so it is given one.
+ */
+static void
+note_hidden_calls(DppPlanner *planner)
+{
+	foreach_ptr(DppNode, node, planner->nodes)
+	{
+		if (node->parent != NULL || !dpp_traits(planner, node)->checks_at_start)
+			continue;
+
+		PlanInvalItem *item = makeNode(PlanInvalItem);
+
+		item->cacheId = PROCOID;
+		item->hashValue = 1;
+		planner->stmt->invalItems = lappend(planner->stmt->invalItems, item);
+		return;
+	}
+}
+
 void
 dpp_apply(DppPlanner *planner)
 {
@@ -120,6 +143,8 @@ dpp_apply(DppPlanner *planner)
 			planner->may_write = dpp_may_write(planner);
 
 	reconsider_jit(planner);
+	dpp_date_plan(planner->stmt);
+	note_hidden_calls(planner);
 
 	/* The filters' parameters come first; see dpp_filter_param(). */
 	Assert(planner->first_param == list_length(planner->stmt->paramExecTypes));

@@ -133,14 +133,17 @@ keep_quals(DppPlanner *planner, DppRun *run, List *quals, const Bitmapset *avail
 
 /*
  * An index scan can be repeated as it is if it returns each row that it finds.
- * One with a filter could read any amount before the budget is next looked at.
+ * One with a filter could read any amount before the budget is next looked at.  And a
+ * partition may have a condition that the others' indexes made needless, with a parameter of its own.
  */
 static bool
-is_plain_index_scan(const Scan *scan)
+is_plain_index_scan(DppPlanner *planner, const Scan *scan, const Bitmapset *params)
 {
 	return IsA(scan, IndexScan) && ((const IndexScan *) scan)->indexorderby == NIL &&
 		   scan->plan.qual == NIL &&
-		   dpp_expression_risk((Node *) ((const IndexScan *) scan)->indexqualorig) == DPP_RISK_NONE;
+		   dpp_expression_risk((Node *) ((const IndexScan *) scan)->indexqualorig) ==
+			   DPP_RISK_NONE &&
+		   can_read_params(planner, (Expr *) ((const IndexScan *) scan)->indexqualorig, params);
 }
 
 /* Adds the cost of reading one member, and returns how many rows it has before any condition. */
@@ -171,7 +174,8 @@ estimate_site(DppPlanner *planner, DppRun *run, bool is_same)
 
 	run->uses_indexes = is_same && !dpp_hides_rows(&site->hidden);
 	foreach_ptr(DppNode, member, site->members)
-		run->uses_indexes = run->uses_indexes && is_plain_index_scan(dpp_member_scan(member));
+		run->uses_indexes =
+			run->uses_indexes && is_plain_index_scan(planner, dpp_member_scan(member), run->params);
 
 	foreach_ptr(DppNode, member, site->members)
 	{

@@ -42,7 +42,8 @@ dpp_filters_peek(const DppInquiry *inquiry)
 {
 	const DppCandidate *candidate = inquiry->candidate;
 
-	if (candidate->start == candidate->owner || !dpp_may_only_peek(candidate->owner, candidate->start))
+	if (candidate->start == candidate->owner ||
+		!dpp_may_only_peek(candidate->owner, candidate->start))
 		return false;
 	foreach_ptr(DppWay, way, inquiry->ways)
 		if (way->timing == DPP_WHEN_DUE || way->run != NULL)
@@ -150,7 +151,7 @@ reads_all_of_target(const DppInquiry *inquiry)
 				dpp_filters_peek(inquiry) :
 				dpp_may_only_peek(node->parent, node);
 
-		if (dpp_reads_all_input_first(node->parent->plan) || IsA(node->parent->plan, ModifyTable))
+		if (dpp_exhausts_input(node->parent->plan))
 			return true;
 		if (peeks || dpp_may_abandon(node->parent, node))
 			return false;
@@ -199,9 +200,10 @@ may_upset_later_run(DppPlanner *planner, const DppNode *join, DppNode *child, bo
 		return false;
 
 	/* A probe side without parameters has the same first row in every run, or never has one. */
-	bool is_same = child != build && bms_is_empty(child->plan->extParam);
+	bool is_same = bms_is_empty(child->plan->extParam);
 
-	return (!is_same && dpp_traits(planner, child)->may_fail) ||
+	return (child == build ? dpp_traits(planner, build)->may_fail :
+							 !is_same && dpp_probing_may_fail(planner, join)) ||
 		   dpp_has_effects(planner, dpp_traits(planner, build));
 }
 
@@ -252,7 +254,7 @@ dpp_rule_first_side(const DppInquiry *inquiry)
 			continue;
 		for (DppNode *node = inquiry->target->site->top; node != way->host; node = node->parent)
 			if (node->parent->plan->parallel_aware && dpp_may_only_peek(node->parent, node) &&
-				dpp_traits(planner, node)->may_fail)
+				dpp_probing_may_fail(planner, node->parent))
 				return DPP_MAY_FAIL_FURTHER_ON;
 	}
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)

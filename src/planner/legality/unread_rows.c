@@ -16,13 +16,23 @@
 
 #include "pg_dpp/planner/legality.h"
 
+/* Does the node read all its input once it starts?  "RETURNING ... INTO" stops a write at its second row. */
+bool
+dpp_exhausts_input(const Plan *plan)
+{
+	const ModifyTable *write = (const ModifyTable *) plan;
+
+	return dpp_reads_all_input_first(plan) ||
+		   (IsA(plan, ModifyTable) && (write->returningLists == NIL || !write->canSetTag));
+}
+
 /* Is the node read to its end?  "by_top" is the answer for the top of a plan. */
 static bool
 is_read_to_end(const DppNode *node, bool by_top)
 {
 	for (; node->parent != NULL; node = node->parent)
 	{
-		if (dpp_reads_all_input_first(node->parent->plan) || IsA(node->parent->plan, ModifyTable))
+		if (dpp_exhausts_input(node->parent->plan))
 			return true;
 		if (dpp_may_abandon(node->parent, node) || dpp_may_only_peek(node->parent, node))
 			return false;
@@ -168,6 +178,53 @@ may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNod
 	return stops && dpp_expression_traits(planner, (Node *) join->joinqual).may_fail;
 }
 
+/* The highest node of a route that may give the remaining rows another order, or NULL. */
+static DppNode *
+find_reordering(const DppTarget *target)
+{
+	const DppSite *site = target->site;
+	DppNode *found =
+		site != NULL && (site->has_sorts || IsA(site->top->plan, MergeAppend)) ? site->top : NULL;
+
+	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
+	{
+		const Plan *plan = hop->node->plan;
+
+		if (IsA(plan, Sort) || IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) ||
+			IsA(plan, SetOp) || (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED))
+			found = hop->node;
+	}
+	return found;
+}
+
+/*
+ * Fewer rows in a sort give its ties another order.  May a node above then fail on one of
+ * them, where the server's plan stops before it?  That may be far above the filter's owner:
+ *
+ *	SELECT EXISTS (SELECT FROM (SELECT * FROM lines ORDER BY id) l JOIN wanted USING (id) WHERE total / quantity > 5)
+ */
+static bool
+may_fail_on_other_tie(DppPlanner *planner, DppNode *node)
+{
+	bool may_fail = false;
+
+	for (; node->parent != NULL; node = node->parent)
+	{
+		DppNode *parent = node->parent;
+		DppNode *other = dpp_other_input(parent, node);
+
+		if (IsA(parent->plan, Agg) && ((Agg *) parent->plan)->aggstrategy == AGG_PLAIN)
+			return false;
+		if (may_fail_on_later_partner(planner, parent, node) ||
+			(may_fail && !IsA(parent->plan, MergeJoin) && dpp_may_abandon(parent, node)))
+			return true;
+		may_fail = !dpp_reads_all_input_first(parent->plan) &&
+				   (may_fail || dpp_own_traits(planner, parent)->may_fail ||
+					(other != NULL && dpp_traits(planner, other)->may_fail));
+	}
+	return may_fail && node != linitial(planner->nodes);
+}
+
 /*
  * A semi join stops at a row's first match.  In
  *
@@ -180,7 +237,10 @@ DppReason
 dpp_rule_first_match(const DppInquiry *inquiry)
 {
 	const DppCandidate *candidate = inquiry->candidate;
+	DppNode *reordering = find_reordering(inquiry->target);
 
+	if (reordering != NULL && may_fail_on_other_tie(inquiry->planner, reordering))
+		return DPP_MAY_FAIL_FURTHER_ON;
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
 		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))
 			return DPP_MAY_FAIL_FURTHER_ON;

@@ -111,14 +111,14 @@ dpp_row_limit(const DppNode *node, bool *is_known)
 	return *is_known ? terms : NIL;
 }
 
-/* Does a Limit's bound reach a sort at or below the node, which then reads fewer rows? */
+/* Does a Limit's bound reach a sort or a Gather at or below the node, which then reads fewer rows? */
 static bool
-has_bounded_sort(const DppNode *node)
+has_bounded_node(const DppNode *node)
 {
 	foreach_ptr(DppNode, child, node->children)
-		if (child->is_bounded && has_bounded_sort(child))
+		if (child->is_bounded && has_bounded_node(child))
 			return true;
-	return IsA(node->plan, Sort) || IsA(node->plan, IncrementalSort);
+	return IsA(node->plan, Sort) || IsA(node->plan, IncrementalSort) || dpp_is_gather(node->plan);
 }
 
 /* A DppPrune would hide an Append's scans from WHERE CURRENT OF, and may hide Sorts from their Limit. */
@@ -130,7 +130,7 @@ can_prune_children(const DppNode *node)
 	if (!dpp_is_append(node->plan) || (node->is_searched && IsA(node->plan, Append)))
 		return false;
 	dpp_row_limit(node, &is_limit_known);
-	return is_limit_known || !has_bounded_sort(node);
+	return is_limit_known || !has_bounded_node(node);
 }
 
 static void

@@ -146,7 +146,7 @@ operators_may_fail(int count, const Oid *operators, const Oid *collations)
 
 		op_input_types(operators[i], &left, &right);
 		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
-			left == ANYRANGEOID || left == ANYMULTIRANGEOID ||
+			left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID ||
 			(!OidIsValid(collations[i]) && type_is_collatable(left)))
 			return true;
 	}
@@ -390,69 +390,15 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	return traits;
 }
 
-static Expr *
-blank_column(Expr *column, void *blank)
+/* Can a hash join fail on a probe row?  It computes the keys itself, unless it only peeks. */
+bool
+dpp_probing_may_fail(DppPlanner *planner, const DppNode *join)
 {
-	return blank;
-}
+	const HashJoin *plan = castNode(HashJoin, join->plan);
 
-/* Do two conditions differ only in their columns? */
-static bool
-are_copies(Expr *one, Expr *other)
-{
-	Expr *blank = (Expr *) makeNode(CaseTestExpr);
-
-	return equal(dpp_replace_nodes(one, T_Var, blank_column, blank),
-				 dpp_replace_nodes(other, T_Var, blank_column, blank));
-}
-
-/* A scan's conditions, wherever it keeps them, and in whichever columns. */
-static List *
-conditions_of(Scan *scan)
-{
-	if (IsA(scan, SeqScan))
-		return scan->plan.qual;
-	if (IsA(scan, IndexOnlyScan))
-		return list_concat_copy(((IndexOnlyScan *) scan)->recheckqual, scan->plan.qual);
-	if (IsA(scan, TidScan))
-		return list_concat_copy(((TidScan *) scan)->tidquals, scan->plan.qual);
-	return dpp_scan_quals(scan);
-}
-
-/*
- * The partitions of a table evaluate the same expressions, so we need not look
- * at thousands.  One differs if it is scanned in another way, or if a partial
- * index or a NOT NULL constraint has made a part of its conditions needless.
- */
-static bool
-is_like(const DppNode *member, const DppNode *other)
-{
-	List *quals = conditions_of(dpp_member_scan(member));
-	List *other_quals = conditions_of(dpp_member_scan(other));
-	ListCell *one;
-	ListCell *another;
-
-	if (nodeTag(member->plan) != nodeTag(other->plan) ||
-		nodeTag(dpp_member_scan(member)) != nodeTag(dpp_member_scan(other)) ||
-		member->plan->parallel_aware != other->plan->parallel_aware ||
-		list_length(quals) != list_length(other_quals))
-		return false;
-
-	/* The copies of one condition have its place in the text, if it is not from a view. */
-	forboth(one, quals, another, other_quals)
-	{
-		List *unused;
-		int location = exprLocation(lfirst(one));
-		Oid function = dpp_called_function(lfirst(one), &unused);
-		bool may_be_other =
-			location < 0 && (!OidIsValid(function) || !IsA(dpp_member_scan(member), SeqScan));
-
-		if (location != exprLocation(lfirst(another)) ||
-			function != dpp_called_function(lfirst(another), &unused) ||
-			((DPP_FOLDS_BY_NOT_NULL || may_be_other) && !are_copies(lfirst(one), lfirst(another))))
-			return false;
-	}
-	return true;
+	return dpp_traits(planner, dpp_child(join, OUTER_VAR))->may_fail ||
+		   dpp_expression_traits(planner, (Node *) plan->hashkeys).may_fail ||
+		   hashing_may_fail(plan);
 }
 
 /*
@@ -467,7 +413,7 @@ starts_by_last_run(DppPlanner *planner, const DppNode *node)
 
 	return node->is_rescanned && dpp_may_probe_first(plan) &&
 		   !dpp_join_preserves(plan, OUTER_VAR) && !bms_is_empty(outerPlan(plan)->extParam) &&
-		   (dpp_traits(planner, dpp_child(node, OUTER_VAR))->may_fail ||
+		   (dpp_probing_may_fail(planner, node) ||
 			(!bms_is_empty(innerPlan(plan)->extParam) &&
 			 dpp_traits(planner, dpp_child(node, INNER_VAR))->may_fail));
 }
@@ -480,20 +426,16 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 		return node->traits;
 
 	DppTraits *traits = node->traits = palloc0(sizeof(DppTraits));
-	bool is_one_site = dpp_is_append(node->plan) && dpp_whole_site(node) != NULL;
-	const DppNode *previous = NULL;
 
 	check_stack_depth();
 	add_traits(traits, dpp_own_traits(planner, node));
 	if (IsA(node->plan, CteScan))
 		add_traits(traits,
 				   dpp_traits(planner, planner->subplans[((CteScan *) node->plan)->ctePlanId]));
+
+	/* Even partitions differ: an index can spare one a condition, an output or a hash table. */
 	foreach_ptr(DppNode, child, node->children)
-	{
-		if (!is_one_site || previous == NULL || !is_like(child, previous))
-			add_traits(traits, dpp_traits(planner, child));
-		previous = child;
-	}
+		add_traits(traits, dpp_traits(planner, child));
 	traits->is_partial &= !dpp_is_gather(node->plan);
 	traits->remembers |= starts_by_last_run(planner, node);
 	return traits;

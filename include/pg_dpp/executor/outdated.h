@@ -1,0 +1,14 @@
+/*
+ * outdated.h
+ *	  Plans that start after their own session has altered one of their tables.
+ */
+#ifndef DPP_EXECUTOR_OUTDATED_H
+#define DPP_EXECUTOR_OUTDATED_H
+
+#include "nodes/execnodes.h"
+
+extern void dpp_outdated_init(void);
+extern void dpp_date_plan(PlannedStmt *stmt);
+extern bool dpp_plan_is_outdated(const EState *estate);
+
+#endif /* DPP_EXECUTOR_OUTDATED_H */

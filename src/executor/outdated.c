@@ -1,0 +1,124 @@
+/*
+ * outdated.c
+ *	  Noticing a plan that starts after its own session has altered one of its tables.
+ *
+ * Locks keep other sessions from doing that, and the plan cache makes a new plan.  But the
+ * server starts some plans without asking it: that of a rule's action, of a write between a
+ * client's Bind and Execute or a cursor's OPEN and FETCH, and before 18 that of an SQL function.
+ * After
+ *
+ *	ALTER TABLE orders ALTER ref TYPE int USING ...
+ *
+ * its own nodes notice that the column has another type.  Ours would read it by the old one,
+ * match columns by names that have been swapped, or trust a CHECK that is yet to be validated.
+ * So in such a plan they skip and test nothing; see dpp_sieve_create().
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "utils/inval.h"
+
+#include "pg_dpp/commands.h"
+#include "pg_dpp/compat.h"
+#include "pg_dpp/executor/outdated.h"
+
+/* A plan's date is a dependency on this cache, which does not exist. */
+#define DATE_CACHE_ID (-0x647070)
+
+/* An outdated plan gets a last parameter of this type, since its workers are told of those. */
+#define OUTDATED_MARK LANGUAGE_HANDLEROID
+
+/* So many of a transaction's changes are remembered.  An earlier one may have been to any table. */
+#define MAX_CHANGES 64
+
+/* The changes are numbered, and a plan's date is the number of the next.  Numbers wrap around. */
+static Oid changed_tables[MAX_CHANGES];
+static uint32 next_change;
+static uint32 changes_in_transaction;
+
+static ExecutorStart_hook_type previous_start;
+
+/* A relcache callback.  InvalidOid stands for all tables. */
+static void
+note_change(Datum unused, Oid relid)
+{
+	if (!dpp_may_be_altering_table())
+		return;
+	changed_tables[next_change++ % MAX_CHANGES] = relid;
+	changes_in_transaction++;
+}
+
+/* No plan outlives its transaction unchecked. */
+static void
+note_end_of_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		changes_in_transaction = 0;
+}
+
+/* Call this for a plan that has got our nodes. */
+void
+dpp_date_plan(PlannedStmt *stmt)
+{
+	PlanInvalItem *date = makeNode(PlanInvalItem);
+
+	date->cacheId = DATE_CACHE_ID;
+	date->hashValue = next_change;
+	stmt->invalItems = lappend(stmt->invalItems, date);
+}
+
+static bool
+has_changed_table(const PlannedStmt *stmt)
+{
+	uint32 count = 0;
+
+	foreach_node(PlanInvalItem, item, changes_in_transaction > 0 ? stmt->invalItems : NIL)
+		if (item->cacheId == DATE_CACHE_ID)
+			count = Min(next_change - item->hashValue, changes_in_transaction);
+	if (count > MAX_CHANGES)
+		return true;
+	for (uint32 i = 1; i <= count; i++)
+	{
+		Oid relid = changed_tables[(next_change - i) % MAX_CHANGES];
+
+		if (!OidIsValid(relid) || list_member_oid(stmt->relationOids, relid))
+			return true;
+	}
+	return false;
+}
+
+/* The plan may run again, and is not ours to change. */
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	ExecutorStart_hook_type next = previous_start != NULL ? previous_start : standard_ExecutorStart;
+
+	if (has_changed_table(query->plannedstmt))
+	{
+		PlannedStmt *marked = makeNode(PlannedStmt);
+
+		*marked = *query->plannedstmt;
+		marked->paramExecTypes = lappend_oid(list_copy(marked->paramExecTypes), OUTDATED_MARK);
+		query->plannedstmt = marked;
+	}
+	next(query, eflags);
+}
+
+bool
+dpp_plan_is_outdated(const EState *estate)
+{
+	List *types = estate->es_plannedstmt->paramExecTypes;
+
+	return types != NIL && llast_oid(types) == OUTDATED_MARK;
+}
+
+void
+dpp_outdated_init(void)
+{
+	CacheRegisterRelcacheCallback(note_change, (Datum) 0);
+	RegisterXactCallback(note_end_of_transaction, NULL);
+	previous_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+}
