@@ -95,3 +95,25 @@ DROP TABLE swapped;
 \set VERBOSITY terse
 INSERT INTO events VALUES (pg_temp.run('DROP RULE counted ON events; ALTER TABLE pairs ALTER a TYPE int USING a::int'));
 DROP TABLE events, counts, pairs;
+
+-- A view's rule runs before the UPDATE that it stands beside, which therefore gets no guess.
+RESET pg_dpp.force;
+SET pg_dpp.disabled_techniques = '';
+CREATE TABLE codes (part int, code text) PARTITION BY RANGE (part);
+SELECT ARRAY(SELECT generate_series(0, 60)) AS bounds \gset
+CALL range_partitions('codes', :'bounds'::int[]);
+INSERT INTO codes SELECT n % 60, n / 60 FROM generate_series(0, 59999) n;
+CREATE TABLE chosen AS SELECT 5 AS part;
+CREATE TABLE totals AS SELECT 0::bigint AS total;
+CREATE VIEW shown AS TABLE totals;
+ANALYZE codes, chosen;
+\set counting 'SELECT count(*) FROM codes JOIN chosen USING (part) WHERE code = ''3'' '
+SELECT count(*) FROM scans(plan_of('UPDATE shown SET total = (' || :'counting' || ')', 'COSTS OFF'));
+CREATE TABLE log (n int);
+CREATE RULE logged AS ON UPDATE TO shown DO ALSO INSERT INTO log
+    VALUES (pg_temp.run('ALTER TABLE codes DROP code; UPDATE chosen SET part = 7; TRUNCATE codes'));
+BEGIN;
+UPDATE shown SET total = (:counting) RETURNING total;
+ROLLBACK;
+DROP VIEW shown;
+DROP TABLE codes, chosen, totals, log;

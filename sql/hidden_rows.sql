@@ -299,6 +299,19 @@ RESET ROLE;
 DROP VIEW graded, my_bands, lowest, least;
 DROP TABLE wages, bands;
 
+-- A virtual column that is granted by itself masks another.  Before 18 there are only stored ones.
+SELECT CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'STORED' ELSE 'VIRTUAL' END AS kind \gset
+CREATE TABLE fees (fee int, is_public boolean, shown int GENERATED ALWAYS AS (CASE WHEN is_public THEN fee END) :kind);
+INSERT INTO fees SELECT CASE n WHEN 5000 THEN 73219 ELSE n % 100 END, n <> 5000 FROM generate_series(1, 60000) n;
+CREATE INDEX ON fees (fee);
+ANALYZE fees;
+GRANT SELECT (shown) ON fees TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(DISTINCT jsonb_path_query_array(plan_of('SELECT FROM fees WHERE shown = ' || guess), '$.**."Rows Tested"'))
+FROM unnest(ARRAY[73219, 73220]) guess;
+RESET ROLE;
+DROP TABLE fees;
+
 DROP VIEW my_passes, managers_passes;
 DROP TABLE passes, guesses, visits;
 DROP FUNCTION is_mine, watch, tells_nothing;

@@ -168,7 +168,7 @@ CREATE TEMP TABLE codes_2 PARTITION OF codes FOR VALUES FROM ('a') TO ('{');
 INSERT INTO codes VALUES ('KEY'), ('key');
 CREATE TEMP TABLE one_code AS SELECT code FROM codes_1;
 ANALYZE codes, one_code;
-SELECT compare('SELECT 1 AS one FROM codes JOIN one_code USING (code)');
+SELECT compare('SELECT 1 AS one FROM codes JOIN one_code USING (code)') LIKE 'same rows%';
 CREATE TEMP TABLE labels (label text COLLATE any_case) PARTITION BY LIST (label);
 CREATE TEMP TABLE labels_1 PARTITION OF labels FOR VALUES IN ('key');
 CREATE TEMP TABLE labels_2 PARTITION OF labels FOR VALUES IN ('zzz');

@@ -162,5 +162,23 @@ SET ROLE regress_dpp_guest;
 SELECT pg_temp.wrapper(at) FROM readings WHERE at = current_setting('regress.day')::timestamp ORDER BY level;
 RESET ROLE;
 
+-- A range is sorted by its bounds, and these have no order.
+CREATE TYPE remark AS (body json);
+CREATE TYPE remarks AS RANGE (subtype = remark);
+CREATE TABLE spans (part int, id int, span remarks) PARTITION BY RANGE (part);
+SELECT ARRAY(SELECT generate_series(0, 60)) AS bounds \gset
+CALL range_partitions('spans', :'bounds'::int[]);
+INSERT INTO spans SELECT n % 60, n / 60, remarks(ROW('1')::remark, NULL) FROM generate_series(0, 59999) n WHERE n % 60 <> 5 OR n < 60;
+CREATE TABLE picked AS SELECT generate_series(1, 3000) AS id;
+CREATE INDEX ON picked (id);
+ANALYZE spans (part, id), picked;
+INSERT INTO spans SELECT * FROM spans WHERE part = 5;
+DELETE FROM picked;
+RESET ALL;
+SET pg_dpp.disabled_techniques = '';
+SELECT id FROM picked JOIN (SELECT id, span FROM spans WHERE part = (SELECT 5) ORDER BY span OFFSET 0) s USING (id);
+DROP TABLE spans, picked;
+DROP TYPE remarks, remark;
+
 DROP TABLE readings, resets, alarms, labels;
 DROP ROLE regress_dpp_guest;

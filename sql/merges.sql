@@ -21,7 +21,7 @@ SELECT compare('SELECT title FROM tickets WHERE is_open ORDER BY title DESC LIMI
 SELECT compare('SELECT title FROM tickets WHERE is_open ORDER BY day DESC, title DESC LIMIT 5', 'scanned');
 
 -- The planner expects a third of each partition to pass, but the first long search shows otherwise.
-SELECT compare('SELECT title FROM tickets WHERE length(title) + number > 21000 AND is_open ORDER BY title DESC LIMIT 5', 'scanned');
+SELECT compare('SELECT title FROM tickets WHERE greatest(length(title), number) > 20990 AND is_open ORDER BY title DESC LIMIT 5', 'scanned');
 
 -- By the bounds, and by the ends of an index, in each direction and with NULLs on either side.
 SET pg_dpp.force = on;

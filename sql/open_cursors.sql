@@ -38,5 +38,21 @@ DO $$ BEGIN FOR i IN 1 .. 30 LOOP PERFORM count(*) FROM racks; END LOOP; END $$;
 FETCH BACKWARD 2 tagged;
 ROLLBACK;
 
-DROP TABLE crates, racks;
+-- DROP ... CASCADE takes a column from under a cursor, whose scans go on reading it.
+CREATE COLLATION plain FROM "C";
+CREATE TABLE labels (id int, label text COLLATE plain) PARTITION BY RANGE (id);
+CALL range_partitions('labels', '{0, 1000, 2000}'::int[]);
+INSERT INTO labels SELECT n, n FROM generate_series(0, 1999) n;
+ANALYZE labels;
+CREATE TEMP TABLE two_labels AS SELECT unnest(ARRAY[5, 1500]) AS id;
+ANALYZE two_labels;
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+DECLARE labelled NO SCROLL CURSOR FOR SELECT id, label FROM labels JOIN two_labels USING (id);
+FETCH labelled;
+DROP COLLATION plain CASCADE;
+FETCH labelled;
+COMMIT;
+
+DROP TABLE crates, racks, labels;
 DROP DOMAIN serial_number;

@@ -58,7 +58,7 @@ note_end_of_transaction(XactEvent event, void *unused)
 		changes_in_transaction = 0;
 }
 
-/* Call this for a plan that has got our nodes. */
+/* Call this for a plan that has got our nodes or a guess.  It may have both. */
 void
 dpp_date_plan(PlannedStmt *stmt)
 {
@@ -69,8 +69,9 @@ dpp_date_plan(PlannedStmt *stmt)
 	stmt->invalItems = lappend(stmt->invalItems, date);
 }
 
-static bool
-has_changed_table(const PlannedStmt *stmt)
+/* Has this transaction altered one of the plan's tables since it was made? */
+bool
+dpp_has_changed_table(const PlannedStmt *stmt)
 {
 	uint32 count = 0;
 
@@ -95,7 +96,7 @@ start_executor(QueryDesc *query, int eflags)
 {
 	ExecutorStart_hook_type next = previous_start != NULL ? previous_start : standard_ExecutorStart;
 
-	if (has_changed_table(query->plannedstmt))
+	if (dpp_has_changed_table(query->plannedstmt))
 	{
 		PlannedStmt *marked = makeNode(PlannedStmt);
 

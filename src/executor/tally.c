@@ -124,7 +124,8 @@ dpp_tally_detach(DppTally *tally)
 void
 dpp_tally_report(const DppTally *tally)
 {
-	for (int i = 0; i < list_length(tally->conjuncts) && !IsParallelWorker() && !tally->is_private; i++)
+	for (int i = 0; i < list_length(tally->conjuncts) && !IsParallelWorker() && !tally->is_private;
+		 i++)
 	{
 		const uint64 *row = tally->rows[i + 1];
 

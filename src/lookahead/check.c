@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/lookahead/clue.h"
 #include "pg_dpp/settings.h"
 
@@ -138,15 +139,20 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 /*
  * Gives the query a plan whose guesses hold.  The keys have mostly just moved, so the
  * second plan may guess too.  If that fails as well, the third does not.
+ *
+ * After an ALTER TABLE the same keys may lie in other partitions; see executor/outdated.c.
  */
 static void
 ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 {
-	bool may_guess = !is_cursor(query, statement, eflags) &&
+	bool is_outdated = dpp_has_changed_table(query->plannedstmt);
+	bool may_guess = !is_outdated && !is_cursor(query, statement, eflags) &&
 					 !dpp_lacks_parameter((Node *) statement->query, query->params) &&
 					 !(statement->premises->needs_all_rows && may_stop_early(query));
 	bool holds = may_guess && guesses_hold(query, statement);
 
+	if (is_outdated)
+		dpp_check_column_types(statement->query);
 	dpp_note_check(statement->hash, holds);
 	while (!holds)
 	{

@@ -22,7 +22,6 @@
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_operator.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -98,12 +97,11 @@ inspect_sublink(DppInspection *inspection, const SubLink *sublink)
 	}
 }
 
-/* Sorting or grouping may call a user's operator, also for the parts of a row or an array. */
+/* Sorting or grouping may call a user's operator, also for the parts of a row, an array or a range. */
 static bool
 comparing_may_fail(const SortGroupClause *key)
 {
-	return Max(key->eqop, key->sortop) >= FirstGenbkiObjectId || key->eqop == RECORD_EQ_OP ||
-		   key->eqop == ARRAY_EQ_OP || get_opcode(key->eqop) == F_OIDVECTOREQ;
+	return key->sortop >= FirstGenbkiObjectId || dpp_comparison_may_fail(key->eqop);
 }
 
 /*
@@ -490,10 +488,22 @@ shares_snapshot(const Query *query)
 	if (query->resultRelation == 0)
 		return false;
 
-	Relation target = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
-	bool has_rules = target->rd_rules != NULL;
+	bool has_rules = false;
 
-	table_close(target, NoLock);
+	/* A view that is written through stays in the range table.  Its definition is a rule too. */
+	foreach_node(RangeTblEntry, rte, query->rtable)
+	{
+		bool is_view = rte->relkind == RELKIND_VIEW;
+
+		if (rte->rtekind != RTE_RELATION ||
+			!(is_view || foreach_current_index(rte) + 1 == query->resultRelation))
+			continue;
+
+		Relation target = table_open(rte->relid, NoLock);
+
+		has_rules |= target->rd_rules != NULL && target->rd_rules->numLocks > (is_view ? 1 : 0);
+		table_close(target, NoLock);
+	}
 	return has_rules;
 }
 

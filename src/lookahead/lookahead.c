@@ -36,6 +36,7 @@
 
 #include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/lookahead/planning.h"
 #include "pg_dpp/settings.h"
 
@@ -377,6 +378,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 			return false;
 	dpp_complete_prune_maps(stmt);
 	dpp_guesses_attach(stmt, statement, omissions);
+	dpp_date_plan(stmt);
 	dpp_make_plan_replaceable(stmt, statement->hash);
 
 	/* Which partitions it has may tell what rows this role was allowed to read. */

@@ -352,3 +352,18 @@ dpp_is_parallel_safe(Node *expr)
 	query->havingQual = expr;
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
 }
+
+/*
+ * Can an operator by which a plan sorts, groups or hashes fail?  A user's may do anything,
+ * and one on rows, arrays or ranges looks up others.
+ */
+bool
+dpp_comparison_may_fail(Oid opno)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(opno, &left, &right);
+	return opno >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
+		   left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID;
+}

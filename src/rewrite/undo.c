@@ -111,8 +111,8 @@ dpp_can_undo(DppRisk risk)
 {
 	if (!dpp_subtransaction_allowed() || dpp_is_committing())
 		return false;
-	return risk < DPP_RISK_USER ||
-		   (!ParallelContextActive() && !IsolationIsSerializable() && !RecoveryInProgress() && !awaits_foreign_rows());
+	return risk < DPP_RISK_USER || (!ParallelContextActive() && !IsolationIsSerializable() &&
+									!RecoveryInProgress() && !awaits_foreign_rows());
 }
 
 void

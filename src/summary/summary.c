@@ -152,9 +152,13 @@ dpp_summaries_credit(DppSummaries *summaries)
 static DppSet *
 default_set(const DppSummaries *summaries, DppOrder *order)
 {
+	TupleDesc desc = RelationGetDescr(summaries->relation);
 	bool isnull;
-	Datum value = getmissingattr(RelationGetDescr(summaries->relation), summaries->column, &isnull);
+	Datum value = getmissingattr(desc, summaries->column, &isnull);
 
+	/* DROP DOMAIN ... CASCADE takes a column from under a cursor, whose scan still has the value. */
+	if (TupleDescAttr(desc, summaries->column - 1)->attisdropped)
+		return dpp_set_all(order, true);
 	if (isnull)
 		return dpp_set_none(order, true);
 

@@ -211,5 +211,26 @@ CREATE FUNCTION inverse(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RET
 SELECT test.same('a subquery keeps its turn before an asynchronous shard',
                  'SELECT * FROM ((SELECT 1 AS store, 1 AS n FROM stores LIMIT 1) UNION ALL SELECT store, store - 1 FROM sales) u
                   WHERE store / 10 = 0 AND inverse(n) = 1 LIMIT 1');
-DROP VIEW no_sales;
+
+-- The server checks a right when the statement starts.
+CREATE FUNCTION pg_temp.take_right() RETURNS int SECURITY DEFINER LANGUAGE sql AS 'REVOKE EXECUTE ON FUNCTION is_private FROM outsider; SELECT 1';
+CREATE VIEW south_sales AS SELECT count(*) FROM sales JOIN stores USING (store) WHERE region = 'south' AND is_private(customer);
+GRANT SELECT ON south_sales TO outsider;
+GRANT EXECUTE ON FUNCTION is_private TO outsider;
+SET ROLE outsider;
+SELECT pg_temp.take_right(), (TABLE south_sales) AS sales \gset
+RESET ROLE;
+SELECT test.is('an asynchronous shard does not miss a right that is revoked later', :sales, 20000);
+
+-- With keys the shard might use an index, and send the row without parts first.
+CREATE FOREIGN TABLE shuffled_jobs (id int, owner int, parts int) SERVER shard1 OPTIONS (table_name 'jobs');
+CREATE TABLE wanted_jobs AS SELECT n AS id, CASE n WHEN 5003 THEN 3 ELSE n END AS owner FROM unnest(ARRAY[4, 5003]) n;
+ANALYZE shuffled_jobs, wanted_jobs;
+SELECT test.is('no keys go to a shard whose order decides if a later condition fails',
+               test.plan(query, 'VERBOSE')::text ~ 'ANY \(\$1', sends_keys)
+FROM (VALUES ('SELECT EXISTS (SELECT FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / parts > 0)', false),
+             ('SELECT count(*) FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / (parts + 1) > 0', true)) q (query, sends_keys);
+DROP FOREIGN TABLE shuffled_jobs;
+DROP TABLE wanted_jobs;
+DROP VIEW no_sales, south_sales;
 DROP TABLE mixed, queue, numbers;

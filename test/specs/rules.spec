@@ -2,6 +2,7 @@
 #
 # The first action waits while the writer deletes the rows that are in the way of a
 # constraint or of a partition, and then adds it.  The second must still find the key 250.
+# After the ALTER TABLE its plan is outdated, and skips nothing.
 
 setup
 {

@@ -95,3 +95,18 @@ CLOSE other;
 FETCH lots \gset
 COMMIT;
 SELECT test.is('a scan outlives the descriptor of its table', :crates, 30);
+
+-- DROP ... CASCADE takes a column and its default from under a cursor.  The old rows still have that value.
+CREATE DOMAIN grade AS int;
+CREATE TABLE graded AS SELECT generate_series(1, 200000) AS id;
+ALTER TABLE graded ADD grade grade DEFAULT 5;
+INSERT INTO graded SELECT n, n FROM generate_series(10, 200000) n;
+VACUUM ANALYZE graded;
+SELECT test.uses('a column that was added with a default', 'SELECT id FROM graded WHERE grade = 6', 'summaries');
+BEGIN;
+DECLARE fives NO SCROLL CURSOR FOR SELECT id FROM graded WHERE grade = 5;
+MOVE 2000 fives;
+DROP DOMAIN grade CASCADE;
+MOVE ALL fives;
+SELECT test.is('a scan outlives its column', :ROW_COUNT, 198000);
+COMMIT;

@@ -111,6 +111,9 @@ typedef struct DppStatement
 /* legality.c */
 extern bool dpp_guess_is_legal(Query *query, int options, DppPremises *premises);
 
+/* columns.c */
+extern void dpp_check_column_types(Query *query);
+
 /* starts.c */
 extern bool dpp_calls_forbidden_function(Node *node, void *unused);
 extern bool dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess);

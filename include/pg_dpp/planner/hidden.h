@@ -14,7 +14,7 @@
 
 typedef struct DppHidden
 {
-	/* Row security applies to it, or an UPDATE goes through a security-barrier view. */
+	/* Row security applies to it, an UPDATE goes through a security-barrier view, or a column masks others. */
 	bool has_policies;
 
 	/* It is read by a policy's subquery, for each row of another table and with that row's values. */

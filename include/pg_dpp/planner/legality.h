@@ -27,6 +27,9 @@ extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target
 extern bool dpp_is_read_whole(const DppNode *node);
 extern bool dpp_may_be_left(const DppNode *node);
 
+/* ties.c */
+extern bool dpp_may_shuffle_site(DppPlanner *planner, const DppSite *site);
+
 /* merges.c */
 extern Expr *dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site);
 
@@ -58,8 +61,11 @@ extern DppReason dpp_rule_first_side(const DppInquiry *inquiry);
 
 /* unread_rows.c */
 extern bool dpp_exhausts_input(const Plan *plan);
+extern bool dpp_is_read_to_end(const DppNode *node, bool by_top);
 extern bool dpp_reads_ahead(const DppNode *node);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
+
+/* ties.c */
 extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);
 
 /* kept_rows.c */

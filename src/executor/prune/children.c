@@ -10,6 +10,7 @@
 
 #include "access/genam.h"
 #include "access/parallel.h"
+#include "access/table.h"
 #include "access/xlog.h"
 #include "executor/nodeCustom.h"
 #include "executor/nodeSeqscan.h"
@@ -91,9 +92,33 @@ prune_at_start(DppPruneState *state, int nplanned)
 	return left;
 }
 
+/* Could DROP ... CASCADE take a column?  It does not ask whether the table is in use. */
+static bool
+has_dependent_column(const DppPruneState *state)
+{
+	bool found = false;
+
+	foreach_ptr(DppSieveSpec, sieve, state->spec.sieves)
+	{
+		Relation root = table_open(exec_rt_fetch(sieve->root, state->node.css.ss.ps.state)->relid,
+								   AccessShareLock);
+
+		for (int i = 0; i < RelationGetNumberOfAttributes(root); i++)
+		{
+			Form_pg_attribute column = TupleDescAttr(RelationGetDescr(root), i);
+
+			found |= Max(column->atttypid, column->attcollation) >= FirstNormalObjectId ||
+					 column->attgenerated != '\0';
+		}
+		table_close(root, AccessShareLock);
+	}
+	return found;
+}
+
 /*
  * May children be initialized late?  A plain EXPLAIN shows them all.  Workers report
- * their instrumentation for a list of nodes that is fixed before they start.
+ * their instrumentation for a list of nodes that is fixed before they start.  And a scan
+ * that began before a column was dropped goes on reading it.
  */
 static bool
 children_may_wait(const DppPruneState *state)
@@ -102,7 +127,8 @@ children_may_wait(const DppPruneState *state)
 
 	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		   !(estate->es_instrument &&
-			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded));
+			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded)) &&
+		   !((dpp_is_in_cursor() || dpp_may_call_commands(estate)) && has_dependent_column(state));
 }
 
 /* May this child be initialized late?  One with shared memory needs our "toc" to find it. */

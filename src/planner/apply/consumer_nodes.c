@@ -221,9 +221,10 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
  * is no member, and in a statement that writes it would get other rows.
  *
  * An asynchronous child may be initialized twice, and an InitPlan of its must not run twice.
+ * It is also initialized late, which "may_wait" may forbid.
  */
 static DppAsyncTurn
-choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits)
+choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits, bool may_wait)
 {
 	DppAsyncTurn turn = DPP_ASYNC_FIRST;
 
@@ -233,7 +234,7 @@ choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits)
 	{
 		bool is_async = child->plan->async_capable;
 
-		if ((is_async && child->plan->initPlan != NIL) ||
+		if ((is_async && (!may_wait || child->plan->initPlan != NIL)) ||
 			(planner->may_write && (!is_async || child->sieve == 0)))
 			return DPP_ASYNC_AS_PLANNED;
 		if (!is_async && (node->may_stop_early ||
@@ -256,7 +257,7 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait
 	prune->reorder = IsA(node->plan, Append) && has_only_members && site->reorder;
 	prune->sort_key = has_only_members ? site->sort_key : NULL;
 	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
-	prune->async_turn = choose_async_turn(planner, node, prune->child_waits);
+	prune->async_turn = choose_async_turn(planner, node, prune->child_waits, may_wait);
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 

@@ -76,7 +76,9 @@ dpp_send_to_remotes(DppPlanner *planner, DppSite *site)
 {
 	List *specs = NIL;
 
-	foreach_node(Var, column, site->has_foreign ? tested_columns(site) : NIL)
+	foreach_node(Var, column,
+				 site->has_foreign && dpp_may_shuffle_site(planner, site) ? tested_columns(site) :
+																			NIL)
 	{
 		DppConsumerSet consumers = dpp_site_consumers(site, bms_make_singleton(column->varattno));
 

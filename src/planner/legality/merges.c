@@ -28,7 +28,8 @@ dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
 	MergeAppend *merge = (MergeAppend *) site->top->plan;
 
 	if (!IsA(merge, MergeAppend) || merge->numCols == 0 || dpp_whole_site(site->top) == NULL ||
-		dpp_start_is_visible(planner, site->top) || dpp_traits(planner, site->top)->remembers)
+		dpp_start_is_visible(planner, site->top) || dpp_traits(planner, site->top)->remembers ||
+		!dpp_may_shuffle_site(planner, site))
 		return NULL;
 
 	TargetEntry *column = list_nth(merge->plan.targetlist, merge->sortColIdx[0] - 1);

@@ -12,8 +12,6 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
-
 #include "pg_dpp/planner/legality.h"
 
 /* Does the node read all its input once it starts?  "RETURNING ... INTO" stops a write at its second row. */
@@ -27,8 +25,8 @@ dpp_exhausts_input(const Plan *plan)
 }
 
 /* Is the node read to its end?  "by_top" is the answer for the top of a plan. */
-static bool
-is_read_to_end(const DppNode *node, bool by_top)
+bool
+dpp_is_read_to_end(const DppNode *node, bool by_top)
 {
 	for (; node->parent != NULL; node = node->parent)
 	{
@@ -47,14 +45,14 @@ dpp_is_read_whole(const DppNode *node)
 	/* These have done all their work by their first row. */
 	return IsA(node->plan, Sort) ||
 		   (IsA(node->plan, Agg) && ((Agg *) node->plan)->aggstrategy == AGG_PLAIN) ||
-		   is_read_to_end(node, false);
+		   dpp_is_read_to_end(node, false);
 }
 
 /* May the node be left before its end, even if the caller takes all of the statement's rows? */
 bool
 dpp_may_be_left(const DppNode *node)
 {
-	return node->may_stop_early || !is_read_to_end(node, true);
+	return node->may_stop_early || !dpp_is_read_to_end(node, true);
 }
 
 /* Can something fail if a node is read further, given whether it can below the hop's child? */
@@ -149,107 +147,4 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 							dpp_may_abandon(candidate->owner, candidate->start))))
 		return DPP_MAY_FAIL_FURTHER_ON;
 	return may_fail && owner_may_stop(inquiry) ? DPP_MAY_FAIL_FURTHER_ON : DPP_NO_OBSTACLE;
-}
-
-/* A join whose inner side is unique by its hash or merge keys alone has no second row to try. */
-static bool
-has_equality(const List *conditions)
-{
-	foreach_ptr(Expr, condition, conditions)
-		if (IsA(condition, OpExpr) && get_mergejoin_opfamilies(((OpExpr *) condition)->opno) != NIL)
-			return true;
-	return false;
-}
-
-/* Does a join try this child's rows only until one matches, by a condition that can fail? */
-static bool
-may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNode *child)
-{
-	const Join *join = (const Join *) node->plan;
-
-	if (!dpp_is_join(node->plan) || join->joinqual == NIL)
-		return false;
-
-	bool stops = dpp_side_of(child) == OUTER_VAR ?
-					 join->jointype == JOIN_RIGHT_SEMI :
-					 join->jointype == JOIN_SEMI || join->jointype == JOIN_ANTI ||
-						 (join->inner_unique && has_equality(join->joinqual));
-
-	return stops && dpp_expression_traits(planner, (Node *) join->joinqual).may_fail;
-}
-
-/* The highest node of a route that may give the remaining rows another order, or NULL. */
-static DppNode *
-find_reordering(const DppTarget *target)
-{
-	const DppSite *site = target->site;
-	DppNode *found =
-		site != NULL && (site->has_sorts || IsA(site->top->plan, MergeAppend)) ? site->top : NULL;
-
-	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
-	{
-		const Plan *plan = hop->node->plan;
-
-		if (IsA(plan, Sort) || IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) ||
-			IsA(plan, SetOp) || (IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy != AGG_SORTED))
-			found = hop->node;
-	}
-	return found;
-}
-
-/*
- * Fewer rows in a sort give its ties another order.  May a node above then fail on one of
- * them, where the server's plan stops before it?  That may be far above the filter's owner:
- *
- *	SELECT EXISTS (SELECT FROM (SELECT * FROM lines ORDER BY id) l JOIN wanted USING (id) WHERE total / quantity > 5)
- */
-static bool
-may_fail_on_other_tie(DppPlanner *planner, DppNode *node)
-{
-	bool may_fail = false;
-
-	for (; node->parent != NULL; node = node->parent)
-	{
-		DppNode *parent = node->parent;
-		DppNode *other = dpp_other_input(parent, node);
-
-		if (IsA(parent->plan, Agg) && ((Agg *) parent->plan)->aggstrategy == AGG_PLAIN)
-			return false;
-		if (may_fail_on_later_partner(planner, parent, node) ||
-			(may_fail && !IsA(parent->plan, MergeJoin) && dpp_may_abandon(parent, node)))
-			return true;
-		may_fail = !dpp_reads_all_input_first(parent->plan) &&
-				   (may_fail || dpp_own_traits(planner, parent)->may_fail ||
-					(other != NULL && dpp_traits(planner, other)->may_fail));
-	}
-	return may_fail && node != linitial(planner->nodes);
-}
-
-/*
- * A semi join stops at a row's first match.  In
- *
- *	... FROM orders o WHERE EXISTS (SELECT FROM lines l WHERE l.id = o.id AND o.total / l.quantity > 5)
- *
- * a second line without a quantity is no error.  It would be if a filter removed the first
- * line and then paused, or if a smaller hash table had the two in another order.
- */
-DppReason
-dpp_rule_first_match(const DppInquiry *inquiry)
-{
-	const DppCandidate *candidate = inquiry->candidate;
-	DppNode *reordering = find_reordering(inquiry->target);
-
-	if (reordering != NULL && may_fail_on_other_tie(inquiry->planner, reordering))
-		return DPP_MAY_FAIL_FURTHER_ON;
-	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
-		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))
-			return DPP_MAY_FAIL_FURTHER_ON;
-
-	/* A loop's own filter removes only rows that match nothing.  That is harmless if the rest stay in order. */
-	return candidate->start != candidate->owner &&
-				   may_fail_on_later_partner(inquiry->planner, candidate->owner,
-											 candidate->start) &&
-				   !(IsA(candidate->owner->plan, NestLoop) && dpp_keeps_order(inquiry->target)) ?
-			   DPP_MAY_FAIL_FURTHER_ON :
-			   DPP_NO_OBSTACLE;
 }

@@ -7,11 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
 #include "pg_dpp/planner/hidden.h"
@@ -32,6 +34,7 @@ typedef struct Scanned
 	List *policies;		/* a list of conditions for each security level */
 	List *restrictions; /* a copy, as a later hook may shorten the planner's list, or free it */
 	bool has_other_policies;
+	bool has_masking_column;
 	bool is_written_through_barrier;
 	bool may_be_left_by_barrier;
 	RangeTblEntry *union_view; /* of a table: the view of which it is a whole branch */
@@ -133,6 +136,32 @@ may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
 	return found;
 }
 
+/*
+ * A role may be granted only a virtual column such as "CASE WHEN is_public THEN salary END".
+ * The planner has put in its expression, which reads columns that the role may not.
+ */
+static bool
+has_masking_column(const RangeTblEntry *rte)
+{
+	Relation table = table_open(rte->relid, NoLock);
+	TupleDesc desc = RelationGetDescr(table);
+	bool found = false;
+
+	for (int i = 0; dpp_has_virtual_columns(desc) && i < desc->natts && !found; i++)
+	{
+		HeapTuple row = TupleDescAttr(desc, i)->attgenerated != '\0' ?
+							SearchSysCacheAttNum(rte->relid, (int16) (i + 1)) :
+							NULL;
+
+		if (row == NULL)
+			continue;
+		found = !heap_attisnull(row, Anum_pg_attribute_attacl, NULL);
+		ReleaseSysCache(row);
+	}
+	table_close(table, NoLock);
+	return found;
+}
+
 /* Returns "scanned" with a note on one more relation, if it needs one. */
 List *
 dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
@@ -151,6 +180,7 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 						 .policies = rte->securityQuals,
 						 .restrictions = list_copy(rel->baserestrictinfo),
 						 .has_other_policies = has_other_policies(root, rte),
+						 .has_masking_column = has_masking_column(rte),
 						 .is_written_through_barrier = rel->relid == root->parse->resultRelation &&
 													   writes_through_barrier(root),
 						 .may_be_left_by_barrier = may_be_left_by_barrier(root, rel),
@@ -275,6 +305,7 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 			continue;
 
 		DppHidden hidden = {.has_policies = table->policies != NIL || table->has_other_policies ||
+											table->has_masking_column ||
 											table->is_written_through_barrier,
 							.gets_hidden_values = judges_rows(scanned, table->root),
 							.views = enclosing_views(scanned, table->root)};
@@ -286,7 +317,7 @@ dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno)
 			hidden.views = list_make1(table);
 			hidden.nhiding = UNKNOWN_QUALS;
 		}
-		else if (table->has_other_policies)
+		else if (table->has_other_policies || table->has_masking_column)
 			hidden.nhiding = UNKNOWN_QUALS;
 		else if (dpp_hides_rows(&hidden))
 			add_quals(&hidden, table, varno);

@@ -132,10 +132,7 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 	return traits;
 }
 
-/*
- * A user's operator may do anything, and one on rows, arrays or ranges looks up others.
- * Strings have no collation where a UNION ALL has mixed two, and then cannot be compared.
- */
+/* Strings have no collation where a UNION ALL has mixed two, and then cannot be compared. */
 static bool
 operators_may_fail(int count, const Oid *operators, const Oid *collations)
 {
@@ -145,8 +142,7 @@ operators_may_fail(int count, const Oid *operators, const Oid *collations)
 		Oid right;
 
 		op_input_types(operators[i], &left, &right);
-		if (operators[i] >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
-			left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID ||
+		if (dpp_comparison_may_fail(operators[i]) ||
 			(!OidIsValid(collations[i]) && type_is_collatable(left)))
 			return true;
 	}

@@ -1,0 +1,54 @@
+-- A node that stops early does not meet a bad row because a filter has changed the order of ties.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+SET max_parallel_workers_per_gather = 0;
+
+-- The rows without a quantity come first if only the wanted ones are sorted.
+CREATE TABLE lines AS SELECT n % 2000 AS id, (n NOT IN (7, 8))::int AS quantity FROM generate_series(1, 20000) n;
+CREATE TABLE wanted AS SELECT n AS id, 100 AS total FROM generate_series(7, 8) n;
+CREATE TABLE early AS SELECT generate_series(1, 2) AS id;
+ANALYZE lines, wanted, early;
+SET enable_nestloop = off;
+SET enable_hashjoin = off;
+SELECT compare(query, '') FROM unnest(ARRAY[
+    'WITH l AS MATERIALIZED (TABLE lines ORDER BY id)
+     SELECT EXISTS (SELECT FROM l JOIN wanted USING (id) WHERE total / quantity > 5)',
+    'SELECT count(*) FROM (SELECT id FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)
+                           WHERE total / quantity > 5 ORDER BY id OFFSET 0) x JOIN early USING (id)']) query;
+
+-- What is read to its end is filtered.
+RESET enable_hashjoin;
+SET enable_mergejoin = off;
+SELECT compare('SELECT sum(total / (quantity + 1)) FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)', 'producers');
+
+-- A smaller hash table has its rows, or its groups, in another order.
+CREATE TABLE parts AS SELECT 7 AS id, 1 AS quantity, 1 AS kind;
+INSERT INTO parts SELECT n, 1, 1 FROM generate_series(100, 20000) n;
+INSERT INTO parts VALUES (7, 0, 1);
+CREATE TABLE orders AS SELECT n AS id, 100 AS total FROM generate_series(1, 60000) n;
+CREATE TABLE uses AS SELECT n % 5000 AS id, 1 AS quantity, 1 AS kind FROM generate_series(1, 100000) n;
+CREATE TABLE sevens AS SELECT n * 7 AS id FROM generate_series(1, 20) n;
+ANALYZE parts, orders, uses, sevens;
+SELECT compare('SELECT EXISTS (SELECT FROM (SELECT o.id FROM orders o JOIN parts p ON o.id = p.id AND total / quantity > 5
+                                            WHERE kind + 0 = 1 OFFSET 0) x JOIN wanted USING (id))', '');
+SET enable_sort = off;
+\set groups '(SELECT id FROM uses WHERE kind + 0 = 1 GROUP BY id HAVING 100 / sum(quantity) > 1 OFFSET 0) x JOIN sevens USING (id)'
+SET pg_dpp.enabled = off;
+SELECT id AS first FROM :groups LIMIT 1 \gset
+UPDATE uses SET quantity = 0 WHERE id <> :first AND id IN (TABLE sevens);
+RESET pg_dpp.enabled;
+SELECT EXISTS (SELECT FROM :groups);
+
+-- A merge that starts its children late takes a tie from the other one, and so reads on in it.
+CREATE TABLE halves (part int, id int, quantity int, is_open boolean) PARTITION BY LIST (part);
+CREATE TABLE halves_1 PARTITION OF halves FOR VALUES IN (1);
+CREATE TABLE halves_2 PARTITION OF halves FOR VALUES IN (2);
+INSERT INTO halves SELECT 1, n, 1, n IN (100, 101, 102) FROM generate_series(100, 20000) n;
+INSERT INTO halves SELECT 2, n, (n <> 200)::int, n IN (100, 200) FROM generate_series(1, 20000) n;
+CREATE INDEX ON halves (id);
+ANALYZE halves;
+SELECT compare('SELECT id, 10 / quantity FROM halves WHERE is_open ORDER BY id LIMIT 2', '');
+
+DROP TABLE lines, wanted, early, parts, orders, uses, sevens, halves;
