@@ -50,5 +50,5 @@ check_columns(Node *node, void *levels)
 void
 dpp_check_column_types(Query *query)
 {
-	check_columns((Node *) query, NIL);
+	query_tree_walker(query, check_columns, list_make1(query), QTW_IGNORE_JOINALIASES);
 }

@@ -147,7 +147,7 @@ has_masking_column(const RangeTblEntry *rte)
 	TupleDesc desc = RelationGetDescr(table);
 	bool found = false;
 
-	for (int i = 0; dpp_has_virtual_columns(desc) && i < desc->natts && !found; i++)
+	for (int i = 0; i < desc->natts && dpp_has_virtual_columns(desc) && !found; i++)
 	{
 		HeapTuple row = TupleDescAttr(desc, i)->attgenerated != '\0' ?
 							SearchSysCacheAttNum(rte->relid, (int16) (i + 1)) :
