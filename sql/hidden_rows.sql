@@ -311,6 +311,14 @@ SELECT count(DISTINCT jsonb_path_query_array(plan_of('SELECT FROM fees WHERE sho
 FROM unnest(ARRAY[73219, 73220]) guess;
 RESET ROLE;
 DROP TABLE fees;
+CREATE TABLE fees (fee int, is_public boolean, shown int GENERATED ALWAYS AS (CASE WHEN is_public THEN fee END) :kind) PARTITION BY RANGE (fee);
+CALL range_partitions('fees', '{0, 1000, 100000}'::int[]);
+INSERT INTO fees VALUES (5, false), (73219, false);
+GRANT SELECT (shown) ON fees TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(*) <> 1 AS tells_nothing FROM fees WHERE dpp.optional(shown > 2000);
+RESET ROLE;
+DROP TABLE fees;
 
 DROP VIEW my_passes, managers_passes;
 DROP TABLE passes, guesses, visits;

@@ -209,6 +209,29 @@ INSERT INTO vectors VALUES ('1', 1), ('2', 1);
 SELECT n FROM vectors WHERE CASE n WHEN 1 THEN vector = '1' ELSE vector = ARRAY[]::oidvector END;
 ROLLBACK;
 
+-- The class may have built-in operators, or be for an array.  Such a side does not go before an empty one.
+BEGIN;
+CREATE FUNCTION box_order(box, box) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT (area($1) - area($2))::int';
+CREATE OPERATOR CLASS box_order DEFAULT FOR TYPE box USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 box_order(box, box);
+CREATE FUNCTION head_order(int[], int[]) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT $1[1] - $2[1]';
+CREATE FUNCTION head_less(int[], int[]) RETURNS boolean IMMUTABLE STRICT LANGUAGE sql AS 'SELECT head_order($1, $2) < 0';
+CREATE FUNCTION head_equal(int[], int[]) RETURNS boolean IMMUTABLE STRICT LANGUAGE sql AS 'SELECT head_order($1, $2) = 0';
+CREATE OPERATOR #< (LEFTARG = int[], RIGHTARG = int[], FUNCTION = head_less);
+CREATE OPERATOR #= (LEFTARG = int[], RIGHTARG = int[], FUNCTION = head_equal);
+CREATE OPERATOR CLASS head_order DEFAULT FOR TYPE int[] USING btree AS OPERATOR 1 #<, OPERATOR 3 #=, FUNCTION 1 head_order(int[], int[]);
+CREATE TABLE plots (id int, plot box, heads int[]);
+INSERT INTO plots VALUES (1, '(0,0),(Infinity,1)', '{2000000000}'), (1, '(0,0),(Infinity,2)', '{-2000000000}');
+CREATE TABLE deeds (id int, kind int) PARTITION BY RANGE (id);
+CALL range_partitions('deeds', '{0, 10, 20}'::int[]);
+INSERT INTO deeds SELECT n % 20, 1 FROM generate_series(1, 20000) n;
+ANALYZE plots (id), deeds;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SELECT compare('SELECT id FROM deeds JOIN (SELECT id FROM plots ORDER BY plot LIMIT 2) p USING (id) WHERE kind + 0 = 2', '');
+SELECT compare('SELECT id FROM deeds JOIN (SELECT count(DISTINCT heads) AS id FROM plots) p USING (id) WHERE kind + 0 = 2', '');
+ROLLBACK;
+
 -- A key's type loses its order under a cached plan, which then does without its filter.
 CREATE TYPE spot AS (x int, y int);
 CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);

@@ -54,5 +54,26 @@ DROP COLLATION plain CASCADE;
 FETCH labelled;
 COMMIT;
 
-DROP TABLE crates, racks, labels;
+-- It may come before the first fetch, and take the column's type along.
+CREATE DOMAIN moment AS timestamp;
+CREATE TYPE mood AS ENUM ('calm', 'cross');
+CREATE TABLE moments AS
+SELECT n AS id, (timestamp '2025-01-01' + n * interval '1 minute')::moment AS at, (CASE n WHEN 5 THEN 'cross' ELSE 'calm' END)::mood AS mood
+FROM generate_series(1, 100000) n;
+CREATE TABLE moods AS SELECT 'cross'::mood AS mood FROM generate_series(1, 2);
+ANALYZE moments, moods;
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL enable_nestloop = off;
+SET LOCAL client_min_messages = warning;
+DECLARE one_day NO SCROLL CURSOR FOR SELECT count(*) FROM moments WHERE at::date = '2025-01-03';
+DECLARE latest NO SCROLL CURSOR FOR SELECT id FROM moments ORDER BY at DESC LIMIT 1;
+DECLARE by_mood NO SCROLL CURSOR FOR SELECT id FROM moments JOIN moods USING (mood);
+DROP TYPE moment, mood CASCADE;
+FETCH one_day;
+FETCH latest;
+FETCH by_mood;
+COMMIT;
+
+DROP TABLE crates, racks, labels, moments, moods;
 DROP DOMAIN serial_number;

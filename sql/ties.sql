@@ -18,6 +18,28 @@ SELECT compare(query, '') FROM unnest(ARRAY[
     'SELECT count(*) FROM (SELECT id FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)
                            WHERE total / quantity > 5 ORDER BY id OFFSET 0) x JOIN early USING (id)']) query;
 
+-- ANY stops at the first row that decides.  A hash join with an empty table probes it in one run and not in the others.
+CREATE TABLE pairs AS SELECT n % 2 AS side, n AS id FROM generate_series(1, 1000) n;
+ANALYZE pairs;
+SELECT compare('SELECT ''a'' ~ ANY (SELECT CASE quantity WHEN 0 THEN ''('' ELSE ''a'' END
+                                    FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)) AS found', '');
+BEGIN;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL enable_mergejoin = off;
+SELECT compare('SELECT sum((SELECT count(*) FROM pairs p JOIN early e USING (id)
+                            WHERE e.id + quantity < 0 AND side = quantity AND 1 / (p.id - 2) < 5))
+                FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)', '');
+COMMIT;
+
+-- A threshold changes the order of the rows that a LIMIT takes, even if it takes all that tie.
+CREATE TABLE orders_by_day (day int, quantity int) PARTITION BY RANGE (day);
+CALL range_partitions('orders_by_day', '{0, 500, 1000, 1500, 2000, 2500, 3000}'::int[]);
+INSERT INTO orders_by_day SELECT n % 3000, n / 3000 FROM generate_series(0, 29999) n;
+ANALYZE orders_by_day;
+\set first_day '(SELECT * FROM orders_by_day ORDER BY day FETCH FIRST 1 ROWS WITH TIES) o'
+SELECT EXISTS (SELECT FROM :first_day WHERE 100 / (quantity - 9) <> 0);
+SELECT compare('SELECT sum(100 / (quantity - 10)) FROM ' || :'first_day');
+
 -- What is read to its end is filtered.
 RESET enable_hashjoin;
 SET enable_mergejoin = off;
@@ -51,4 +73,4 @@ CREATE INDEX ON halves (id);
 ANALYZE halves;
 SELECT compare('SELECT id, 10 / quantity FROM halves WHERE is_open ORDER BY id LIMIT 2', '');
 
-DROP TABLE lines, wanted, early, parts, orders, uses, sevens, halves;
+DROP TABLE lines, wanted, early, parts, orders, uses, sevens, halves, pairs, orders_by_day;

@@ -209,6 +209,15 @@ dpp_find_setting(const char *name)
 	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
 #endif
 
+/* A condition on one table.  The arms of an OR get the security level too. */
+#if PG_VERSION_NUM >= 160000
+#define dpp_make_restriction(root, clause, level) \
+	make_restrictinfo(root, clause, true, false, false, false, level, NULL, NULL, NULL)
+#else
+#define dpp_make_restriction(root, clause, level) \
+	make_restrictinfo(root, clause, true, false, false, level, NULL, NULL, NULL)
+#endif
+
 /*
  * Our scans give 19 no flags.  So they never set bits in the visibility map,
  * and their slots assume nothing about NOT NULL constraints.
@@ -530,6 +539,13 @@ dpp_block_stream_next(DppBlockStream *blocks, void *note)
 {
 	void *buffer_data;
 
+	/* A stream may pin all local buffers, and leave the callback none for the pages of an index. */
+	if (RelationUsesLocalBuffers(blocks->relation))
+	{
+		BlockNumber block = blocks->next_block(blocks->arg, note);
+
+		return block != InvalidBlockNumber ? ReadBuffer(blocks->relation, block) : InvalidBuffer;
+	}
 	if (blocks->stream == NULL)
 		blocks->stream = read_stream_begin_relation(
 			blocks->is_sequential ? READ_STREAM_SEQUENTIAL : READ_STREAM_DEFAULT, blocks->strategy,

@@ -68,6 +68,7 @@ typedef struct DppRule
 
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
+extern bool dpp_lacks_right(Node *node, void *unused);
 extern bool dpp_comparison_may_fail(Oid opno);
 extern DppRisk dpp_node_risk(Node *node);
 extern bool dpp_has_volatile_aggregate(Node *node, void *unused);

@@ -52,6 +52,13 @@ is_of_sql_function(const EState *estate)
 	return strstr(MemoryContextGetParent(estate->es_query_cxt)->name, "SQL function") != NULL;
 }
 
+/* May its caller do other things between two of the query's rows? */
+bool
+dpp_may_be_suspended(const EState *estate)
+{
+	return dpp_is_cursors_query(estate) || is_of_sql_function(estate);
+}
+
 /* May a savepoint begin and be rolled back between two of the query's rows? */
 bool
 dpp_may_outlive_savepoint(const EState *estate)

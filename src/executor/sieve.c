@@ -15,9 +15,11 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/executor/sieve.h"
@@ -123,9 +125,17 @@ dpp_sieves_begin(DppSieveNode *node, List *specs)
 {
 	EState *estate = node->css.ss.ps.state;
 
+	node->drops = dpp_count_drops();
 	dpp_tally_init(&node->tally, specs);
 	foreach_ptr(DppSieveSpec, spec, dpp_other_commands_may_run(estate) ? specs : NIL)
 		node->stand_ins = lappend(node->stand_ins, dpp_root_stand_in(estate, spec->root));
+}
+
+/* Is a sieve that is made now of no use?  A DROP since the node's start may have taken a type that it needs. */
+bool
+dpp_sieves_are_outdated(const DppSieveNode *node)
+{
+	return node->drops != dpp_count_drops() || dpp_plan_is_outdated(node->css.ss.ps.state);
 }
 
 /* A copy of a spec by which nothing is skipped or tested. */
@@ -143,6 +153,7 @@ idle_spec(const DppSieveSpec *spec)
 
 		*unused = *conjunct;
 		unused->uses = 0;
+		unused->expr = (Expr *) makeBoolConst(true, false);
 		idle->conjuncts = lappend(idle->conjuncts, unused);
 	}
 	return idle;
@@ -155,7 +166,7 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	PlanState *ps = &node->css.ss.ps;
 	DppSieve *sieve = palloc0(sizeof(DppSieve));
 
-	if (dpp_plan_is_outdated(ps->state))
+	if (dpp_sieves_are_outdated(node))
 		spec = idle_spec(spec);
 	sieve->spec = spec;
 	sieve->zone = session_timezone;

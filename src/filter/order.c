@@ -90,12 +90,12 @@ dpp_function_is_compiled(Oid function)
 bool
 dpp_builtin_type_is_sound(Oid type)
 {
-	TypeCacheEntry *entry = lookup_type_cache(type, 0);
+	TypeCacheEntry *entry =
+		lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
 
-	if (type != OIDVECTOROID && OidIsValid(entry->typelem) && entry->typlen == -1)
-		type = entry->typelem;
-	entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
-	return type != OIDVECTOROID && Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId;
+	return type != OIDVECTOROID && Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId &&
+		   (!OidIsValid(entry->typelem) || entry->typlen != -1 ||
+			dpp_builtin_type_is_sound(entry->typelem));
 }
 
 /*

@@ -28,6 +28,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "tcop/pquery.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/portal.h"
@@ -101,7 +102,8 @@ inspect_sublink(DppInspection *inspection, const SubLink *sublink)
 static bool
 comparing_may_fail(const SortGroupClause *key)
 {
-	return key->sortop >= FirstGenbkiObjectId || dpp_comparison_may_fail(key->eqop);
+	return (OidIsValid(key->sortop) && dpp_comparison_may_fail(key->sortop)) ||
+		   dpp_comparison_may_fail(key->eqop);
 }
 
 /*
@@ -517,6 +519,22 @@ is_binding_unnamed_portal(void)
 }
 
 /*
+ * Is it a write that a client binds to a named portal?  It starts only at its Execute, and the
+ * client can alter anything before that.  The server runs its old plan then, and we would have none.
+ */
+static bool
+may_wait_for_execute(const Query *query)
+{
+	if (ActivePortal != NULL || (query->commandType == CMD_SELECT && !query->hasModifyingCTE))
+		return false;
+	for (const ErrorContextCallback *context = error_context_stack; context != NULL;
+		 context = context->previous)
+		if (context->callback == ParamsErrorCallback)
+			return ((const ParamsErrorCbData *) context->arg)->portalName[0] != '\0';
+	return false;
+}
+
+/*
  * May a query, which the planner has not touched, be planned by a guess?  If so,
  * fills in what else must be verified.
  *
@@ -528,7 +546,7 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 {
 	DppInspection inspection = {.premises = premises};
 
-	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query))
+	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query) || may_wait_for_execute(query))
 		return false;
 	inspect_query(&inspection, query, true);
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))

@@ -112,7 +112,7 @@ fold_constants(Node *node)
 
 	if (risk <= DPP_RISK_CAUGHT && dpp_find_nodes(node, T_Param) == NIL &&
 		!dpp_depends_on_settings((Expr *) node) && dpp_find_nodes(node, T_Var) == NIL &&
-		!contain_mutable_functions(node))
+		!contain_mutable_functions(node) && !dpp_lacks_right(node, NULL))
 		dpp_try(risk, evaluate_constant, (void *) &node);
 	return node;
 }

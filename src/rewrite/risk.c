@@ -13,12 +13,15 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_amop.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -231,7 +234,7 @@ aggregate_risk(Aggref *aggregate)
 		has_open_type((Node *) aggregate->args, NULL))
 		return Max(risk, DPP_RISK_USER);
 	foreach_node(SortGroupClause, key, aggregate->aggorder)
-		if (key->sortop >= FirstGenbkiObjectId)
+		if (OidIsValid(key->sortop) && dpp_comparison_may_fail(key->sortop))
 			return Max(risk, DPP_RISK_USER);
 
 	/* Each key sorts under its own collation, which a UNION ALL of two may have left it without. */
@@ -353,6 +356,38 @@ dpp_is_parallel_safe(Node *expr)
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
 }
 
+static bool
+is_denied(Oid function, void *unused)
+{
+	return !dpp_may_execute(function);
+}
+
+/* Does an expression call a function that the user may not execute?  It may be a cast that we added. */
+bool
+dpp_lacks_right(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, is_denied, NULL) ||
+							expression_tree_walker(node, dpp_lacks_right, NULL));
+}
+
+/* A sort or a hash table calls the functions of the operator's first family, which may be a user's. */
+static bool
+is_of_users_family(Oid opno, Oid method)
+{
+	CatCList *members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
+	Oid family = InvalidOid;
+
+	for (int i = 0; i < members->n_members && !OidIsValid(family); i++)
+	{
+		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
+
+		if (member->amopmethod == method)
+			family = member->amopfamily;
+	}
+	ReleaseSysCacheList(members);
+	return family >= FirstGenbkiObjectId;
+}
+
 /*
  * Can an operator by which a plan sorts, groups or hashes fail?  A user's may do anything,
  * and one on rows, arrays or ranges looks up others.
@@ -365,5 +400,6 @@ dpp_comparison_may_fail(Oid opno)
 
 	op_input_types(opno, &left, &right);
 	return opno >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
-		   left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID;
+		   left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID ||
+		   is_of_users_family(opno, BTREE_AM_OID) || is_of_users_family(opno, HASH_AM_OID);
 }

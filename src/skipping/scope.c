@@ -136,7 +136,8 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 
 	value->scope = scope;
 	value->expr = copyObject(expr);
-	value->risk = dpp_expression_risk((Node *) expr);
+	value->risk =
+		dpp_lacks_right((Node *) expr, NULL) ? DPP_RISK_NEVER : dpp_expression_risk((Node *) expr);
 	value->params = dpp_exec_params((Node *) expr);
 	value->changes = value->params != NULL || contain_mutable_functions((Node *) expr);
 
@@ -189,7 +190,6 @@ evaluate(void *arg)
 	else
 		value->datum = datumCopy(datum, false, value->typlen);
 	MemoryContextSwitchTo(old);
-	ResetExprContext(scope->econtext);
 }
 
 static bool
@@ -259,6 +259,7 @@ dpp_value_get(DppValue *value)
 		!affords_trying(value))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
+	ResetExprContext(scope->econtext);
 
 	/* A function that was cut short may have left its private state half made. */
 	if (!value->known && value->state != NULL && value->risk > DPP_RISK_CAUGHT)

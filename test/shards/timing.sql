@@ -230,6 +230,25 @@ SELECT test.is('no keys go to a shard whose order decides if a later condition f
                test.plan(query, 'VERBOSE')::text ~ 'ANY \(\$1', sends_keys)
 FROM (VALUES ('SELECT EXISTS (SELECT FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / parts > 0)', false),
              ('SELECT count(*) FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / (parts + 1) > 0', true)) q (query, sends_keys);
+
+-- A function of the statement drops a column, which scans that were begun before go on reading.
+CREATE COLLATION doomed FROM "C";
+CREATE TABLE noted_sales (store int, note text COLLATE doomed) PARTITION BY RANGE (store);
+CREATE FOREIGN TABLE noted_1 PARTITION OF noted_sales FOR VALUES FROM (0) TO (10) SERVER shard1 OPTIONS (table_name 'sales', async_capable 'on');
+CREATE FOREIGN TABLE noted_2 PARTITION OF noted_sales FOR VALUES FROM (10) TO (20) SERVER shard2 OPTIONS (table_name 'sales', async_capable 'on');
+ANALYZE noted_sales;
+CREATE FUNCTION pg_temp.drop_notes() RETURNS bigint LANGUAGE plpgsql SET client_min_messages = warning AS
+    'BEGIN DROP COLLATION doomed CASCADE; RETURN 0; END';
+SELECT 'SELECT sum(n) AS notes FROM (SELECT pg_temp.drop_notes() UNION ALL SELECT count(note) FROM ' AS dropping \gset
+BEGIN;
+:dropping noted_sales JOIN stores USING (store) WHERE region = 'south') u (n) \gset
+ROLLBACK;
+SELECT test.is('asynchronous shards outlive a column', :notes, 19999);
+BEGIN;
+:dropping noted_2 JOIN stores USING (store) WHERE region = 'south' AND note IS NOT NULL) u (n) \gset
+ROLLBACK;
+SELECT test.is('so does a remote condition', :notes, 19999);
+DROP TABLE noted_sales;
 DROP FOREIGN TABLE shuffled_jobs;
 DROP TABLE wanted_jobs;
 DROP VIEW no_sales, south_sales;

@@ -108,7 +108,8 @@ extern bool dpp_claims_take(DppPruneState *state, const DppChild *child);
 extern void dpp_claims_finish(DppPruneState *state, const DppChild *child);
 
 /* async.c */
-extern DppChild *dpp_async_keep_whole(DppPruneState *state);
+extern bool dpp_has_async_children(const DppPruneState *state);
+extern void dpp_async_keep_whole(DppPruneState *state);
 extern void dpp_async_begin(DppPruneState *state);
 extern bool dpp_async_takes(const DppPruneState *state, const DppChild *child);
 extern DppChild *dpp_async_next(DppPruneState *state);

@@ -29,6 +29,7 @@ typedef struct DppPruneSpec
 	List *sieves;	/* one for each hierarchy among its children */
 	int param;		/* through which its scans find it */
 	bool reorder;	/* the order of its rows does not matter, and a threshold has a preference */
+	bool may_write; /* the statement writes, calls a volatile function or is a cursor's */
 	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
 	DppAsyncTurn async_turn;
 

@@ -11,6 +11,7 @@
 
 extern bool dpp_is_in_cursor(void);
 extern bool dpp_is_cursors_query(const EState *estate);
+extern bool dpp_may_be_suspended(const EState *estate);
 extern bool dpp_may_outlive_savepoint(const EState *estate);
 extern bool dpp_client_takes_all(const EState *estate);
 extern bool dpp_may_call_commands(const EState *estate);

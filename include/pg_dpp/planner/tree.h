@@ -32,6 +32,8 @@ typedef struct DppTraits
 		checks_at_start; /* the right to call a user's function, or what constraints a domain has */
 	bool writes;		 /* it reads a CTE that changes a table */
 	bool remembers;		 /* whether one of its runs fails may depend on the runs before */
+	bool
+		spares_first_run; /* a hash join with an empty table probes it only in later runs, and may fail then */
 } DppTraits;
 
 typedef struct DppNode
@@ -57,6 +59,7 @@ typedef struct DppNode
 	/* Caches; see traits.c. */
 	DppTraits *own_traits;
 	DppTraits *traits;
+	bool is_compared; /* of a subquery's top: ANY or ALL tests its rows one by one, and may fail */
 
 	/* What the accepted candidates add to it, or NULL; see changes.h. */
 	struct DppChanges *changes;
@@ -74,7 +77,7 @@ typedef struct DppPlanner
 	bool has_hints;			/* see hints.h */
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
-	bool may_write;			/* dpp_may_write(), asked before a plan with foreign scans is changed */
+	bool may_write;			/* dpp_may_write(), asked before the plan is changed */
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */

@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/guc.h"
 
 #include "pg_dpp/executor/collecting.h"
 #include "pg_dpp/settings.h"
@@ -108,20 +109,30 @@ dpp_collect_finds_row(PlanState *node)
 	return state->rows > 0;
 }
 
-/* Stores the child's rows.  If they are too many, the filters are given up, and the rest is left. */
+/*
+ * Stores the child's rows.  If they are too many, the filters are given up, and the rest is left.
+ * Under temp_file_limit they are too many when they fill work_mem, as a file could make the query fail.
+ */
 static void
 fill_store(DppCollectState *state)
 {
 	PlanState *node = &state->css.ss.ps;
+	bool avoids_files = temp_file_limit >= 0 &&
+						(state->spec.max_rows > 0 || state->spec.mode == DPP_COLLECT_STREAM);
+	MemoryContext old = MemoryContextSwitchTo(state->store_context);
 
-	state->store = tuplestore_begin_heap(false, false, work_mem);
+	state->store = tuplestore_begin_heap(false, false, avoids_files ? MAX_KILOBYTES : work_mem);
 	tuplestore_alloc_read_pointer(state->store, EXEC_FLAG_REWIND);
+	MemoryContextSwitchTo(old);
 	state->gave_up = false;
 	for (TupleTableSlot *row = dpp_collect_next(node); !TupIsNull(row);
 		 row = dpp_collect_next(node))
 	{
 		tuplestore_puttupleslot(state->store, row);
-		state->gave_up = state->rows == state->spec.max_rows;
+		state->gave_up =
+			state->rows == state->spec.max_rows ||
+			(avoids_files &&
+			 MemoryContextMemAllocated(state->store_context, true) / 1024 > (Size) work_mem);
 		if (!state->gave_up)
 			continue;
 		give_up(state);

@@ -80,6 +80,8 @@ begin_collect(CustomScanState *node, EState *estate, int eflags)
 	{
 		state->stored_row =
 			ExecInitExtraTupleSlot(estate, ps->ps_ResultTupleDesc, &TTSOpsMinimalTuple);
+		state->store_context = AllocSetContextCreate(CurrentMemoryContext, "pg_dpp stored rows",
+													 ALLOCSET_DEFAULT_SIZES);
 		ps->resultops = &TTSOpsMinimalTuple;
 		ps->resultopsfixed = state->spec.max_rows == 0 && !is_delayed;
 	}
@@ -100,6 +102,7 @@ drop_store(DppCollectState *state)
 		return;
 	ExecClearTuple(state->stored_row);
 	tuplestore_end(state->store);
+	MemoryContextReset(state->store_context);
 	state->store = NULL;
 }
 

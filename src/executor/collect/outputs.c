@@ -11,6 +11,7 @@
 
 #include "utils/memutils.h"
 
+#include "pg_dpp/commands.h"
 #include "pg_dpp/executor/collecting.h"
 #include "pg_dpp/settings.h"
 
@@ -137,6 +138,12 @@ dpp_outputs_start(DppCollectState *state)
 	MemoryContextSwitchTo(state->builders);
 	for (DppOutput *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
+		/* A DROP since the node's start may have taken the keys' type. */
+		if (state->drops != dpp_count_drops())
+		{
+			output->keys = NULL;
+			output->builder = NULL;
+		}
 		if (output->keys == NULL)
 			continue;
 		if (state->spec.mode != DPP_COLLECT_THRESHOLD)
@@ -204,6 +211,7 @@ dpp_collect_next(PlanState *node)
 void
 dpp_outputs_create(DppCollectState *state)
 {
+	state->drops = dpp_count_drops();
 	state->scope = dpp_scope_create(&state->css.ss.ps);
 	state->outputs = palloc0(sizeof(DppOutput) * list_length(state->spec.outputs));
 	foreach_ptr(DppOutputSpec, spec, state->spec.outputs)

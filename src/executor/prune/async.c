@@ -36,8 +36,8 @@ typedef struct AsyncAppend
 } AsyncAppend;
 
 /* Has the planner made any child asynchronous? */
-static inline bool
-has_async_children(const DppPruneState *state)
+bool
+dpp_has_async_children(const DppPruneState *state)
 {
 	return IsA(state->replaced, Append) && ((Append *) state->replaced)->nasyncplans > 0;
 }
@@ -46,7 +46,7 @@ has_async_children(const DppPruneState *state)
 bool
 dpp_async_takes(const DppPruneState *state, const DppChild *child)
 {
-	return has_async_children(state) &&
+	return dpp_has_async_children(state) &&
 		   (child->plan->async_capable || state->spec.async_turn == DPP_ASYNC_FIRST);
 }
 
@@ -84,17 +84,14 @@ make_append(DppPruneState *state, Bitmapset *positions)
 	return &append->child;
 }
 
-/* Makes the planner's own Append the only child, if it has asynchronous ones. */
-DppChild *
+/* Makes the planner's own Append the only child. */
+void
 dpp_async_keep_whole(DppPruneState *state)
 {
-	if (!has_async_children(state))
-		return NULL;
 	state->whole = palloc(sizeof(DppChild));
 	*state->whole = (DppChild){.plan = state->replaced, .position = -1, .sieve = -1};
 	state->async_appends = list_make1(state->whole);
 	dpp_child_init(state, state->whole);
-	return state->whole;
 }
 
 /* A plain EXPLAIN shows the Append of all children that would go into one. */
@@ -117,7 +114,7 @@ dpp_async_next(DppPruneState *state)
 	DppSelection *selection = &state->selection;
 	Bitmapset *positions = NULL;
 
-	if (!has_async_children(state))
+	if (!dpp_has_async_children(state))
 		return NULL;
 	if (state->whole != NULL)
 		return state->whole->last_run != state->run ? state->whole : NULL;

@@ -10,7 +10,6 @@
 
 #include "access/genam.h"
 #include "access/parallel.h"
-#include "access/table.h"
 #include "access/xlog.h"
 #include "executor/nodeCustom.h"
 #include "executor/nodeSeqscan.h"
@@ -37,17 +36,24 @@ child_plans(Plan *replaced)
 	return list_make1(replaced);
 }
 
-/* The piece for a member, which is a scan; see dpp_is_part_of_member(). */
+/* See dpp_is_part_of_member(). */
+static Scan *
+scan_of(Plan *member)
+{
+	while (dpp_is_part_of_member(member))
+		member = outerPlan(member);
+	return (Scan *) member;
+}
+
+/* The piece for a member. */
 static DppPiece
 describe_piece(EState *estate, Plan *plan, Oid parent)
 {
-	Plan *scan = plan;
+	Scan *scan = scan_of(plan);
 	Cost cached = 0;
 	Cost first_row =
 		plan->startup_cost + (plan->total_cost - plan->startup_cost) / Max(plan->plan_rows, 1);
 
-	while (dpp_is_part_of_member(scan))
-		scan = outerPlan(scan);
 	if (IsA(scan, IndexScan) || IsA(scan, IndexOnlyScan) || IsA(scan, BitmapHeapScan))
 		cached = CACHED_PAGES * random_page_cost;
 
@@ -56,7 +62,7 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 	 * refuse to truncate, alter or drop it under an open cursor.  A worker need not, and
 	 * with its empty caches would take milliseconds over tables that others read.
 	 */
-	Index varno = ((Scan *) scan)->scanrelid;
+	Index varno = scan->scanrelid;
 
 	if (!IsParallelWorker())
 		dpp_range_table_relation(estate, varno);
@@ -92,33 +98,47 @@ prune_at_start(DppPruneState *state, int nplanned)
 	return left;
 }
 
-/* Could DROP ... CASCADE take a column?  It does not ask whether the table is in use. */
+/* Could DROP ... CASCADE take one of the table's columns?  It does not ask whether the table is in use. */
 static bool
-has_dependent_column(const DppPruneState *state)
+has_dependent_column(Relation table)
 {
-	bool found = false;
-
-	foreach_ptr(DppSieveSpec, sieve, state->spec.sieves)
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
-		Relation root = table_open(exec_rt_fetch(sieve->root, state->node.css.ss.ps.state)->relid,
-								   AccessShareLock);
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
 
-		for (int i = 0; i < RelationGetNumberOfAttributes(root); i++)
-		{
-			Form_pg_attribute column = TupleDescAttr(RelationGetDescr(root), i);
-
-			found |= Max(column->atttypid, column->attcollation) >= FirstNormalObjectId ||
-					 column->attgenerated != '\0';
-		}
-		table_close(root, AccessShareLock);
+		if (Max(column->atttypid, column->attcollation) >= FirstUnpinnedObjectId ||
+			column->attgenerated != '\0')
+			return true;
 	}
-	return found;
+	return false;
+}
+
+/*
+ * Might a child lose a column before it starts?  A scan that was initialized before goes on reading
+ * it, and a later one fails.  Of an asynchronous child that is no member we do not know.
+ */
+static bool
+may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *numbers)
+{
+	EState *estate = state->node.css.ss.ps.state;
+
+	if (IsParallelWorker() || !(state->spec.may_write || dpp_may_be_suspended(estate)))
+		return false;
+	for (int number = -1; (number = bms_next_member(numbers, number)) >= 0;)
+	{
+		Plan *plan = list_nth(plans, number);
+
+		if (list_nth_int(state->spec.child_sieve, number) < 0 ?
+				plan->async_capable :
+				has_dependent_column(dpp_range_table_relation(estate, scan_of(plan)->scanrelid)))
+			return true;
+	}
+	return false;
 }
 
 /*
  * May children be initialized late?  A plain EXPLAIN shows them all.  Workers report
- * their instrumentation for a list of nodes that is fixed before they start.  And a scan
- * that began before a column was dropped goes on reading it.
+ * their instrumentation for a list of nodes that is fixed before they start.
  */
 static bool
 children_may_wait(const DppPruneState *state)
@@ -127,8 +147,7 @@ children_may_wait(const DppPruneState *state)
 
 	return !(state->eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
 		   !(estate->es_instrument &&
-			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded)) &&
-		   !((dpp_is_in_cursor() || dpp_may_call_commands(estate)) && has_dependent_column(state));
+			 (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded));
 }
 
 /* May this child be initialized late?  One with shared memory needs our "toc" to find it. */
@@ -147,9 +166,8 @@ can_wait(const DppPruneState *state, const DppChild *child)
  * server would raise even for no rows, as for a function that may not be executed.
  */
 static void
-init_first_children(DppPruneState *state)
+init_first_children(DppPruneState *state, bool may_wait)
 {
-	bool may_wait = children_may_wait(state);
 	Bitmapset *represented = NULL;
 
 	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
@@ -232,9 +250,11 @@ dpp_children_begin(DppPruneState *state)
 
 	Assert(list_length(plans) == list_length(state->spec.child_sieve));
 	state->user = GetUserId();
-	if ((is_cursor || state->spec.async_turn == DPP_ASYNC_AS_PLANNED) &&
-		dpp_async_keep_whole(state) != NULL)
+	if (dpp_has_async_children(state) &&
+		(is_cursor || state->spec.async_turn == DPP_ASYNC_AS_PLANNED ||
+		 may_lose_column(state, plans, bms_add_range(NULL, 0, list_length(plans) - 1))))
 	{
+		dpp_async_keep_whole(state);
 		dpp_child_confirm(state, state->whole, false);
 		return;
 	}
@@ -256,10 +276,13 @@ dpp_children_begin(DppPruneState *state)
 				describe_piece(estate, child->plan, list_nth_oid(state->spec.child_parent, number));
 	}
 	dpp_async_begin(state);
-	init_first_children(state);
 
-	/* A cursor's shards cannot be asked later, when a savepoint may have begun; see async.c. */
-	for (int i = 0; is_cursor && i < state->nchildren; i++)
+	bool is_fragile = may_lose_column(state, plans, left);
+
+	init_first_children(state, !is_fragile && children_may_wait(state));
+
+	/* A cursor's shards cannot be asked later, when a savepoint may have begun; see async.c.  Asking may also begin a scan anew. */
+	for (int i = 0; (is_cursor || is_fragile) && i < state->nchildren; i++)
 		if (state->children[i].state != NULL)
 			dpp_child_confirm(state, &state->children[i], false);
 	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || !indexes_may_vanish(estate))

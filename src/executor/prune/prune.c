@@ -229,6 +229,7 @@ static const DppField prune_fields[] = {
 	DPP_FIELD(DppPruneSpec, sieves, DPP_SPECS, &dpp_sieve_spec),
 	DPP_FIELD(DppPruneSpec, param, DPP_INT),
 	DPP_FIELD(DppPruneSpec, reorder, DPP_BOOL),
+	DPP_FIELD(DppPruneSpec, may_write, DPP_BOOL),
 	DPP_FIELD(DppPruneSpec, skips_jit, DPP_BOOL),
 	DPP_FIELD(DppPruneSpec, async_turn, DPP_INT),
 	DPP_FIELD(DppPruneSpec, sort_key, DPP_NODE),

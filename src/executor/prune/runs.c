@@ -59,7 +59,7 @@ dpp_children_prepare(DppPruneState *state)
 		DppSieve *sieve = dpp_sieve_create(&state->node, spec);
 		Bitmapset *own = members[list_length(state->pruners)];
 
-		if (state->spec.sort_key != NULL)
+		if (state->spec.sort_key != NULL && !dpp_sieves_are_outdated(&state->node))
 			dpp_merge_rank_by_sort_key(state, sieve);
 		state->pruners = lappend(state->pruners,
 								 dpp_pruner_create(sieve, &state->selection, state->pieces, own));

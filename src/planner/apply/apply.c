@@ -77,9 +77,11 @@ add_collect(DppPlanner *planner, DppNode *node)
 			IsA(node->plan, Material) && node->plan->initPlan == NIL && *node->link == node->plan;
 		if (spec->keeps_rows)
 			*node->link = outerPlan(node->plan);
-		else if (!node->needs_marks && !dpp_force)
+		else if (!node->needs_marks)
 			spec->max_rows =
-				(int) Min(Max(collector->saving / STORED_ROW_COST, MIN_STORED_ROWS), PG_INT32_MAX);
+				dpp_force ? PG_INT32_MAX :
+							(int) Min(Max(collector->saving / STORED_ROW_COST, MIN_STORED_ROWS),
+									  PG_INT32_MAX);
 	}
 
 	CustomScan *wrapper = wrap_in_collect(planner, node->link, spec);
@@ -138,10 +140,7 @@ note_hidden_calls(DppPlanner *planner)
 void
 dpp_apply(DppPlanner *planner)
 {
-	foreach_ptr(DppNode, node, planner->nodes)
-		if (node->plan->async_capable)
-			planner->may_write = dpp_may_write(planner);
-
+	planner->may_write = dpp_may_write(planner);
 	reconsider_jit(planner);
 	dpp_date_plan(planner->stmt);
 	note_hidden_calls(planner);

@@ -258,6 +258,7 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait
 	prune->sort_key = has_only_members ? site->sort_key : NULL;
 	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
 	prune->async_turn = choose_async_turn(planner, node, prune->child_waits, may_wait);
+	prune->may_write = planner->may_write;
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 

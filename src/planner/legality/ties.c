@@ -92,7 +92,14 @@ may_fail_row_by_row(DppPlanner *planner, DppNode *node)
 		   dpp_own_traits(planner, node)->may_fail;
 }
 
-/* If the node's rows come in another order, may one above it fail on a row that it would not have seen? */
+/* Does it matter to something that is run for each row which row comes first? */
+static bool
+depends_on_earlier_runs(const DppTraits *traits)
+{
+	return traits->remembers || traits->spares_first_run;
+}
+
+/* If the node's rows come in another order, may one above it fail where it would not have? */
 static bool
 may_fail_above(DppPlanner *planner, DppNode *node)
 {
@@ -100,20 +107,27 @@ may_fail_above(DppPlanner *planner, DppNode *node)
 	{
 		DppNode *parent = node->parent;
 		DppNode *other = IsA(parent->plan, HashJoin) ? NULL : dpp_other_input(parent, node);
+		DppTraits beside = other != NULL ? *dpp_traits(planner, other) : (DppTraits){0};
 
+		if (depends_on_earlier_runs(dpp_own_traits(planner, parent)) ||
+			depends_on_earlier_runs(&beside))
+			return true;
 		if (settles_order(parent->plan))
 			return false;
-		if (!dpp_spend_effort(planner, 1) || may_fail_on_later_partner(planner, parent, node))
-			return true;
-		if ((may_fail_row_by_row(planner, parent) ||
-			 (other != NULL && dpp_traits(planner, other)->may_fail)) &&
-			!sees_all_rows(planner, parent))
+		if (!dpp_spend_effort(planner, 1) || may_fail_on_later_partner(planner, parent, node) ||
+			((may_fail_row_by_row(planner, parent) || beside.may_fail) &&
+			 !sees_all_rows(planner, parent)))
 			return true;
 	}
 	foreach_ptr(DppNode, reader, node->readers)
 		if (may_fail_from(planner, reader))
 			return true;
-	return false;
+	if (node == linitial(planner->nodes))
+		return false;
+
+	/* Finding the statement's traits visits each use of a subquery. */
+	dpp_traits(planner, linitial(planner->nodes));
+	return node->is_compared;
 }
 
 /* The same, or the node itself. */
@@ -121,7 +135,27 @@ static bool
 may_fail_from(DppPlanner *planner, DppNode *node)
 {
 	return (may_fail_row_by_row(planner, node) && !sees_all_rows(planner, node)) ||
-		   may_fail_above(planner, node);
+		   depends_on_earlier_runs(dpp_own_traits(planner, node)) || may_fail_above(planner, node);
+}
+
+/* A threshold changes the order of ties among the rows that its Limit returns. */
+static bool
+may_fail_above_limit(const DppInquiry *inquiry)
+{
+	DppNode *node = inquiry->candidate->owner;
+
+	if (inquiry->candidate->producer->is_final)
+		return false;
+	while (!IsA(node->plan, Limit))
+	{
+		node = node->parent;
+
+		/* The threshold of min() or max() has none. */
+		if (node == NULL ||
+			(IsA(node->plan, Agg) && ((Agg *) node->plan)->aggstrategy == AGG_PLAIN))
+			return false;
+	}
+	return may_fail_above(inquiry->planner, node);
 }
 
 /*
@@ -159,7 +193,8 @@ dpp_rule_first_match(const DppInquiry *inquiry)
 	const DppCandidate *candidate = inquiry->candidate;
 	DppNode *reordering = find_reordering(inquiry->target);
 
-	if (reordering != NULL && may_fail_from(inquiry->planner, reordering))
+	if ((reordering != NULL && may_fail_from(inquiry->planner, reordering)) ||
+		may_fail_above_limit(inquiry))
 		return DPP_MAY_FAIL_FURTHER_ON;
 	for (const DppHop *hop = inquiry->target->route; hop != NULL; hop = hop->above)
 		if (may_fail_on_later_partner(inquiry->planner, hop->node, hop->child))

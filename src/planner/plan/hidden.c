@@ -190,13 +190,13 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
 }
 
-/* Does the statement read or write through a security-barrier view? */
+/* Does the statement read or write through a security-barrier view, or have a column that masks others? */
 bool
 dpp_has_barrier(List *scanned)
 {
 	foreach_ptr(Scanned, note, scanned)
 		if (note->eref == NULL || note->union_view != NULL || note->is_written_through_barrier ||
-			note->may_be_left_by_barrier)
+			note->may_be_left_by_barrier || note->has_masking_column)
 			return true;
 	return false;
 }

@@ -177,10 +177,8 @@ dpp_add_hinted_index_paths(PlannerInfo *root, RelOptInfo *rel)
 	foreach_node(RestrictInfo, restriction, rel->indexlist != NIL ? rel->baserestrictinfo : NIL)
 	{
 		foreach_ptr(Expr, predicate, make_ands_implicit(dpp_hint_argument(restriction->clause)))
-		{
-			predicates = lappend(predicates, make_simple_restrictinfo(root, predicate));
-			((RestrictInfo *) llast(predicates))->security_level = restriction->security_level;
-		}
+			predicates = lappend(
+				predicates, dpp_make_restriction(root, predicate, restriction->security_level));
 	}
 	if (predicates == NIL)
 		return;

@@ -38,6 +38,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->checks_at_start |= more->checks_at_start;
 	traits->writes |= more->writes;
 	traits->remembers |= more->remembers;
+	traits->spares_first_run |= more->spares_first_run;
 }
 
 /* A subquery that is used as a value fails if it has a second row. */
@@ -71,6 +72,8 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 		return;
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
+	node->is_compared |=
+		!subplan->useHashTable && dpp_expression_risk(subplan->testexpr) != DPP_RISK_NONE;
 	traits->has_foreign_subplan |= node->traits->reads_foreign;
 	traits->hashes_by_params |= subplan->useHashTable && !bms_is_empty(node->plan->extParam);
 }
@@ -434,6 +437,9 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 		add_traits(traits, dpp_traits(planner, child));
 	traits->is_partial &= !dpp_is_gather(node->plan);
 	traits->remembers |= starts_by_last_run(planner, node);
+	traits->spares_first_run |= node->is_rescanned && IsA(node->plan, HashJoin) &&
+								!bms_is_empty(outerPlan(node->plan)->extParam) &&
+								dpp_probing_may_fail(planner, node);
 	return traits;
 }
 

@@ -1,0 +1,58 @@
+-- Optional work does not use up what the query itself needs, and calls nothing that the user may not.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET pg_dpp.force = on;
+
+-- Reading ahead in a temporary table leaves buffers for its index.
+CREATE TEMP TABLE minutes AS SELECT timestamp '2025-01-01' + n * interval '1 minute' AS at, repeat('.', 500) AS note FROM generate_series(1, 30000) n;
+CREATE INDEX ON minutes USING brin (at) WITH (pages_per_range = 4);
+ANALYZE minutes;
+SET effective_io_concurrency = 200;
+SELECT compare($$SELECT count(*) FROM minutes WHERE at::date >= '2025-01-10'$$, 'blocks');
+
+-- A value that fails for each row leaves nothing behind.
+CREATE TABLE slots (id int) PARTITION BY RANGE (id);
+CALL range_partitions('slots', '{0, 10, 20}'::int[]);
+INSERT INTO slots VALUES (1), (2);
+CREATE TABLE refs AS SELECT repeat('x', 1500) AS ref FROM generate_series(1, 5000);
+ANALYZE slots, refs;
+BEGIN;
+DECLARE filled CURSOR FOR SELECT id FROM refs JOIN slots ON CASE WHEN id < 10 THEN id < 5 ELSE id = ref::int END;
+MOVE 2 filled;
+SELECT max(total_bytes) < 1000000 FROM pg_backend_memory_contexts WHERE name = 'ExprContext';
+COMMIT;
+
+-- Stored rows go to no file that temp_file_limit could refuse.
+CREATE TABLE parcels (id int, weight int, note text) PARTITION BY RANGE (id);
+CALL range_partitions('parcels', '{0, 20000, 40000, 60000}'::int[]);
+INSERT INTO parcels SELECT n, n, repeat('.', 230) FROM generate_series(0, 59999) n;
+CREATE TABLE letters AS SELECT 54000 + n AS id, repeat('.', 900) AS note FROM generate_series(1, 5500) n;
+CREATE TABLE no_letters (LIKE letters);
+CREATE INDEX ON parcels (id);
+CREATE INDEX ON letters (id);
+CREATE INDEX ON no_letters (id);
+ANALYZE parcels, letters, no_letters;
+BEGIN;
+SET LOCAL temp_file_limit = '1MB';
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL pg_dpp.force = off;
+SELECT max(l.note) IS NULL, sum(weight) FROM letters l JOIN parcels USING (id) WHERE greatest(weight, 0) > 58000;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL enable_mergejoin = on;
+SET LOCAL enable_hashjoin = off;
+SELECT max(l.note) IS NULL, sum(weight) FROM (TABLE letters UNION ALL TABLE no_letters) l JOIN parcels USING (id);
+COMMIT;
+
+-- The condition does without the cast that would make its two sides one type.
+BEGIN;
+CREATE ROLE regress_dpp_reader;
+GRANT SELECT ON minutes TO regress_dpp_reader;
+REVOKE EXECUTE ON FUNCTION pg_catalog.timestamp(date) FROM PUBLIC;
+SET ROLE regress_dpp_reader;
+SELECT count(*) FROM minutes WHERE at >= current_date;
+SELECT count(*) FROM minutes WHERE at >= date '2025-01-21';
+ROLLBACK;
+
+DROP TABLE slots, refs, parcels, letters, no_letters;
