@@ -92,6 +92,15 @@ ALTER TABLE counts ADD note text;
 SELECT fact(plan_of('EXECUTE one_swapped'), 'partitions');
 ROLLBACK;
 DROP TABLE swapped;
+
+-- Or drop a type that the action names.
+BEGIN;
+CREATE DOMAIN label AS text;
+CREATE RULE labelled AS ON INSERT TO events DO ALSO INSERT INTO counts SELECT count(*) FROM pairs WHERE left(a::label, 5) = '40000';
+SET LOCAL client_min_messages = warning;
+INSERT INTO events VALUES (pg_temp.run('DROP DOMAIN label CASCADE'));
+TABLE counts;
+ROLLBACK;
 \set VERBOSITY terse
 INSERT INTO events VALUES (pg_temp.run('DROP RULE counted ON events; ALTER TABLE pairs ALTER a TYPE int USING a::int'));
 DROP TABLE events, counts, pairs;

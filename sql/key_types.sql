@@ -230,6 +230,16 @@ SET LOCAL enable_nestloop = off;
 SET LOCAL enable_mergejoin = off;
 SELECT compare('SELECT id FROM deeds JOIN (SELECT id FROM plots ORDER BY plot LIMIT 2) p USING (id) WHERE kind + 0 = 2', '');
 SELECT compare('SELECT id FROM deeds JOIN (SELECT count(DISTINCT heads) AS id FROM plots) p USING (id) WHERE kind + 0 = 2', '');
+
+-- A long list and an index hash by such a class.
+CREATE FUNCTION cents(money) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT ($1::numeric * 100)::int';
+CREATE OPERATOR CLASS cents DEFAULT FOR TYPE money USING hash AS OPERATOR 1 =, FUNCTION 1 cents(money);
+CREATE TABLE offers AS SELECT n AS id, n::money AS price FROM generate_series(1, 5000) n;
+CREATE INDEX ON offers USING hash (price);
+CREATE TABLE high_offers AS SELECT 1 AS id, 90000000::money AS price;
+ANALYZE offers, high_offers (id);
+SELECT compare($$SELECT id FROM deeds JOIN offers USING (id) WHERE kind % 2 + kind % 3 > 7 AND price = '90000000'$$, '');
+SELECT compare($$SELECT id FROM deeds JOIN high_offers USING (id) WHERE kind % 2 + kind % 3 > 7 AND price = ANY ('{1,2,3,4,5,6,7,8,9}')$$, '');
 ROLLBACK;
 
 -- A key's type loses its order under a cached plan, which then does without its filter.

@@ -45,6 +45,13 @@ SET LOCAL enable_hashjoin = off;
 SELECT max(l.note) IS NULL, sum(weight) FROM (TABLE letters UNION ALL TABLE no_letters) l JOIN parcels USING (id);
 COMMIT;
 
+-- A join's row may have more columns than can be stored.
+SELECT string_agg(format('a%s int', n), ',') AS columns, string_agg(format('l.a%s, r.a%1$s', n), ',') AS all_columns FROM generate_series(1, 900) n \gset
+CREATE TEMP TABLE wide (id int, :columns);
+INSERT INTO wide VALUES (1), (2);
+ANALYZE wide;
+SELECT coalesce(:all_columns, weight) FROM wide l FULL JOIN wide r USING (id) LEFT JOIN parcels p ON p.id <= coalesce(l.id, r.id) ORDER BY 1;
+
 -- The condition does without the cast that would make its two sides one type.
 BEGIN;
 CREATE ROLE regress_dpp_reader;

@@ -40,6 +40,20 @@ ANALYZE orders_by_day;
 SELECT EXISTS (SELECT FROM :first_day WHERE 100 / (quantity - 9) <> 0);
 SELECT compare('SELECT sum(100 / (quantity - 10)) FROM ' || :'first_day');
 
+-- The same where a threshold would bring another partition first, and where ANY is in the action of a MERGE.
+BEGIN;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL enable_mergejoin = off;
+CREATE TABLE days (day int) PARTITION BY RANGE (day);
+CALL range_partitions('days', '{0, 100, 200}'::int[]);
+INSERT INTO days SELECT generate_series(0, 199);
+ANALYZE days;
+SELECT compare('SELECT max(day) FROM days WHERE day + (SELECT count(*) FROM (SELECT id FROM pairs WHERE id / day >= 0 GROUP BY id) p
+                                                       JOIN early e USING (id) WHERE e.id + 0 < 0) < 10', '');
+MERGE INTO early USING (VALUES (1)) v (id) ON early.id = v.id WHEN MATCHED THEN UPDATE
+SET id = ('a' ~ ANY (SELECT CASE quantity WHEN 0 THEN '(' ELSE 'a' END FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)))::int;
+ROLLBACK;
+
 -- What is read to its end is filtered.
 RESET enable_hashjoin;
 SET enable_mergejoin = off;
@@ -73,4 +87,15 @@ CREATE INDEX ON halves (id);
 ANALYZE halves;
 SELECT compare('SELECT id, 10 / quantity FROM halves WHERE is_open ORDER BY id LIMIT 2', '');
 
-DROP TABLE lines, wanted, early, parts, orders, uses, sevens, halves, pairs, orders_by_day;
+-- Without one branch's rows, a merge would read on in the other.
+CREATE TABLE goods (id int PRIMARY KEY, is_good boolean);
+INSERT INTO goods SELECT n, true FROM generate_series(1, 20000) n;
+CREATE TABLE spares (id int PRIMARY KEY, quantity int);
+INSERT INTO spares SELECT n, (n <> 15001)::int FROM generate_series(15000, 16000) n;
+CREATE TABLE asked AS SELECT unnest(ARRAY[15000, 15500]) AS id, true AS is_good;
+ANALYZE goods, spares, asked;
+SELECT EXISTS (SELECT FROM (SELECT * FROM ((SELECT id, false AS is_good FROM spares WHERE 1 / quantity = 1 ORDER BY id)
+                                           UNION ALL (SELECT DISTINCT ON (id) * FROM goods ORDER BY id)) u ORDER BY id) s
+               JOIN asked a ON s.id = a.id AND s.is_good >= a.is_good);
+
+DROP TABLE goods, spares, asked, lines, wanted, early, parts, orders, uses, sevens, halves, pairs, orders_by_day;

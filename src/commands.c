@@ -19,19 +19,6 @@
 static ProcessUtility_hook_type previous_utility;
 static bool is_committing;
 static bool is_altering;
-static uint64 drops;
-
-/* Can the command drop a type, or a column of a table that is in use? */
-static bool
-may_drop_type(const Node *command)
-{
-	const DropStmt *drop = (const DropStmt *) command;
-
-	if (!IsA(command, DropStmt))
-		return IsA(command, DropOwnedStmt);
-	return drop->behavior == DROP_CASCADE ||
-		   (drop->removeType != OBJECT_TABLE && drop->removeType != OBJECT_INDEX);
-}
 
 static void
 process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
@@ -46,7 +33,6 @@ process_utility(PlannedStmt *stmt, const char *text, bool is_read_only,
 	is_committing |= IsA(command, TransactionStmt) &&
 					 (command->kind == TRANS_STMT_COMMIT || command->kind == TRANS_STMT_PREPARE);
 	is_altering |= IsA(command, AlterTableStmt) || IsA(command, RenameStmt);
-	drops += may_drop_type(stmt->utilityStmt);
 	PG_TRY();
 	{
 		next(stmt, text, is_read_only, context, params, environment, dest, completion);
@@ -76,13 +62,6 @@ bool
 dpp_may_be_altering_table(void)
 {
 	return IsParallelWorker() ? TransactionIdIsValid(GetTopTransactionIdIfAny()) : is_altering;
-}
-
-/* How many such commands the session has run. */
-uint64
-dpp_count_drops(void)
-{
-	return drops;
 }
 
 void

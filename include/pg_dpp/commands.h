@@ -6,7 +6,6 @@
 #define DPP_COMMANDS_H
 
 extern void dpp_commands_init(void);
-extern uint64 dpp_count_drops(void);
 extern bool dpp_is_committing(void);
 extern bool dpp_may_be_altering_table(void);
 

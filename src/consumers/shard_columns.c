@@ -36,6 +36,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 #include "utils/varlena.h"
@@ -216,12 +217,17 @@ conditions_read_alike(const ForeignScanState *scan, const char *table)
 
 	for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
 	{
-		Oid type = getBaseType(TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid);
+		int32 typmod = TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypmod;
+		Oid type = getBaseTypeAndTypmod(
+			TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid, &typmod);
 		const char *name = dpp_remote_column_name(RelationGetRelid(relation), (AttrNumber) column);
 		const char *same = type == TEXTOID || type == VARCHAROID ?
 							   "ARRAY[t.oid, typbasetype]::regtype[] && '{text,varchar}'" :
 							   psprintf("%u IN (t.oid, typbasetype)", type);
 
+		/* It is by the precision that "price * price" is known not to overflow. */
+		if (type == NUMERICOID && typmod >= 0)
+			same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);
 		sql = psprintf("%s AND %s", sql, is_stored_as(table, quote_literal_cstr(name), same));
 	}
 	return sql;
@@ -250,16 +256,23 @@ shard_has_row(const ForeignScanState *scan, char *query)
 	return has_row;
 }
 
-/* Does the shard know the functions that the questions call, and show us its catalogs? */
+/*
+ * Does the shard show us its catalogs, and let us call the functions that the questions need?
+ * One before 9.5 has no row_security_active(), and answers NULL for its OID.
+ */
 static bool
 can_be_asked(const ForeignScanState *scan)
 {
-	return shard_has_row(scan,
-						 "SELECT NULL WHERE current_setting('server_version_num')::int >= 90500"
-						 " AND has_table_privilege('pg_class', 'SELECT')"
-						 " AND has_table_privilege('pg_attribute', 'SELECT')"
-						 " AND has_table_privilege('pg_inherits', 'SELECT')"
-						 " AND has_table_privilege('pg_type', 'SELECT')");
+	static const Oid functions[] = {F_ROW_SECURITY_ACTIVE_TEXT, F_PG_TYPEOF, F_CONVERT_TO,
+									F_GETDATABASEENCODING};
+	char *query = "SELECT NULL WHERE has_table_privilege('pg_class', 'SELECT')"
+				  " AND has_table_privilege('pg_attribute', 'SELECT')"
+				  " AND has_table_privilege('pg_inherits', 'SELECT')"
+				  " AND has_table_privilege('pg_type', 'SELECT')";
+
+	for (int i = 0; i < lengthof(functions); i++)
+		query = psprintf("%s AND has_function_privilege(%u::oid, 'EXECUTE')", query, functions[i]);
+	return shard_has_row(scan, query);
 }
 
 /*

@@ -24,6 +24,7 @@
 #include "common/controldata_utils.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
@@ -85,6 +86,23 @@ dpp_snapshot_is_overtaken(Snapshot snapshot)
 }
 
 /*
+ * May rows of a catalog look older than they are?  VACUUM FULL freezes them without regard to
+ * a standby's snapshots, and unlike a plain VACUUM it causes no conflict there.
+ */
+static bool
+is_frozen_too_soon(Snapshot snapshot, Oid catalog_id)
+{
+	if (!snapshot->takenDuringRecovery)
+		return false;
+
+	Relation catalog = table_open(catalog_id, AccessShareLock);
+	bool result = TransactionIdFollows(catalog->rd_rel->relfrozenxid, snapshot->xmin);
+
+	table_close(catalog, AccessShareLock);
+	return result;
+}
+
+/*
  * Does the snapshot see all that the writer of a current catalog row saw?  Our own
  * transaction may have written it in a later command, which sees later commits.
  */
@@ -95,7 +113,9 @@ dpp_snapshot_sees_writer(Snapshot snapshot, HeapTuple catalog_row)
 
 	if (TransactionIdIsCurrentTransactionId(writer))
 		return !dpp_snapshot_is_overtaken(snapshot);
-	return !XidInMVCCSnapshot(writer, snapshot);
+	return !XidInMVCCSnapshot(writer, snapshot) &&
+		   (writer != FrozenTransactionId ||
+			!is_frozen_too_soon(snapshot, catalog_row->t_tableOid));
 }
 
 /* The present moment.  The bound is read last, so that it can only be too high. */
@@ -194,5 +214,5 @@ dpp_catalog_rows_older_than(Snapshot snapshot, Oid catalog_id, Oid index_id, Att
 			rows = lappend(rows, heap_copytuple(tuple));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return rows;
+	return is_frozen_too_soon(snapshot, catalog_id) ? NIL : rows;
 }

@@ -25,6 +25,7 @@
 
 #include "pg_dpp/executor/gate.h"
 #include "pg_dpp/executor/node.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/region.h"
 
 /* An AND or an OR, a match, or a plain condition. */
@@ -62,6 +63,8 @@ compile(GateState *state, Expr *expr)
 			check->args = lappend(check->args, compile(state, arg));
 		return check;
 	}
+	if (dpp_names_dropped_object((Node *) expr, NULL))
+		expr = (Expr *) makeBoolConst(true, false);
 	if (dpp_is_match((Node *) expr))
 	{
 		DppMatch match = dpp_match(expr);

@@ -1,6 +1,6 @@
 /*
  * outdated.c
- *	  Noticing a plan that starts after its own session has altered one of its tables.
+ *	  Noticing a plan that starts after its own session has altered one of its tables, or dropped a type.
  *
  * Locks keep other sessions from doing that, and the plan cache makes a new plan.  But the
  * server starts some plans without asking it: that of a rule's action, of a write between a
@@ -15,10 +15,13 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
@@ -113,6 +116,34 @@ dpp_plan_is_outdated(const EState *estate)
 	List *types = estate->es_plannedstmt->paramExecTypes;
 
 	return types != NIL && llast_oid(types) == OUTDATED_MARK;
+}
+
+static bool
+is_dropped(int cache, Oid object)
+{
+	return object >= FirstUnpinnedObjectId &&
+		   !SearchSysCacheExists1(cache, ObjectIdGetDatum(object));
+}
+
+/*
+ * Does an expression of a plan name a type, a collation or a function that is gone?  DROP does not
+ * ask whether a query uses them.  The server has compiled its own expressions, or needs to look up
+ * nothing for them, whereas we do so when they are first needed.
+ */
+bool
+dpp_names_dropped_object(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
+		(is_dropped(TYPEOID, exprType(node)) || is_dropped(COLLOID, exprCollation(node)) ||
+		 is_dropped(COLLOID, exprInputCollation(node))))
+		return true;
+	if ((IsA(node, FuncExpr) && is_dropped(PROCOID, ((FuncExpr *) node)->funcid)) ||
+		(IsA(node, OpExpr) && is_dropped(OPEROID, ((OpExpr *) node)->opno)) ||
+		(IsA(node, ScalarArrayOpExpr) && is_dropped(OPEROID, ((ScalarArrayOpExpr *) node)->opno)))
+		return true;
+	return expression_tree_walker(node, dpp_names_dropped_object, NULL);
 }
 
 void

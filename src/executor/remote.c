@@ -136,9 +136,12 @@ dpp_remote_publish(DppSieve *sieve)
 	if (sieve->spec->remote_columns == NIL)
 		return;
 
-	/* A threshold would make a query that depends on when it is sent. */
+	/*
+	 * A threshold would make a query that depends on when it is sent.  And the shard tests the
+	 * scan's own conditions by its collation and precision, which need not be ours.
+	 */
 	foreach_ptr(DppConjunct, conjunct, sieve->for_pieces)
-		if (conjunct->spec->is_final)
+		if (conjunct->spec->is_final && !conjunct->spec->is_from_scan)
 			regions = lappend(regions, conjunct->region);
 
 	DppRegion *region = dpp_region_and(regions);

@@ -19,7 +19,6 @@
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
-#include "pg_dpp/commands.h"
 #include "pg_dpp/executor/batch.h"
 #include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/executor/sieve.h"
@@ -125,17 +124,18 @@ dpp_sieves_begin(DppSieveNode *node, List *specs)
 {
 	EState *estate = node->css.ss.ps.state;
 
-	node->drops = dpp_count_drops();
 	dpp_tally_init(&node->tally, specs);
 	foreach_ptr(DppSieveSpec, spec, dpp_other_commands_may_run(estate) ? specs : NIL)
 		node->stand_ins = lappend(node->stand_ins, dpp_root_stand_in(estate, spec->root));
 }
 
-/* Is a sieve that is made now of no use?  A DROP since the node's start may have taken a type that it needs. */
-bool
-dpp_sieves_are_outdated(const DppSieveNode *node)
+static bool
+is_outdated(const DppSieveSpec *spec, const EState *estate)
 {
-	return node->drops != dpp_count_drops() || dpp_plan_is_outdated(node->css.ss.ps.state);
+	foreach_ptr(DppConjunctSpec, conjunct, spec->conjuncts)
+		if (dpp_names_dropped_object((Node *) conjunct->expr, NULL))
+			return true;
+	return dpp_plan_is_outdated(estate);
 }
 
 /* A copy of a spec by which nothing is skipped or tested. */
@@ -166,7 +166,7 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	PlanState *ps = &node->css.ss.ps;
 	DppSieve *sieve = palloc0(sizeof(DppSieve));
 
-	if (dpp_sieves_are_outdated(node))
+	if (is_outdated(spec, ps->state))
 		spec = idle_spec(spec);
 	sieve->spec = spec;
 	sieve->zone = session_timezone;

@@ -254,6 +254,37 @@ keyword_risk(const SQLValueFunction *keyword)
 	return keyword->type == NAMEOID && !dpp_roles_exist() ? DPP_RISK_CAUGHT : DPP_RISK_NONE;
 }
 
+/* A sort or a hash table calls the functions of the operator's first family, which may be a user's. */
+static bool
+is_of_users_family(Oid opno, Oid method)
+{
+	CatCList *members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
+	Oid family = InvalidOid;
+
+	for (int i = 0; i < members->n_members && !OidIsValid(family); i++)
+	{
+		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
+
+		if (member->amopmethod == method)
+			family = member->amopfamily;
+	}
+	ReleaseSysCacheList(members);
+	return family >= FirstGenbkiObjectId;
+}
+
+/* The server hashes a long list, by the family of the operator or of its negator. */
+static DppRisk
+list_risk(ScalarArrayOpExpr *list)
+{
+	DppRisk risk = call_risk((Node *) list);
+
+	return list->opno < FirstGenbkiObjectId &&
+				   is_of_users_family(list->useOr ? list->opno : get_negator(list->opno),
+									  HASH_AM_OID) ?
+			   Max(risk, DPP_RISK_USER) :
+			   risk;
+}
+
 /* The risk of a node, apart from that of its arguments. */
 DppRisk
 dpp_node_risk(Node *node)
@@ -268,7 +299,7 @@ dpp_node_risk(Node *node)
 		case T_WindowFunc:
 			return call_risk(node);
 		case T_ScalarArrayOpExpr:
-			return dpp_is_match(node) ? DPP_RISK_NEVER : call_risk(node);
+			return dpp_is_match(node) ? DPP_RISK_NEVER : list_risk((ScalarArrayOpExpr *) node);
 		case T_CoerceViaIO:
 			return conversion_risk((CoerceViaIO *) node);
 		case T_Aggref:
@@ -368,24 +399,6 @@ dpp_lacks_right(Node *node, void *unused)
 {
 	return node != NULL && (check_functions_in_node(node, is_denied, NULL) ||
 							expression_tree_walker(node, dpp_lacks_right, NULL));
-}
-
-/* A sort or a hash table calls the functions of the operator's first family, which may be a user's. */
-static bool
-is_of_users_family(Oid opno, Oid method)
-{
-	CatCList *members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
-	Oid family = InvalidOid;
-
-	for (int i = 0; i < members->n_members && !OidIsValid(family); i++)
-	{
-		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
-
-		if (member->amopmethod == method)
-			family = member->amopfamily;
-	}
-	ReleaseSysCacheList(members);
-	return family >= FirstGenbkiObjectId;
 }
 
 /*

@@ -249,6 +249,11 @@ BEGIN;
 ROLLBACK;
 SELECT test.is('so does a remote condition', :notes, 19999);
 DROP TABLE noted_sales;
+BEGIN;
+WITH added AS (INSERT INTO numbers SELECT customer FROM sales JOIN stores USING (store)
+               WHERE region = 'south' AND sales.store < length(current_database()) * 0 + 20 RETURNING id)
+SELECT test.is('a write opens no shard that the server has pruned at its start', count(*), 20000) FROM added;
+ROLLBACK;
 DROP FOREIGN TABLE shuffled_jobs;
 DROP TABLE wanted_jobs;
 DROP VIEW no_sales, south_sales;

@@ -23,6 +23,18 @@ SELECT test.same('another remote type in ' || key, format('SELECT m.* FROM misty
 FROM unnest('{code, made, price, address, weight, is_even, padded}'::text[]) key;
 SELECT fetches_little('another width of integer', 'SELECT m.* FROM mistyped m JOIN two_mistyped USING (id)', 2);
 
+-- The shard tests a condition before its value is rounded.
+CREATE TABLE rounded (id int, price numeric(10, 3)) PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE rounded_1 PARTITION OF rounded FOR VALUES FROM (0) TO (20000) SERVER shard1 OPTIONS (table_name 'items');
+CREATE TABLE rounded_2 PARTITION OF rounded DEFAULT;
+INSERT INTO rounded SELECT n, n FROM generate_series(20000, 60000) n;
+CREATE TEMP TABLE two_prices AS SELECT unnest(ARRAY[1.000, 2.000]) AS price;
+ANALYZE rounded, two_prices;
+SELECT test.same('a remote condition at another precision', 'SELECT id FROM rounded JOIN two_prices USING (price) WHERE rounded.price > 1');
+CREATE FOREIGN TABLE narrow_amounts (id int, price numeric(10, 2)) SERVER shard1 OPTIONS (table_name 'amounts');
+SELECT test.is('no keys go with a condition that is safe only at the declared precision',
+               logged('SELECT count(*) FROM narrow_amounts a JOIN two_items USING (id) WHERE a.price * a.price > 0', 'WHERE .*id::integer = ANY'), '{0,0,0}');
+
 -- Remote types that have no cast to the declared one, or no comparisons.
 CREATE TABLE oddities (id int, label int, document bigint, transaction numeric, word text, written varchar(3), day date)
     PARTITION BY RANGE (id);

@@ -50,8 +50,7 @@ typedef struct DppCollectState
 	bool has_started;
 	bool has_finished;
 	int64 rows;
-	int64 due;	  /* the count of buffers at which it may start ahead of time; zero if not set */
-	uint64 drops; /* dpp_count_drops() at its start */
+	int64 due; /* the count of buffers at which it may start ahead of time; zero if not set */
 	MemoryContext store_context;
 	Tuplestorestate *store;
 	TupleTableSlot *stored_row;

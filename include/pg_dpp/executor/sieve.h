@@ -66,7 +66,6 @@ typedef struct DppSieve
 } DppSieve;
 
 /* sieve.c */
-extern bool dpp_sieves_are_outdated(const DppSieveNode *node);
 extern void dpp_sieves_begin(DppSieveNode *node, List *specs);
 extern DppSieve *dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec);
 extern void dpp_sieve_rank_by(DppSieve *sieve, Expr *term, DppOrder *order, int ranking);

@@ -47,7 +47,6 @@ typedef struct DppSieveNode
 	CustomScanState css;
 	DppTally tally;
 	List *stand_ins; /* see root.c */
-	uint64 drops;	 /* dpp_count_drops() at its start */
 } DppSieveNode;
 
 /* tally.c */

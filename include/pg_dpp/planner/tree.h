@@ -59,7 +59,8 @@ typedef struct DppNode
 	/* Caches; see traits.c. */
 	DppTraits *own_traits;
 	DppTraits *traits;
-	bool is_compared; /* of a subquery's top: ANY or ALL tests its rows one by one, and may fail */
+	bool is_used;	  /* of a subquery's top: the traits of a use have been found */
+	bool is_compared; /* and that tests its rows one by one, and may fail */
 
 	/* What the accepted candidates add to it, or NULL; see changes.h. */
 	struct DppChanges *changes;
@@ -116,6 +117,7 @@ extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
+extern bool dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);

@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 
 #include "pg_dpp/executor/collecting.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/settings.h"
 
 /* What reading a buffer costs, in rows of a second run's budget. */
@@ -39,7 +40,8 @@ prepare_scans(DppCollectState *state)
 	dpp_param_set(&state->css.ss.ps, state->spec.budget_param, &state->pages);
 	dpp_scope_reset(state->scope);
 	foreach_ptr(Expr, value, state->spec.values)
-		if (!dpp_value_get(dpp_scope_value(state->scope, value)))
+		if (dpp_names_dropped_object((Node *) value, NULL) ||
+			!dpp_value_get(dpp_scope_value(state->scope, value)))
 			return false;
 	return true;
 }

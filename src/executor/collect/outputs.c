@@ -11,8 +11,8 @@
 
 #include "utils/memutils.h"
 
-#include "pg_dpp/commands.h"
 #include "pg_dpp/executor/collecting.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/settings.h"
 
 typedef struct Part
@@ -126,6 +126,14 @@ rows_wanted(DppCollectState *state)
 	return rows;
 }
 
+static bool
+has_lost_type(const DppOutputSpec *spec)
+{
+	return dpp_names_dropped_object((Node *) spec->match, NULL) ||
+		   dpp_names_dropped_object((Node *) spec->key, NULL) ||
+		   dpp_names_dropped_object((Node *) spec->formula, NULL);
+}
+
 /* Prepares for the first row of a run. */
 void
 dpp_outputs_start(DppCollectState *state)
@@ -138,8 +146,7 @@ dpp_outputs_start(DppCollectState *state)
 	MemoryContextSwitchTo(state->builders);
 	for (DppOutput *output = state->outputs; output < state->outputs + state->noutputs; output++)
 	{
-		/* A DROP since the node's start may have taken the keys' type. */
-		if (state->drops != dpp_count_drops())
+		if (has_lost_type(output->spec))
 		{
 			output->keys = NULL;
 			output->builder = NULL;
@@ -211,7 +218,6 @@ dpp_collect_next(PlanState *node)
 void
 dpp_outputs_create(DppCollectState *state)
 {
-	state->drops = dpp_count_drops();
 	state->scope = dpp_scope_create(&state->css.ss.ps);
 	state->outputs = palloc0(sizeof(DppOutput) * list_length(state->spec.outputs));
 	foreach_ptr(DppOutputSpec, spec, state->spec.outputs)
@@ -220,7 +226,7 @@ dpp_outputs_create(DppCollectState *state)
 						state,
 						spec,
 						dpp_filter_param(state->spec.first_param, dpp_match(spec->match).filter),
-						dpp_keys_create(state->scope, spec)};
+						has_lost_type(spec) ? NULL : dpp_keys_create(state->scope, spec)};
 }
 
 /* Empties the shared memory for another run, when no worker is attached. */

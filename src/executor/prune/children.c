@@ -10,6 +10,7 @@
 
 #include "access/genam.h"
 #include "access/parallel.h"
+#include "access/table.h"
 #include "access/xlog.h"
 #include "executor/nodeCustom.h"
 #include "executor/nodeSeqscan.h"
@@ -98,19 +99,25 @@ prune_at_start(DppPruneState *state, int nplanned)
 	return left;
 }
 
-/* Could DROP ... CASCADE take one of the table's columns?  It does not ask whether the table is in use. */
+/*
+ * Could DROP ... CASCADE take a column of a member's table?  It does not ask whether the table is
+ * in use.  The executor would refuse to open one that it has pruned.
+ */
 static bool
-has_dependent_column(Relation table)
+has_dependent_column(EState *estate, Plan *member)
 {
+	Relation table = table_open(exec_rt_fetch(scan_of(member)->scanrelid, estate)->relid, NoLock);
+	bool found = false;
+
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
 
-		if (Max(column->atttypid, column->attcollation) >= FirstUnpinnedObjectId ||
-			column->attgenerated != '\0')
-			return true;
+		found |= Max(column->atttypid, column->attcollation) >= FirstUnpinnedObjectId ||
+				 column->attgenerated != '\0';
 	}
-	return false;
+	table_close(table, NoLock);
+	return found;
 }
 
 /*
@@ -128,9 +135,8 @@ may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *number
 	{
 		Plan *plan = list_nth(plans, number);
 
-		if (list_nth_int(state->spec.child_sieve, number) < 0 ?
-				plan->async_capable :
-				has_dependent_column(dpp_range_table_relation(estate, scan_of(plan)->scanrelid)))
+		if (list_nth_int(state->spec.child_sieve, number) < 0 ? plan->async_capable :
+																has_dependent_column(estate, plan))
 			return true;
 	}
 	return false;

@@ -13,6 +13,7 @@
 #include "common/int.h"
 
 #include "pg_dpp/executor/children.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/executor/remote.h"
 #include "pg_dpp/executor/scan.h"
 
@@ -59,7 +60,8 @@ dpp_children_prepare(DppPruneState *state)
 		DppSieve *sieve = dpp_sieve_create(&state->node, spec);
 		Bitmapset *own = members[list_length(state->pruners)];
 
-		if (state->spec.sort_key != NULL && !dpp_sieves_are_outdated(&state->node))
+		if (state->spec.sort_key != NULL &&
+			!dpp_names_dropped_object((Node *) state->spec.sort_key, NULL))
 			dpp_merge_rank_by_sort_key(state, sieve);
 		state->pruners = lappend(state->pruners,
 								 dpp_pruner_create(sieve, &state->selection, state->pieces, own));

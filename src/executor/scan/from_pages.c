@@ -20,11 +20,13 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
 #include "pg_dpp/executor/learned.h"
+#include "pg_dpp/executor/root.h"
 #include "pg_dpp/executor/row_source.h"
 #include "pg_dpp/settings.h"
 
@@ -52,6 +54,7 @@ typedef struct Pages
 
 	PinnedPage ahead[MAX_AHEAD];
 	int nahead;
+	bool pins_ahead;
 	bool has_all_pinned; /* the stream has ended */
 	bool was_empty;		 /* the last page had no visible row, so the next may have none either */
 
@@ -103,10 +106,7 @@ pin_page(Pages *pages)
 	return true;
 }
 
-/*
- * Pins the next page, and starts to prefetch its rows.  Not for a temporary table, whose
- * few buffers would run out among scans that are left early.
- */
+/* Pins the next page, and starts to prefetch its rows. */
 static void
 look_ahead(Pages *pages, DppBatch *batch)
 {
@@ -114,8 +114,7 @@ look_ahead(Pages *pages, DppBatch *batch)
 
 	dpp_batch_prefetch(batch);
 	batch->cold_bytes = 0;
-	if (RelationUsesLocalBuffers(pages->stream.relation) ||
-		(pages->nahead == 0 && !pin_page(pages)))
+	if (!pages->pins_ahead || (pages->nahead == 0 && !pin_page(pages)))
 		return;
 	if (next->note.is_narrowed)
 	{
@@ -168,6 +167,13 @@ create_pages(DppScanState *scan)
 									 .arg = pages,
 									 .note_size = sizeof(DppPageNote)};
 	pages->tuple.t_tableOid = RelationGetRelid(scan->relation);
+
+	/*
+	 * A temporary table's few buffers would run out among scans that are left early.  And a
+	 * standby ends the session of an idle cursor that pins a page which VACUUM has cleaned.
+	 */
+	pages->pins_ahead =
+		!RelationUsesLocalBuffers(scan->relation) && !(RecoveryInProgress() && dpp_is_in_cursor());
 	return pages;
 }
 

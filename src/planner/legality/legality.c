@@ -265,16 +265,22 @@ rule_bare_scans(const DppInquiry *inquiry)
 }
 
 /*
- * Under temp_file_limit a spool gives up rather than write a file, which could make the query
- * fail.  It cannot if its join returns to earlier rows, so there is none then.
+ * A spool stores rows that the server only passes on, so they must fit into a tuple.  Under
+ * temp_file_limit it gives up rather than write a file, which could make the query fail.  It
+ * cannot if its join returns to earlier rows, so there is none then.
  */
 static DppReason
-rule_temporary_files(const DppInquiry *inquiry)
+rule_stored_rows(const DppInquiry *inquiry)
 {
-	foreach_ptr(DppWay, way, temp_file_limit >= 0 ? inquiry->ways : NIL)
-		if (way->collect.mode == DPP_COLLECT_SPOOL &&
-			(way->stop->node->needs_marks || IsA(way->stop->node->plan, Material)))
+	foreach_ptr(DppWay, way, inquiry->ways)
+	{
+		const DppNode *source = way->collect.mode == DPP_COLLECT_SPOOL ? way->stop->node : NULL;
+
+		if (source != NULL &&
+			(list_length(source->plan->targetlist) > MaxTupleAttributeNumber ||
+			 (temp_file_limit >= 0 && (source->needs_marks || IsA(source->plan, Material)))))
 			return DPP_NO_WAY_TO_KEYS;
+	}
 	return DPP_NO_OBSTACLE;
 }
 
@@ -304,10 +310,10 @@ rule_requests(const DppInquiry *inquiry)
 
 /* In this order, since a rule may add terms to the permit that a later one must see. */
 static DppReason (*const rules[])(const DppInquiry *inquiry) = {
-	rule_effects,		  rule_user_code,			dpp_rule_route,		  rule_requests,
-	rule_workers,		  rule_hidden_rows,			dpp_rule_order,		  dpp_rule_first_side,
-	dpp_rule_unread_rows, dpp_rule_first_match,		dpp_rule_kept_rows,	  rule_merge_order,
-	rule_bare_scans,	  dpp_rule_predicate_locks, rule_temporary_files,
+	rule_effects,		  rule_user_code,			dpp_rule_route,		rule_requests,
+	rule_workers,		  rule_hidden_rows,			dpp_rule_order,		dpp_rule_first_side,
+	dpp_rule_unread_rows, dpp_rule_first_match,		dpp_rule_kept_rows, rule_merge_order,
+	rule_bare_scans,	  dpp_rule_predicate_locks, rule_stored_rows,
 };
 
 /*

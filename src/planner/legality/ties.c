@@ -125,9 +125,8 @@ may_fail_above(DppPlanner *planner, DppNode *node)
 	if (node == linitial(planner->nodes))
 		return false;
 
-	/* Finding the statement's traits visits each use of a subquery. */
-	dpp_traits(planner, linitial(planner->nodes));
-	return node->is_compared;
+	return node->readers == NIL && !IsA(node->plan, ModifyTable) &&
+		   dpp_rows_may_be_compared(planner, node);
 }
 
 /* The same, or the node itself. */
@@ -176,7 +175,7 @@ dpp_may_shuffle_site(DppPlanner *planner, const DppSite *site)
 				dpp_traits(planner, member)->may_fail)
 			return false;
 	}
-	return !may_fail_above(planner, site->top);
+	return !dpp_traits(planner, site->top)->spares_first_run && !may_fail_above(planner, site->top);
 }
 
 /*
@@ -193,6 +192,9 @@ dpp_rule_first_match(const DppInquiry *inquiry)
 	const DppCandidate *candidate = inquiry->candidate;
 	DppNode *reordering = find_reordering(inquiry->target);
 
+	if ((reordering != NULL || !candidate->producer->is_final) &&
+		dpp_start_traits(inquiry->planner, candidate).spares_first_run)
+		return DPP_MAY_FAIL_FURTHER_ON;
 	if ((reordering != NULL && may_fail_from(inquiry->planner, reordering)) ||
 		may_fail_above_limit(inquiry))
 		return DPP_MAY_FAIL_FURTHER_ON;

@@ -138,6 +138,9 @@ dpp_rule_unread_rows(const DppInquiry *inquiry)
 			if (only_peeks)
 				inquiry->permit->builds_first = lappend(inquiry->permit->builds_first, hop->node);
 		}
+
+		/* Which child of a merge is read next depends on the rows of all. */
+		may_fail |= IsA(hop->node->plan, MergeAppend) && dpp_traits(planner, hop->node)->may_fail;
 		may_fail_ahead = !dpp_reads_all_input_first(hop->node->plan) &&
 						 (may_fail_ahead || (may_fail && dpp_reads_ahead(hop->node)));
 		may_fail = may_fail_further_on(planner, hop, may_fail);

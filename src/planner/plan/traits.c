@@ -20,6 +20,7 @@
 #include "parser/parsetree.h"
 #include "parser/scansup.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "pg_dpp/planner/groups.h"
 #include "pg_dpp/planner/site.h"
@@ -72,8 +73,9 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 		return;
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
-	node->is_compared |=
-		!subplan->useHashTable && dpp_expression_risk(subplan->testexpr) != DPP_RISK_NONE;
+	node->is_used = true;
+	node->is_compared |= subplan->testexpr != NULL && !subplan->useHashTable &&
+						 dpp_expression_traits(planner, subplan->testexpr).may_fail;
 	traits->has_foreign_subplan |= node->traits->reads_foreign;
 	traits->hashes_by_params |= subplan->useHashTable && !bms_is_empty(node->plan->extParam);
 }
@@ -167,6 +169,39 @@ hashing_may_fail(const HashJoin *join)
 	return false;
 }
 
+/* An index scan calls the functions of its operator classes, which a user may have written. */
+static bool
+has_users_class(Oid index)
+{
+	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	bool found = false;
+	bool isnull;
+
+	/* A hypothetical index has no row, and is never scanned. */
+	if (row == NULL)
+		return false;
+
+	const oidvector *classes = (oidvector *) DatumGetPointer(
+		SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indclass, &isnull));
+
+	for (int i = 0; i < classes->dim1; i++)
+		found |= classes->values[i] >= FirstNormalObjectId;
+	ReleaseSysCache(row);
+	return found;
+}
+
+/* So does a merge join. */
+static bool
+merges_by_users_family(const Plan *plan)
+{
+	const MergeJoin *join = (const MergeJoin *) plan;
+
+	for (int i = 0; IsA(plan, MergeJoin) && i < list_length(join->mergeclauses); i++)
+		if (join->mergeFamilies[i] >= FirstNormalObjectId)
+			return true;
+	return false;
+}
+
 /* Does a merge join compare a timestamp with a timestamptz?  It may find them out of order. */
 bool
 dpp_merges_local_times(const Plan *plan)
@@ -213,7 +248,6 @@ inspect_node(const DppNode *node, List **exprs)
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
-		case T_BitmapIndexScan: /* its heap scan has the same conditions */
 		case T_BitmapAnd:
 		case T_BitmapOr:
 		case T_SubqueryScan:
@@ -226,11 +260,13 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_IndexScan:
 			*exprs = lappend(*exprs, list_make2(((IndexScan *) plan)->indexqualorig,
 												((IndexScan *) plan)->indexorderbyorig));
-			return false;
+			return has_users_class(((IndexScan *) plan)->indexid);
 		case T_IndexOnlyScan:
 			*exprs = lappend(*exprs, list_make2(((IndexOnlyScan *) plan)->recheckqual,
 												((IndexOnlyScan *) plan)->indexorderby));
-			return false;
+			return has_users_class(((IndexOnlyScan *) plan)->indexid);
+		case T_BitmapIndexScan: /* its heap scan has the same conditions */
+			return has_users_class(((BitmapIndexScan *) plan)->indexid);
 		case T_BitmapHeapScan:
 			*exprs = lappend(*exprs, ((BitmapHeapScan *) plan)->bitmapqualorig);
 			return false;
@@ -258,7 +294,7 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_MergeJoin:
 		case T_NestLoop:
 			*exprs = lappend(*exprs, dpp_join_clauses(plan));
-			return dpp_merges_local_times(plan);
+			return dpp_merges_local_times(plan) || merges_by_users_family(plan);
 		case T_Hash:
 			*exprs = lappend(*exprs, ((Hash *) plan)->hashkeys);
 			return hashing_may_fail(castNode(HashJoin, node->parent->plan));
@@ -368,7 +404,9 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
 
 	*traits = dpp_expression_traits(planner, (Node *) exprs);
-	traits->may_fail |= may_fail;
+
+	/* A row of so many columns cannot be stored, as a sort or a hash table would. */
+	traits->may_fail |= may_fail || list_length(plan->targetlist) > MaxTupleAttributeNumber;
 
 	/* Locking a row is an effect too. */
 	traits->is_volatile |=
@@ -441,6 +479,19 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 								!bms_is_empty(outerPlan(node->plan)->extParam) &&
 								dpp_probing_may_fail(planner, node);
 	return traits;
+}
+
+/*
+ * Might ANY or ALL test the rows of a subquery one by one, by a comparison that can fail?
+ * The search for traits meets most uses of a subquery.  One in a MERGE's action it does not.
+ */
+bool
+dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top)
+{
+	foreach_ptr(DppNode, node, top->is_used ? NIL : planner->nodes)
+		if (node->parent == NULL)
+			dpp_traits(planner, node);
+	return !top->is_used || top->is_compared;
 }
 
 /* The traits of a site's members together.  From 17 on each may have lost another condition. */
