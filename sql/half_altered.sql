@@ -95,8 +95,8 @@ DROP TABLE swapped;
 
 -- Or drop a type that the action names.
 BEGIN;
-CREATE DOMAIN label AS text;
-CREATE RULE labelled AS ON INSERT TO events DO ALSO INSERT INTO counts SELECT count(*) FROM pairs WHERE left(a::label, 5) = '40000';
+CREATE DOMAIN label AS int;
+CREATE RULE labelled AS ON INSERT TO events DO ALSO INSERT INTO counts SELECT count(*) FROM pairs WHERE part::label::bigint = 1;
 SET LOCAL client_min_messages = warning;
 INSERT INTO events VALUES (pg_temp.run('DROP DOMAIN label CASCADE'));
 TABLE counts;

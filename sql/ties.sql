@@ -44,11 +44,14 @@ SELECT compare('SELECT sum(100 / (quantity - 10)) FROM ' || :'first_day');
 BEGIN;
 SET LOCAL enable_hashjoin = on;
 SET LOCAL enable_mergejoin = off;
-CREATE TABLE days (day int) PARTITION BY RANGE (day);
-CALL range_partitions('days', '{0, 100, 200}'::int[]);
-INSERT INTO days SELECT generate_series(0, 199);
-ANALYZE days;
-SELECT compare('SELECT max(day) FROM days WHERE day + (SELECT count(*) FROM (SELECT id FROM pairs WHERE id / day >= 0 GROUP BY id) p
+CREATE TABLE days (day int, quantity int) PARTITION BY RANGE (day);
+CALL range_partitions('days', '{0, 500, 1000, 1500, 2000, 2500, 3000}'::int[]);
+INSERT INTO days SELECT n, n FROM generate_series(0, 2999) n;
+DELETE FROM pairs WHERE id > 300;
+INSERT INTO early SELECT generate_series(3, 10);
+ANALYZE days, pairs, early;
+SET LOCAL pg_dpp.force = off;
+SELECT compare('SELECT max(day) FROM days WHERE day + (SELECT count(*) FROM (SELECT id FROM pairs WHERE id / quantity >= 0 GROUP BY id) p
                                                        JOIN early e USING (id) WHERE e.id + 0 < 0) < 10', '');
 MERGE INTO early USING (VALUES (1)) v (id) ON early.id = v.id WHEN MATCHED THEN UPDATE
 SET id = ('a' ~ ANY (SELECT CASE quantity WHEN 0 THEN '(' ELSE 'a' END FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)))::int;

@@ -29,8 +29,9 @@ CREATE FOREIGN TABLE rounded_1 PARTITION OF rounded FOR VALUES FROM (0) TO (2000
 CREATE TABLE rounded_2 PARTITION OF rounded DEFAULT;
 INSERT INTO rounded SELECT n, n FROM generate_series(20000, 60000) n;
 CREATE TEMP TABLE two_prices AS SELECT unnest(ARRAY[1.000, 2.000]) AS price;
+CREATE INDEX ON rounded_2 USING brin (price);
 ANALYZE rounded, two_prices;
-SELECT test.same('a remote condition at another precision', 'SELECT id FROM rounded JOIN two_prices USING (price) WHERE rounded.price > 1');
+SELECT test.same('a remote condition at another precision', 'SELECT id FROM rounded r JOIN two_prices t ON r.price = t.price + 0 WHERE r.price > 1');
 CREATE FOREIGN TABLE narrow_amounts (id int, price numeric(10, 2)) SERVER shard1 OPTIONS (table_name 'amounts');
 SELECT test.is('no keys go with a condition that is safe only at the declared precision',
                logged('SELECT count(*) FROM narrow_amounts a JOIN two_items USING (id) WHERE a.price * a.price > 0', 'WHERE .*id::integer = ANY'), '{0,0,0}');
