@@ -15,6 +15,7 @@
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
 #include "partitioning/partprune.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "pg_dpp/compat.h"
@@ -210,6 +211,19 @@ prepare_look(DppSubject *subject, Relation level, int partitions)
 	return true;
 }
 
+/* A plan with a foreign partition is discarded in the end.  Knowing that now saves making it. */
+static bool
+leaves_foreign_partition(const DppSubject *subject, Relation level, const Bitmapset *left)
+{
+	PartitionDesc partitions =
+		PartitionDirectoryLookup(subject->demands.root->glob->partition_directory, level);
+
+	for (int i = -1; (i = bms_next_member(left, i)) >= 0;)
+		if (get_rel_relkind(partitions->oids[i]) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
 /* dpp_guess_level() for a level of which the server would plan "before" partitions. */
 static Expr *
 guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation root,
@@ -233,6 +247,7 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 
 	if (after >= before || loses_default(rel, keys, left) ||
 		(after > before * share && !dpp_force) ||
+		leaves_foreign_partition(subject, key->level, left) ||
 		!dpp_bounds_predate(key->level, subject->look->snapshot) ||
 		(key->level == root &&
 		 !dpp_terms_are_defined(planning, subject, has_default(rel, left) ? NULL : keys)))
