@@ -57,6 +57,10 @@ MERGE INTO early USING (VALUES (1)) v (id) ON early.id = v.id WHEN MATCHED THEN 
 SET id = ('a' ~ ANY (SELECT CASE quantity WHEN 0 THEN '(' ELSE 'a' END FROM (TABLE lines ORDER BY id) l JOIN wanted USING (id)))::int;
 ROLLBACK;
 
+-- The work of finding that out does not double with each such subquery.
+SELECT compare(format('SELECT count(*) FROM lines JOIN wanted w USING (id) WHERE %sw.total > 0%s', repeat('(', 41),
+                      ')' || repeat(' IN (SELECT e.id > 0 FROM early e WHERE e.id < w.id))', 40)), '');
+
 -- What is read to its end is filtered.
 RESET enable_hashjoin;
 SET enable_mergejoin = off;

@@ -15,11 +15,11 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "partitioning/partdesc.h"
 #include "tcop/pquery.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
@@ -51,50 +51,68 @@ is_clients_plan(const PlannedStmt *plan)
 		   list_length(ActivePortal->stmts) == 1 && linitial(ActivePortal->stmts) == plan;
 }
 
-/* How many partitions a snapshot sees a table to have. */
-static int
-count_partitions(Oid parent, Snapshot snapshot)
+static SysScanDesc
+scan_by_oid(Relation catalog, Oid index, AttrNumber column, Oid relid, Snapshot snapshot)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	ScanKeyData key;
-	int count = 0;
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(parent));
-
-	SysScanDesc scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
-
-	while (systable_getnext(scan) != NULL)
-		count++;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return count;
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	return systable_beginscan(catalog, index, true, snapshot, 1, &key);
 }
 
-/* Has a table got a new file, or other partitions, from a transaction that the snapshot misses? */
+/* Does the snapshot see the table with the file that it has now, and as a partition if it is one? */
+static bool
+sees_same_table(Relation table, Snapshot snapshot)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	SysScanDesc scan =
+		scan_by_oid(catalog, ClassOidIndexId, Anum_pg_class_oid, RelationGetRelid(table), snapshot);
+	HeapTuple row = systable_getnext(scan);
+	Form_pg_class old = row != NULL ? (Form_pg_class) GETSTRUCT(row) : NULL;
+	bool is_same = old != NULL && old->relfilenode == table->rd_rel->relfilenode &&
+				   old->relispartition == table->rd_rel->relispartition;
+
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return is_same;
+}
+
+/* Does the snapshot see a row of pg_inherits for the table that has been deleted since? */
+static bool
+sees_broken_link(Oid index, AttrNumber column, Oid relid, Snapshot snapshot)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	SysScanDesc scan = scan_by_oid(catalog, index, column, relid, snapshot);
+	bool found = false;
+
+	for (HeapTuple row; !found && (row = systable_getnext(scan)) != NULL;)
+		found = !systable_recheck_tuple(scan, row);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
+}
+
+/* Has a transaction that the snapshot misses given a table a new file, attached it, or taken a partition from it? */
 static bool
 was_reshaped(Oid relid, Snapshot snapshot)
 {
 	Relation table = table_open(relid, AccessShareLock);
-	bool has_changed;
+	bool has_changed =
+		!sees_same_table(table, snapshot) ||
+		sees_broken_link(InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, relid, snapshot) ||
+		sees_broken_link(InheritsParentIndexId, Anum_pg_inherits_inhparent, relid, snapshot);
 
-	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		has_changed =
-			!dpp_bounds_predate(table, snapshot) ||
-			count_partitions(relid, snapshot) != RelationGetPartitionDesc(table, false)->nparts;
-	else
-		has_changed = dpp_catalog_rows_older_than(snapshot, RelationRelationId, ClassOidIndexId,
-												  Anum_pg_class_oid, relid) == NIL;
 	table_close(table, NoLock);
 	return has_changed;
 }
 
 /* Was one of the tables that only the new plan has reshaped since the snapshot? */
 static bool
-has_reshaped_table(const QueryDesc *query)
+has_reshaped_table(const QueryDesc *query, const PlannedStmt *replaced)
 {
 	foreach_node(RangeTblEntry, rte, query->plannedstmt->rtable)
-		if (rte->rtekind == RTE_RELATION && was_reshaped(rte->relid, query->snapshot))
+		if (rte->rtekind == RTE_RELATION && !list_member_oid(replaced->relationOids, rte->relid) &&
+			was_reshaped(rte->relid, query->snapshot))
 			return true;
 	return false;
 }
@@ -139,6 +157,6 @@ dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced)
 	if (IsolationUsesXactSnapshot() || IsInParallelMode() || !is_private(query) ||
 		!dpp_snapshot_is_overtaken(query->snapshot))
 		return;
-	if (is_clients_plan(replaced) || has_reshaped_table(query))
+	if (is_clients_plan(replaced) || has_reshaped_table(query, replaced))
 		advance_snapshot(query->snapshot);
 }

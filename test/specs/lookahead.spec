@@ -20,12 +20,22 @@ setup
 		RETURN QUERY SELECT trips.* FROM trips JOIN wanted USING (day) ORDER BY day;
 	EXCEPTION WHEN division_by_zero THEN
 	END $$;
+	CREATE FUNCTION reads_alike() RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+	DECLARE
+		before bigint := (SELECT count(*) FROM log);
+		trips bigint;
+	BEGIN
+		PERFORM pg_advisory_xact_lock(1);
+		SELECT count(*) INTO trips FROM trips JOIN wanted USING (day);
+		RETURN before = (SELECT count(*) FROM log);
+	END $$;
+	CREATE FUNCTION call_stable() RETURNS boolean LANGUAGE plpgsql AS 'DECLARE r boolean; BEGIN r := reads_alike(); RETURN r; END';
 }
 
 teardown
 {
 	SET client_min_messages = warning;
-	DROP FUNCTION wanted_trips;
+	DROP FUNCTION wanted_trips, reads_alike, call_stable;
 	DROP TABLE trips, wanted, log CASCADE;
 	DROP FUNCTION gate;
 	DROP EXTENSION pg_dpp;
@@ -40,6 +50,7 @@ setup
 step r_query	{ SELECT * FROM trips JOIN wanted USING (day) ORDER BY day; }
 step r_update	{ UPDATE trips SET rider = rider || '!' FROM wanted WHERE trips.day = wanted.day RETURNING trips.*; }
 step r_function	{ SELECT * FROM wanted_trips(); }
+step r_stable	{ SELECT call_stable(); }
 step r_latest	{ SELECT * FROM trips WHERE day < 4 AND day > 0 ORDER BY day DESC LIMIT 1; }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step r_commit	{ COMMIT; }
@@ -53,6 +64,7 @@ step w_add		{ BEGIN; LOCK trips_1; INSERT INTO wanted VALUES (3); }
 step w_lock		{ BEGIN; LOCK trips_1; }
 step w_child	{ CREATE TABLE also_wanted () INHERITS (wanted); INSERT INTO also_wanted VALUES (3); }
 step w_commit	{ COMMIT; }
+step w_want_3	{ INSERT INTO wanted VALUES (3); }
 step w_want_5	{ INSERT INTO wanted VALUES (5); }
 step w_view
 {
@@ -69,6 +81,7 @@ session loader
 step l_reload	{ BEGIN; TRUNCATE trips_3; INSERT INTO trips_3 VALUES (3, 'new'); }
 step l_empty	{ BEGIN; TRUNCATE trips_3; }
 step l_gate		{ BEGIN; DO 'BEGIN PERFORM gate(); END'; INSERT INTO wanted VALUES (2); }
+step l_grant	{ BEGIN; DO 'BEGIN PERFORM gate(); END'; GRANT SELECT ON trips_3 TO PUBLIC; INSERT INTO log VALUES (1); }
 step l_commit	{ COMMIT; }
 
 # A partition that is not needed is not waited for.
@@ -81,6 +94,9 @@ permutation w_add r_query w_commit r_skipped
 permutation l_reload w_add r_query w_commit l_commit r_skipped
 permutation l_reload w_add r_update w_commit l_commit r_skipped
 permutation l_reload w_add r_function w_commit l_commit r_skipped
+
+# A change that moves no row leaves a stable function its snapshot.
+permutation r_stable w_want_3 l_grant r_stable l_commit
 
 # The search for the latest rows passes over a partition that is locked.
 permutation l_empty r_latest l_commit

@@ -138,7 +138,9 @@ dpp_explain_prune(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (IsA(state->replaced, MergeAppend))
 		show_sort_keys((MergeAppend *) state->replaced,
 					   lcons(node->ss.ps.plan, list_copy(ancestors)), es);
-	show_count("Subplans Removed", list_length(state->spec.child_sieve) - state->nchildren, es);
+	show_count("Subplans Removed",
+			   state->whole != NULL ? 0 : list_length(state->spec.child_sieve) - state->nchildren,
+			   es);
 	if (es->analyze)
 		show_pruned(state, es);
 	show_count("Partitions Not Shown", list_children(state, shows_all || replaced[0] == '\0'), es);

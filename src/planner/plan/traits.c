@@ -64,6 +64,19 @@ may_return_too_many(const SubPlan *subplan, const Plan *plan)
 	return !IsA(plan, Result) || plan->lefttree != NULL;
 }
 
+/* Any subquery in it counts as able to fail.  To look inside would double the work at each level. */
+static bool
+comparison_may_fail(const DppPlanner *planner, Node *comparison)
+{
+	Bitmapset *params = dpp_exec_params(comparison);
+
+	for (int param = -1; (param = bms_next_member(params, param)) >= 0;)
+		if (planner->init_plans[param] != NULL)
+			return true;
+	return dpp_expression_risk(comparison) != DPP_RISK_NONE ||
+		   dpp_record_fields(planner, comparison) != NIL;
+}
+
 static void
 add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subplan)
 {
@@ -74,8 +87,7 @@ add_subplan_traits(DppPlanner *planner, DppTraits *traits, const SubPlan *subpla
 	add_traits(traits, dpp_traits(planner, node));
 	traits->may_fail |= may_return_too_many(subplan, node->plan);
 	node->is_used = true;
-	node->is_compared |= subplan->testexpr != NULL && !subplan->useHashTable &&
-						 dpp_expression_traits(planner, subplan->testexpr).may_fail;
+	node->is_compared |= !subplan->useHashTable && comparison_may_fail(planner, subplan->testexpr);
 	traits->has_foreign_subplan |= node->traits->reads_foreign;
 	traits->hashes_by_params |= subplan->useHashTable && !bms_is_empty(node->plan->extParam);
 }
