@@ -231,6 +231,24 @@ SET LOCAL enable_mergejoin = off;
 SELECT compare('SELECT id FROM deeds JOIN (SELECT id FROM plots ORDER BY plot LIMIT 2) p USING (id) WHERE kind + 0 = 2', '');
 SELECT compare('SELECT id FROM deeds JOIN (SELECT count(DISTINCT heads) AS id FROM plots) p USING (id) WHERE kind + 0 = 2', '');
 
+-- So do the server's pruning, and an index in a second run.
+CREATE FUNCTION picky_order(int, int) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT btint4cmp($1, $2) + 0 / (least($1, $2) + 7)';
+CREATE OPERATOR CLASS picky FOR TYPE int USING btree AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 picky_order(int, int);
+CREATE TABLE lots (id int, size int) PARTITION BY RANGE (size picky);
+CALL range_partitions('lots', '{0, 10, 20}'::int[]);
+INSERT INTO lots VALUES (1, 1), (2, 11);
+CREATE TABLE sized AS SELECT n % 20 AS id, n AS size FROM generate_series(1, 5000) n;
+CREATE INDEX ON sized (size picky);
+ANALYZE lots, sized;
+SELECT compare('SELECT id FROM deeds JOIN lots USING (id) WHERE size = (SELECT -7) AND kind & 2 = 2', '');
+SAVEPOINT merging;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = on;
+SET LOCAL enable_bitmapscan = off;
+SELECT compare('SELECT id FROM (SELECT id, count(*) FROM deeds WHERE kind & 2 = 2 GROUP BY id) d JOIN sized USING (id) WHERE size = -7', '');
+ROLLBACK TO merging;
+
 -- A long list and an index hash by such a class.
 CREATE FUNCTION cents(money) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT ($1::numeric * 100)::int';
 CREATE OPERATOR CLASS cents DEFAULT FOR TYPE money USING hash AS OPERATOR 1 =, FUNCTION 1 cents(money);

@@ -145,6 +145,7 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 static void
 ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 {
+	bool may_catch_up = dpp_snapshot_is_unused(query->snapshot); /* the check may run queries */
 	bool is_outdated = dpp_has_changed_table(query->plannedstmt);
 	bool may_guess = !is_outdated && !is_cursor(query, statement, eflags) &&
 					 !dpp_lacks_parameter((Node *) statement->query, query->params) &&
@@ -156,13 +157,12 @@ ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 	dpp_note_check(statement->hash, holds);
 	while (!holds)
 	{
-		PlannedStmt *replaced = query->plannedstmt;
-
 		if ((eflags & EXEC_FLAG_BACKWARD) != 0)
 			statement->options |= CURSOR_OPT_SCROLL;
 		query->plannedstmt = dpp_plan_again(statement, query->sourceText, query->params, may_guess);
 		dpp_stats_add(DPP_STAT_REPLANS, 1);
-		dpp_catch_up_with_locks(query, replaced);
+		if (may_catch_up)
+			dpp_catch_up_with_locks(query);
 		statement = dpp_guesses_of(query->plannedstmt);
 		holds = statement == NULL || guesses_hold(query, statement);
 		Assert(may_guess || statement == NULL);
@@ -184,6 +184,7 @@ start_executor(QueryDesc *query, int eflags)
 		ensure_sound_plan(query, statement, eflags);
 		dpp_timer_stop(&timer);
 	}
+	dpp_snapshot_mark_used(query->snapshot);
 	if (previous_start != NULL)
 		previous_start(query, eflags);
 	else

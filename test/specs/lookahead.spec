@@ -20,6 +20,8 @@ setup
 		RETURN QUERY SELECT trips.* FROM trips JOIN wanted USING (day) ORDER BY day;
 	EXCEPTION WHEN division_by_zero THEN
 	END $$;
+	CREATE FUNCTION old_trips() RETURNS SETOF trips LANGUAGE plpgsql AS
+	$$ BEGIN RETURN QUERY SELECT trips.* FROM trips JOIN wanted USING (day) WHERE rider = 'old' ORDER BY day; END $$;
 	CREATE FUNCTION reads_alike() RETURNS boolean STABLE LANGUAGE plpgsql AS $$
 	DECLARE
 		before bigint := (SELECT count(*) FROM log);
@@ -35,7 +37,7 @@ setup
 teardown
 {
 	SET client_min_messages = warning;
-	DROP FUNCTION wanted_trips, reads_alike, call_stable;
+	DROP FUNCTION wanted_trips, old_trips, reads_alike, call_stable;
 	DROP TABLE trips, wanted, log CASCADE;
 	DROP FUNCTION gate;
 	DROP EXTENSION pg_dpp;
@@ -50,6 +52,7 @@ setup
 step r_query	{ SELECT * FROM trips JOIN wanted USING (day) ORDER BY day; }
 step r_update	{ UPDATE trips SET rider = rider || '!' FROM wanted WHERE trips.day = wanted.day RETURNING trips.*; }
 step r_function	{ SELECT * FROM wanted_trips(); }
+step r_old		{ SELECT * FROM old_trips(); }
 step r_stable	{ SELECT call_stable(); }
 step r_latest	{ SELECT * FROM trips WHERE day < 4 AND day > 0 ORDER BY day DESC LIMIT 1; }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
@@ -81,7 +84,8 @@ session loader
 step l_reload	{ BEGIN; TRUNCATE trips_3; INSERT INTO trips_3 VALUES (3, 'new'); }
 step l_empty	{ BEGIN; TRUNCATE trips_3; }
 step l_gate		{ BEGIN; DO 'BEGIN PERFORM gate(); END'; INSERT INTO wanted VALUES (2); }
-step l_grant	{ BEGIN; DO 'BEGIN PERFORM gate(); END'; GRANT SELECT ON trips_3 TO PUBLIC; INSERT INTO log VALUES (1); }
+step l_grant	{ BEGIN; DO 'BEGIN PERFORM gate(); END'; GRANT SELECT ON trips_3 TO PUBLIC; CREATE INDEX by_day ON trips_3 (day); CLUSTER trips_3 USING by_day; INSERT INTO log VALUES (1); }
+step l_check	{ BEGIN; UPDATE trips SET day = 1 WHERE day = 3; ALTER TABLE trips_3 ADD CHECK (rider <> 'old'); }
 step l_commit	{ COMMIT; }
 
 # A partition that is not needed is not waited for.
@@ -94,6 +98,9 @@ permutation w_add r_query w_commit r_skipped
 permutation l_reload w_add r_query w_commit l_commit r_skipped
 permutation l_reload w_add r_update w_commit l_commit r_skipped
 permutation l_reload w_add r_function w_commit l_commit r_skipped
+
+# Or for one that gets a constraint, by which it is then excluded.
+permutation r_old w_want_3 l_check r_old l_commit
 
 # A change that moves no row leaves a stable function its snapshot.
 permutation r_stable w_want_3 l_grant r_stable l_commit

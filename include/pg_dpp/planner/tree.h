@@ -115,6 +115,7 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
+extern bool dpp_has_users_class(Oid index);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 extern bool dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top);

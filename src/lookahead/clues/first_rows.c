@@ -194,6 +194,16 @@ search_leaf(Search *search, Relation leaf)
 				   search);
 }
 
+/* A plan's relationOids also has the tables that its constants name. */
+static bool
+is_planned(const PlannedStmt *plan, Oid partition)
+{
+	foreach_node(RangeTblEntry, rte, plan->rtable)
+		if (rte->rtekind == RTE_RELATION && rte->relid == partition)
+			return true;
+	return false;
+}
+
 /*
  * Opens a partition whose rows may be counted, or returns NULL.  The check counts
  * only those of the plan: one that was attached since would supply rows that the
@@ -202,7 +212,7 @@ search_leaf(Search *search, Relation leaf)
 static Relation
 open_partition(DppLook *look, Oid partition)
 {
-	if (look->plan != NULL && !list_member_oid(look->plan->relationOids, partition))
+	if (look->plan != NULL && !is_planned(look->plan, partition))
 		return NULL;
 	if (!dpp_look_spend(look, OPEN_COST) || !ConditionalLockRelationOid(partition, AccessShareLock))
 		return NULL;

@@ -140,7 +140,7 @@ static bool
 is_plain_index_scan(DppPlanner *planner, const Scan *scan, const Bitmapset *params)
 {
 	return IsA(scan, IndexScan) && ((const IndexScan *) scan)->indexorderby == NIL &&
-		   scan->plan.qual == NIL &&
+		   scan->plan.qual == NIL && !dpp_has_users_class(((const IndexScan *) scan)->indexid) &&
 		   dpp_expression_risk((Node *) ((const IndexScan *) scan)->indexqualorig) ==
 			   DPP_RISK_NONE &&
 		   can_read_params(planner, (Expr *) ((const IndexScan *) scan)->indexqualorig, params);

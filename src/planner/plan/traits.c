@@ -182,8 +182,8 @@ hashing_may_fail(const HashJoin *join)
 }
 
 /* An index scan calls the functions of its operator classes, which a user may have written. */
-static bool
-has_users_class(Oid index)
+bool
+dpp_has_users_class(Oid index)
 {
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	bool found = false;
@@ -272,13 +272,13 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_IndexScan:
 			*exprs = lappend(*exprs, list_make2(((IndexScan *) plan)->indexqualorig,
 												((IndexScan *) plan)->indexorderbyorig));
-			return has_users_class(((IndexScan *) plan)->indexid);
+			return dpp_has_users_class(((IndexScan *) plan)->indexid);
 		case T_IndexOnlyScan:
 			*exprs = lappend(*exprs, list_make2(((IndexOnlyScan *) plan)->recheckqual,
 												((IndexOnlyScan *) plan)->indexorderby));
-			return has_users_class(((IndexOnlyScan *) plan)->indexid);
+			return dpp_has_users_class(((IndexOnlyScan *) plan)->indexid);
 		case T_BitmapIndexScan: /* its heap scan has the same conditions */
-			return has_users_class(((BitmapIndexScan *) plan)->indexid);
+			return dpp_has_users_class(((BitmapIndexScan *) plan)->indexid);
 		case T_BitmapHeapScan:
 			*exprs = lappend(*exprs, ((BitmapHeapScan *) plan)->bitmapqualorig);
 			return false;
@@ -331,7 +331,10 @@ inspect_node(const DppNode *node, List **exprs)
 			*exprs = lappend(
 				*exprs, list_make2(((Limit *) plan)->limitCount, ((Limit *) plan)->limitOffset));
 			return may_be_negative(((Limit *) plan)->limitCount) ||
-				   may_be_negative(((Limit *) plan)->limitOffset);
+				   may_be_negative(((Limit *) plan)->limitOffset) ||
+				   operators_may_fail(((Limit *) plan)->uniqNumCols,
+									  ((Limit *) plan)->uniqOperators,
+									  ((Limit *) plan)->uniqCollations);
 		case T_WindowAgg:
 			*exprs = lappend(*exprs, list_make3(((WindowAgg *) plan)->startOffset,
 												((WindowAgg *) plan)->endOffset,
@@ -403,6 +406,27 @@ reads_sequence(const DppPlanner *planner, const Plan *plan)
 			   RELKIND_SEQUENCE;
 }
 
+/* The server prunes an Append at its first row, by the functions of the key's operator class. */
+static bool
+prunes_by_users_function(const PlannedStmt *stmt, const Plan *plan)
+{
+	const Append *append = (const Append *) plan;
+	const MergeAppend *merge = (const MergeAppend *) plan;
+	List *hierarchies = NIL;
+
+	if (IsA(plan, Append) && dpp_core_prunes(append))
+		hierarchies = dpp_core_pruning_of(stmt, append)->prune_infos;
+	else if (IsA(plan, MergeAppend) && dpp_core_prunes(merge))
+		hierarchies = dpp_core_pruning_of(stmt, merge)->prune_infos;
+	foreach_ptr(List, levels, hierarchies)
+		foreach_node(PartitionedRelPruneInfo, level, levels)
+			foreach_ptr(PartitionPruneStepOp, step, level->exec_pruning_steps)
+				foreach_oid(function, IsA(step, PartitionPruneStepOp) ? step->cmpfns : NIL)
+					if (function >= FirstNormalObjectId)
+						return true;
+	return false;
+}
+
 /* The traits of a node without its children. */
 const DppTraits *
 dpp_own_traits(DppPlanner *planner, DppNode *node)
@@ -412,7 +436,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 
 	Plan *plan = node->plan;
 	List *exprs = list_make2(plan->targetlist, plan->qual);
-	bool may_fail = inspect_node(node, &exprs);
+	bool may_fail = inspect_node(node, &exprs) || prunes_by_users_function(planner->stmt, plan);
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
 
 	*traits = dpp_expression_traits(planner, (Node *) exprs);
