@@ -209,6 +209,21 @@ dpp_find_setting(const char *name)
 	((desc)->constr != NULL && (desc)->constr->has_generated_virtual)
 #endif
 
+/* The places in the range table of the tables that a plan writes to. */
+static inline Bitmapset *
+dpp_result_relations(const PlannedStmt *stmt)
+{
+#if PG_VERSION_NUM >= 190000
+	return stmt->resultRelationRelids;
+#else
+	Bitmapset *varnos = NULL;
+
+	foreach_int(varno, stmt->resultRelations)
+		varnos = bms_add_member(varnos, varno);
+	return varnos;
+#endif
+}
+
 /* A condition on one table.  The arms of an OR get the security level too. */
 #if PG_VERSION_NUM >= 160000
 #define dpp_make_restriction(root, clause, level) \

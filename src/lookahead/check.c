@@ -18,6 +18,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
+#include "storage/sinval.h"
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -146,6 +147,7 @@ static void
 ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 {
 	bool may_catch_up = dpp_snapshot_is_unused(query->snapshot); /* the check may run queries */
+	uint64 invalidations = SharedInvalidMessageCounter;
 	bool is_outdated = dpp_has_changed_table(query->plannedstmt);
 	bool may_guess = !is_outdated && !is_cursor(query, statement, eflags) &&
 					 !dpp_lacks_parameter((Node *) statement->query, query->params) &&
@@ -157,12 +159,14 @@ ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 	dpp_note_check(statement->hash, holds);
 	while (!holds)
 	{
+		PlannedStmt *replaced = query->plannedstmt;
+
 		if ((eflags & EXEC_FLAG_BACKWARD) != 0)
 			statement->options |= CURSOR_OPT_SCROLL;
 		query->plannedstmt = dpp_plan_again(statement, query->sourceText, query->params, may_guess);
 		dpp_stats_add(DPP_STAT_REPLANS, 1);
 		if (may_catch_up)
-			dpp_catch_up_with_locks(query);
+			dpp_catch_up_with_locks(query, replaced, invalidations);
 		statement = dpp_guesses_of(query->plannedstmt);
 		holds = statement == NULL || guesses_hold(query, statement);
 		Assert(may_guess || statement == NULL);

@@ -10,11 +10,12 @@
  * Under the old snapshot that partition has neither its old rows nor its new ones.
  *
  * Under REPEATABLE READ, in a stable function and for EXECUTE, the server too locks
- * after the snapshot.  There it must stay, unless nothing has been read under it yet.
+ * after the snapshot.  There it must stay, unless no query has run under it yet.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/sinval.h"
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -80,11 +81,27 @@ dpp_snapshot_mark_used(Snapshot snapshot)
 		snapshot->speculativeToken = 1;
 }
 
-/* Call this when a query whose snapshot was unused has been given a new plan in place of another. */
-void
-dpp_catch_up_with_locks(QueryDesc *query)
+/* Is it the only plan of the statement that the client has sent, whose snapshot was just taken? */
+static bool
+is_clients_plan(const PlannedStmt *plan)
 {
-	if (!IsolationUsesXactSnapshot() && !IsInParallelMode() && is_private(query) &&
-		dpp_snapshot_is_overtaken(query->snapshot))
+	return ActivePortal != NULL && ActivePortal->name[0] == '\0' &&
+		   list_length(ActivePortal->stmts) == 1 && linitial(ActivePortal->stmts) == plan;
+}
+
+/*
+ * Call this when a query whose snapshot was unused has been given a new plan in place of another.
+ * "invalidations" is what SharedInvalidMessageCounter was at the query's start.
+ *
+ * A stable function may have read its snapshot without a query, as lo_get() does.  So in a
+ * function it is advanced only if a catalog has changed since, and the old one might not fit the plan.
+ */
+void
+dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced, uint64 invalidations)
+{
+	if (IsolationUsesXactSnapshot() || IsInParallelMode() || !is_private(query) ||
+		!dpp_snapshot_is_overtaken(query->snapshot))
+		return;
+	if (is_clients_plan(replaced) || SharedInvalidMessageCounter != invalidations)
 		advance_snapshot(query->snapshot);
 }

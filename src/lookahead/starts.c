@@ -75,8 +75,9 @@ static void
 check_replica_identities(void *arg)
 {
 	const PlannedStmt *stmt = arg;
+	Bitmapset *written = dpp_result_relations(stmt);
 
-	foreach_int(varno, stmt->resultRelations)
+	for (int varno = -1; (varno = bms_next_member(written, varno)) >= 0;)
 	{
 		Relation table = table_open(rt_fetch(varno, stmt->rtable)->relid, NoLock);
 
@@ -96,6 +97,6 @@ dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess)
 	foreach_ptr(Plan, plan, lcons(stmt->planTree, list_copy(stmt->subplans)))
 		if (outputs_may_not_start(plan, has_empty_guess))
 			return true;
-	return stmt->resultRelations != NIL &&
+	return (stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE) &&
 		   !dpp_try(DPP_RISK_BUILTIN, check_replica_identities, (void *) stmt);
 }

@@ -31,13 +31,21 @@ setup
 		SELECT count(*) INTO trips FROM trips JOIN wanted USING (day);
 		RETURN before = (SELECT count(*) FROM log);
 	END $$;
+	CREATE FUNCTION keeps_snapshot() RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+	DECLARE
+		before text := pg_current_snapshot();
+	BEGIN
+		PERFORM count(*) FROM trips JOIN wanted USING (day);
+		RETURN before = pg_current_snapshot()::text;
+	END $$;
+	CREATE FUNCTION call_keeper() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN keeps_snapshot(); END';
 	CREATE FUNCTION call_stable() RETURNS boolean LANGUAGE plpgsql AS 'DECLARE r boolean; BEGIN r := reads_alike(); RETURN r; END';
 }
 
 teardown
 {
 	SET client_min_messages = warning;
-	DROP FUNCTION wanted_trips, old_trips, reads_alike, call_stable;
+	DROP FUNCTION wanted_trips, old_trips, reads_alike, call_stable, keeps_snapshot, call_keeper;
 	DROP TABLE trips, wanted, log CASCADE;
 	DROP FUNCTION gate;
 	DROP EXTENSION pg_dpp;
@@ -53,6 +61,7 @@ step r_query	{ SELECT * FROM trips JOIN wanted USING (day) ORDER BY day; }
 step r_update	{ UPDATE trips SET rider = rider || '!' FROM wanted WHERE trips.day = wanted.day RETURNING trips.*; }
 step r_function	{ SELECT * FROM wanted_trips(); }
 step r_old		{ SELECT * FROM old_trips(); }
+step r_keeper	{ SELECT call_keeper(); }
 step r_stable	{ SELECT call_stable(); }
 step r_latest	{ SELECT * FROM trips WHERE day < 4 AND day > 0 ORDER BY day DESC LIMIT 1; }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
@@ -86,6 +95,7 @@ step l_empty	{ BEGIN; TRUNCATE trips_3; }
 step l_gate		{ BEGIN; DO 'BEGIN PERFORM gate(); END'; INSERT INTO wanted VALUES (2); }
 step l_grant	{ BEGIN; DO 'BEGIN PERFORM gate(); END'; GRANT SELECT ON trips_3 TO PUBLIC; CREATE INDEX by_day ON trips_3 (day); CLUSTER trips_3 USING by_day; INSERT INTO log VALUES (1); }
 step l_check	{ BEGIN; UPDATE trips SET day = 1 WHERE day = 3; ALTER TABLE trips_3 ADD CHECK (rider <> 'old'); }
+step l_insert	{ BEGIN; LOCK trips_3; INSERT INTO trips_3 VALUES (3, 'new'); }
 step l_commit	{ COMMIT; }
 
 # A partition that is not needed is not waited for.
@@ -104,6 +114,7 @@ permutation r_old w_want_3 l_check r_old l_commit
 
 # A change that moves no row leaves a stable function its snapshot.
 permutation r_stable w_want_3 l_grant r_stable l_commit
+permutation r_keeper w_want_3 l_insert r_keeper l_commit
 
 # The search for the latest rows passes over a partition that is locked.
 permutation l_empty r_latest l_commit

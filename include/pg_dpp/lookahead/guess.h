@@ -130,7 +130,8 @@ extern void dpp_check_init(void);
 /* late_locks.c */
 extern bool dpp_snapshot_is_unused(Snapshot snapshot);
 extern void dpp_snapshot_mark_used(Snapshot snapshot);
-extern void dpp_catch_up_with_locks(QueryDesc *query);
+extern void dpp_catch_up_with_locks(QueryDesc *query, const PlannedStmt *replaced,
+									uint64 invalidations);
 
 /* failures.c */
 extern int dpp_statement_hash(const Query *query, const char *text);
