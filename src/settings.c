@@ -28,6 +28,7 @@
 #include "utils/varlena.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/marks.h"
 #include "pg_dpp/planner/producer.h"
 #include "pg_dpp/settings.h"
 
@@ -102,11 +103,7 @@ dpp_mark_passing_plan(PlannedStmt *stmt)
 	if (!has_passing_switch())
 		return;
 
-	PlanInvalItem *mark = makeNode(PlanInvalItem);
-
-	mark->cacheId = TYPEOID;
-	mark->hashValue = PASSING_MARK;
-	stmt->invalItems = lappend(stmt->invalItems, mark);
+	dpp_mark_plan(stmt, TYPEOID, PASSING_MARK);
 	has_marked_plans = true;
 }
 

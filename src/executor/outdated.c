@@ -26,6 +26,7 @@
 #include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/executor/outdated.h"
+#include "pg_dpp/marks.h"
 
 /* A plan's date is a dependency on this cache, which does not exist. */
 #define DATE_CACHE_ID (-0x647070)
@@ -65,11 +66,7 @@ note_end_of_transaction(XactEvent event, void *unused)
 void
 dpp_date_plan(PlannedStmt *stmt)
 {
-	PlanInvalItem *date = makeNode(PlanInvalItem);
-
-	date->cacheId = DATE_CACHE_ID;
-	date->hashValue = next_change;
-	stmt->invalItems = lappend(stmt->invalItems, date);
+	dpp_mark_plan(stmt, DATE_CACHE_ID, next_change);
 }
 
 /* Has this transaction altered one of the plan's tables since it was made? */

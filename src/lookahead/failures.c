@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/lookahead/guess.h"
+#include "pg_dpp/marks.h"
 
 /* Only statements that have failed get a score.  One more takes the place of the oldest. */
 #define SCORES 256
@@ -74,11 +75,7 @@ dpp_guessing_pays(int hash)
 void
 dpp_make_plan_replaceable(PlannedStmt *stmt, int hash)
 {
-	PlanInvalItem *item = makeNode(PlanInvalItem);
-
-	item->cacheId = TYPEOID;
-	item->hashValue = (uint32) hash | 1; /* zero would stand for all types */
-	stmt->invalItems = lappend(stmt->invalItems, item);
+	dpp_mark_plan(stmt, TYPEOID, (uint32) hash | 1); /* zero would stand for all types */
 }
 
 /* Counts the outcome of a check.  After a failure this connection's cached plan is dropped. */

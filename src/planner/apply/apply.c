@@ -18,6 +18,7 @@
 
 #include "pg_dpp/executor/gate.h"
 #include "pg_dpp/executor/outdated.h"
+#include "pg_dpp/marks.h"
 #include "pg_dpp/planner/apply.h"
 #include "pg_dpp/settings.h"
 
@@ -125,15 +126,11 @@ note_hidden_calls(DppPlanner *planner)
 {
 	foreach_ptr(DppNode, node, planner->nodes)
 	{
-		if (node->parent != NULL || !dpp_traits(planner, node)->checks_at_start)
-			continue;
-
-		PlanInvalItem *item = makeNode(PlanInvalItem);
-
-		item->cacheId = PROCOID;
-		item->hashValue = 1;
-		planner->stmt->invalItems = lappend(planner->stmt->invalItems, item);
-		return;
+		if (node->parent == NULL && dpp_traits(planner, node)->checks_at_start)
+		{
+			dpp_mark_plan(planner->stmt, PROCOID, 1);
+			return;
+		}
 	}
 }
 

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/marks.h"
 #include "pg_dpp/planner/isolation.h"
 
 /* The mark is a dependency on a type with this hash code, as in settings.c. */
@@ -48,11 +49,7 @@ dpp_may_widen_reads(void)
 void
 dpp_mark_wide_reads(PlannedStmt *stmt)
 {
-	PlanInvalItem *mark = makeNode(PlanInvalItem);
-
-	mark->cacheId = TYPEOID;
-	mark->hashValue = WIDE_READS_MARK;
-	stmt->invalItems = lappend(stmt->invalItems, mark);
+	dpp_mark_plan(stmt, TYPEOID, WIDE_READS_MARK);
 	has_marked_plans = true;
 }
 
