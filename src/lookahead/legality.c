@@ -354,7 +354,7 @@ inspect_count(DppInspection *inspection, Node *count)
 
 /*
  * A frame's offset fails in the same way, and a large one or an interval can overflow.
- * For EXCLUDE TIES, see planner/plan/traits.c.
+ * For EXCLUDE TIES, see planner/plan/own_traits.c.
  */
 static bool
 frame_may_fail(const WindowClause *window)

@@ -46,6 +46,7 @@ typedef struct DppInquiry
 /* routes.c */
 extern bool dpp_keeps_rows(const Plan *plan);
 extern bool dpp_keeps_order(const DppTarget *target);
+extern DppNode *dpp_find_reordering(const DppTarget *target);
 extern DppNode *dpp_other_input(const DppNode *node, const DppNode *child);
 extern bool dpp_may_invent_rows(const DppCandidate *candidate, const DppHop *route);
 extern DppReason dpp_rule_route(const DppInquiry *inquiry);
@@ -66,6 +67,7 @@ extern bool dpp_reads_ahead(const DppNode *node);
 extern DppReason dpp_rule_unread_rows(const DppInquiry *inquiry);
 
 /* ties.c */
+extern bool dpp_settles_order(const Plan *plan);
 extern DppReason dpp_rule_first_match(const DppInquiry *inquiry);
 
 /* kept_rows.c */

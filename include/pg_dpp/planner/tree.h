@@ -28,12 +28,10 @@ typedef struct DppTraits
 	bool reads_foreign;		  /* it has a foreign scan */
 	bool has_foreign_subplan; /* which starts with the first row that needs it */
 	bool hashes_by_params;	  /* its own expressions have a hashed subquery with parameters */
-	bool
-		checks_at_start; /* the right to call a user's function, or what constraints a domain has */
-	bool writes;		 /* it reads a CTE that changes a table */
-	bool remembers;		 /* whether one of its runs fails may depend on the runs before */
-	bool
-		spares_first_run; /* a hash join with an empty table probes it only in later runs, and may fail then */
+	bool checks_at_start;	  /* the right to call a function, or a domain's constraints */
+	bool writes;			  /* it reads a CTE that changes a table */
+	bool remembers;			  /* whether one of its runs fails may depend on the runs before */
+	bool spares_first_run;	  /* an empty hash table is probed, and may fail, only in later runs */
 } DppTraits;
 
 typedef struct DppNode
@@ -112,12 +110,14 @@ extern bool dpp_join_preserves(const Plan *join, int side);
 extern List *dpp_join_clauses(Plan *join);
 extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 
-/* traits.c */
-extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
+/* own_traits.c */
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_has_users_class(Oid index);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
+
+/* traits.c */
+extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);

@@ -24,12 +24,20 @@
 #include "pg_dpp/planner/groups.h"
 #include "pg_dpp/planner/legality.h"
 
+/* What the removal of some rows below a node does to the order of the others. */
+typedef enum Order
+{
+	ORDER_LOOSE,  /* nothing by itself, but it is not relied on: workers or batches may vary it */
+	ORDER_KEPT,	  /* they come in the same order, ties too */
+	ORDER_CHANGED /* a sort breaks ties in another way, or a hash table lists them otherwise */
+} Order;
+
 /* A kind of node that a filter may pass. */
 typedef struct Passage
 {
 	NodeTag tag;
-	bool streams;	   /* it hands on each row at once, and takes them in any order */
-	bool keeps_order;  /* with some rows removed, the others come in the same order, ties too */
+	bool streams; /* it hands on each row at once, and takes them in any order */
+	Order order;
 	bool forgets_rows; /* at a rescan it always runs its child again */
 	DppReason (*check)(const DppInquiry *inquiry, const DppHop *hop); /* NULL if all is well */
 } Passage;
@@ -38,27 +46,27 @@ static DppReason check_join(const DppInquiry *inquiry, const DppHop *hop);
 static DppReason check_grouping(const DppInquiry *inquiry, const DppHop *hop);
 
 static const Passage passages[] = {
-	{T_Result, .streams = true, .keeps_order = true, .forgets_rows = true},
-	{T_SubqueryScan, .streams = true, .keeps_order = true, .forgets_rows = true},
-	{T_Append, .streams = true, .keeps_order = true, .forgets_rows = true},
+	{T_Result, .streams = true, .order = ORDER_KEPT, .forgets_rows = true},
+	{T_SubqueryScan, .streams = true, .order = ORDER_KEPT, .forgets_rows = true},
+	{T_Append, .streams = true, .order = ORDER_KEPT, .forgets_rows = true},
 	{T_HashJoin, .streams = true, .forgets_rows = true, .check = check_join},
-	{T_NestLoop, .streams = true, .keeps_order = true, .forgets_rows = true, .check = check_join},
+	{T_NestLoop, .streams = true, .order = ORDER_KEPT, .forgets_rows = true, .check = check_join},
 	{T_MergeJoin, .forgets_rows = true, .check = check_join},
-	{T_MergeAppend, .forgets_rows = true},
+	{T_MergeAppend, .order = ORDER_CHANGED, .forgets_rows = true},
 	{T_ProjectSet, .forgets_rows = true},
-	{T_IncrementalSort, .forgets_rows = true},
+	{T_IncrementalSort, .order = ORDER_CHANGED, .forgets_rows = true},
 	{T_Gather, .forgets_rows = true},
 	{T_GatherMerge, .forgets_rows = true},
 	{T_Group, .forgets_rows = true, .check = check_grouping},
 	{T_Unique, .forgets_rows = true, .check = check_grouping},
 	{T_WindowAgg, .forgets_rows = true, .check = check_grouping},
-	{T_Agg, .check = check_grouping},
-	{T_SetOp, .check = check_grouping},
-	{T_Hash},
-	{T_Sort},
-	{T_Material, .keeps_order = true},
-	{T_Memoize, .keeps_order = true},
-	{T_CteScan, .keeps_order = true},
+	{T_Agg, .order = ORDER_CHANGED, .check = check_grouping},
+	{T_SetOp, .order = ORDER_CHANGED, .check = check_grouping},
+	{T_Hash, .order = ORDER_CHANGED},
+	{T_Sort, .order = ORDER_CHANGED},
+	{T_Material, .order = ORDER_KEPT},
+	{T_Memoize, .order = ORDER_KEPT},
+	{T_CteScan, .order = ORDER_KEPT},
 };
 
 static const Passage *
@@ -79,19 +87,40 @@ dpp_keeps_rows(const Plan *plan)
 	return passage == NULL || !passage->forgets_rows;
 }
 
+static Order
+order_of(const Plan *plan)
+{
+	const Passage *passage = find_passage(plan);
+
+	return passage == NULL || dpp_settles_order(plan) ? ORDER_LOOSE : passage->order;
+}
+
+static bool
+site_sorts(const DppSite *site)
+{
+	return site->has_sorts || IsA(site->top->plan, MergeAppend);
+}
+
 /* Do the rows that pass a filter at the target reach its owner in the order that they had without it? */
 bool
 dpp_keeps_order(const DppTarget *target)
 {
 	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
-	{
-		const Passage *passage = find_passage(hop->node->plan);
-
-		if (passage == NULL || !passage->keeps_order)
+		if (order_of(hop->node->plan) != ORDER_KEPT)
 			return false;
-	}
-	return target->site != NULL &&
-		   !(target->site->has_sorts || IsA(target->site->top->plan, MergeAppend));
+	return target->site != NULL && !site_sorts(target->site);
+}
+
+/* The highest node of a route that gives the remaining rows another order, or NULL. */
+DppNode *
+dpp_find_reordering(const DppTarget *target)
+{
+	DppNode *found = target->site != NULL && site_sorts(target->site) ? target->site->top : NULL;
+
+	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
+		if (order_of(hop->node->plan) == ORDER_CHANGED)
+			found = hop->node;
+	return found;
 }
 
 /* The hops of a route, from the top down. */

@@ -47,30 +47,11 @@ may_fail_on_later_partner(DppPlanner *planner, const DppNode *node, const DppNod
 }
 
 /* Does the node return its rows in one order, whichever way its input breaks ties? */
-static bool
-settles_order(const Plan *plan)
+bool
+dpp_settles_order(const Plan *plan)
 {
 	return IsA(plan, Agg) && (((const Agg *) plan)->aggstrategy == AGG_PLAIN ||
 							  ((const Agg *) plan)->aggstrategy == AGG_SORTED);
-}
-
-/* The highest node of a route that may give the remaining rows another order, or NULL. */
-static DppNode *
-find_reordering(const DppTarget *target)
-{
-	const DppSite *site = target->site;
-	DppNode *found =
-		site != NULL && (site->has_sorts || IsA(site->top->plan, MergeAppend)) ? site->top : NULL;
-
-	for (const DppHop *hop = target->route; hop != NULL; hop = hop->above)
-	{
-		const Plan *plan = hop->node->plan;
-
-		if (IsA(plan, Sort) || IsA(plan, IncrementalSort) || IsA(plan, MergeAppend) ||
-			IsA(plan, Hash) || IsA(plan, SetOp) || (IsA(plan, Agg) && !settles_order(plan)))
-			found = hop->node;
-	}
-	return found;
 }
 
 /* Is the node read to its end?  A statement's caller is taken to do so, and a subquery's is not. */
@@ -112,7 +93,7 @@ may_fail_above(DppPlanner *planner, DppNode *node)
 		if (depends_on_earlier_runs(dpp_own_traits(planner, parent)) ||
 			depends_on_earlier_runs(&beside))
 			return true;
-		if (settles_order(parent->plan))
+		if (dpp_settles_order(parent->plan))
 			return false;
 		if (!dpp_spend_effort(planner, 1) || may_fail_on_later_partner(planner, parent, node) ||
 			((may_fail_row_by_row(planner, parent) || beside.may_fail) &&
@@ -190,7 +171,7 @@ DppReason
 dpp_rule_first_match(const DppInquiry *inquiry)
 {
 	const DppCandidate *candidate = inquiry->candidate;
-	DppNode *reordering = find_reordering(inquiry->target);
+	DppNode *reordering = dpp_find_reordering(inquiry->target);
 
 	if ((reordering != NULL || !candidate->producer->is_final) &&
 		dpp_start_traits(inquiry->planner, candidate).spares_first_run)
