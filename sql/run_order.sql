@@ -55,7 +55,26 @@ SELECT compare($$SELECT * FROM sales JOIN (SELECT count(month ORDER BY month USI
                  WHERE amount + 1 < 0$$, 'Hash_Join');
 DROP OPERATOR FAMILY picky_ops USING btree;
 DROP OPERATOR <<< (int, int);
-DROP FUNCTION picky;
+
+-- A row comparison takes the class in which ">" comes first, and a long list is hashed by its operator's.
+CREATE TABLE few_days AS SELECT date '2024-01-01' + n AS day, n FROM generate_series(1, 20) n;
+ANALYZE few_days;
+SET pg_dpp.force = off;
+CREATE OPERATOR CLASS picky_ops FOR TYPE int USING btree AS OPERATOR 1 >, OPERATOR 3 =, FUNCTION 1 picky(int, int);
+SELECT compare('SELECT id FROM sales JOIN few_days USING (day) WHERE amount % 2 + amount % 3 > 7 AND (n, n) > (11, 5)', 'Hash_Join');
+DROP OPERATOR FAMILY picky_ops USING btree;
+CREATE FUNCTION picky(a int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1 / (a - 11); END';
+CREATE OPERATOR === (LEFTARG = int, RIGHTARG = int, FUNCTION = int4eq, HASHES);
+CREATE OPERATOR !== (LEFTARG = int, RIGHTARG = int, FUNCTION = int4ne, NEGATOR = ===);
+CREATE OPERATOR CLASS picky_ops FOR TYPE int USING hash AS OPERATOR 1 ===, FUNCTION 1 picky(int);
+SELECT compare(format($$SELECT id FROM sales JOIN few_days USING (day)
+                        WHERE amount %% 2 + amount %% 3 > 7 AND n %s ('{1,2,3,4,5,6,7,8,9}')$$, test), 'Hash_Join')
+FROM unnest(ARRAY['=== ANY', '!== ALL']) test;
+DROP OPERATOR FAMILY picky_ops USING hash;
+DROP OPERATOR === (int, int), !== (int, int);
+DROP FUNCTION picky(int), picky(int, int);
+DROP TABLE few_days;
+SET pg_dpp.force = on;
 
 -- Or by strings of no collation.
 SELECT compare(format($$SELECT * FROM sales JOIN (SELECT count(%s) AS n, min(DISTINCT day) AS a, max(DISTINCT day) AS b

@@ -277,12 +277,24 @@ static DppRisk
 list_risk(ScalarArrayOpExpr *list)
 {
 	DppRisk risk = call_risk((Node *) list);
+	Oid equality = list->useOr ? list->opno : get_negator(list->opno);
 
-	return list->opno < FirstGenbkiObjectId &&
-				   is_of_users_family(list->useOr ? list->opno : get_negator(list->opno),
-									  HASH_AM_OID) ?
+	return Max(list->opno, equality) >= FirstGenbkiObjectId ||
+				   is_of_users_family(equality, HASH_AM_OID) ?
 			   Max(risk, DPP_RISK_USER) :
 			   risk;
+}
+
+/* (a, b) > (x, y) calls the comparison function of a family, and not the operator's own. */
+static DppRisk
+row_comparison_risk(RowCompareExpr *row)
+{
+	DppRisk risk = call_risk((Node *) row);
+
+	foreach_oid(family, row->opfamilies)
+		if (family >= FirstGenbkiObjectId)
+			return Max(risk, DPP_RISK_USER);
+	return risk;
 }
 
 /* The risk of a node, apart from that of its arguments. */
@@ -295,9 +307,10 @@ dpp_node_risk(Node *node)
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-		case T_RowCompareExpr:
 		case T_WindowFunc:
 			return call_risk(node);
+		case T_RowCompareExpr:
+			return row_comparison_risk((RowCompareExpr *) node);
 		case T_ScalarArrayOpExpr:
 			return dpp_is_match(node) ? DPP_RISK_NEVER : list_risk((ScalarArrayOpExpr *) node);
 		case T_CoerceViaIO:
