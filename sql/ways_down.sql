@@ -17,6 +17,31 @@ RESET enable_hashagg;
 SELECT compare($$SELECT day FROM sales GROUP BY 1 HAVING min(id) < 3000 ORDER BY 1 DESC LIMIT 10$$, 'scanned');
 SELECT compare($$SELECT day, sum(id) FROM sales GROUP BY 1 ORDER BY 2 LIMIT 10$$, 'scanned');
 SELECT compare($$SELECT day, 1 / (count(*) / 80) FROM sales GROUP BY 1 ORDER BY 1 DESC LIMIT 10$$, 'scanned');
+-- An upper grouping computes its arguments from the halves of the lower one's groups.
+CREATE TABLE mixed AS SELECT 100 - i / 10 % 100 AS day, i % 10 AS shop FROM generate_series(0, 99999) i;
+ANALYZE mixed;
+SELECT compare(format($$SELECT day, %s FROM (SELECT day, shop, count(*) AS n FROM mixed GROUP BY 1, 2) v
+                        GROUP BY 1 ORDER BY 1 DESC LIMIT 3$$, aggregate), 'producers')
+FROM unnest(ARRAY['sum(1000 / (n - 1))', 'count(*) FILTER (WHERE 1000 / (n - 1) > 1)', 'sum(n)']) aggregate;
+DROP TABLE mixed;
+
+-- A frame's end is computed for a row only until it has reached the end of its partition.
+CREATE TABLE visits (guest int, site int, at timestamp) PARTITION BY LIST (site);
+CREATE TABLE visits_1 PARTITION OF visits FOR VALUES IN (1);
+CREATE TABLE visits_2 PARTITION OF visits FOR VALUES IN (2);
+INSERT INTO visits VALUES (777, 1, '294276-12-31 12:00');
+INSERT INTO visits SELECT i % 1000, 2, CASE i % 1000 WHEN 777 THEN timestamp '294276-12-30 23:30' ELSE '2020-01-01' END
+FROM generate_series(1, 50000) i;
+ANALYZE visits;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SELECT compare($$SELECT sum(n) FROM (SELECT guest, count(*) OVER (PARTITION BY guest ORDER BY at RANGE BETWEEN CURRENT ROW AND '1 day' FOLLOWING) AS n
+                                     FROM visits) v JOIN (VALUES (5), (6)) g (guest) USING (guest)$$, 'producers');
+RESET enable_mergejoin;
+RESET enable_nestloop;
+SELECT compare($$SELECT sum(n) FROM (SELECT at, count(*) OVER (ORDER BY at RANGE BETWEEN CURRENT ROW AND '1 day' FOLLOWING) AS n
+                                     FROM visits) v WHERE at < '2019-01-01'$$, 'rows');
+DROP TABLE visits;
 
 -- A gate keeps the groups whole where a part of one could fail.
 SELECT compare($$SELECT * FROM (SELECT id / 1000 AS lot, 1 / (count(*) / 280) FROM sales GROUP BY 1) v JOIN shops ON shop = lot

@@ -112,6 +112,8 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 
 /* own_traits.c */
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
+extern bool dpp_may_fail_by_neighbours(const DppNode *node);
+extern bool dpp_frame_may_overflow(const Plan *plan);
 extern bool dpp_has_users_class(Oid index);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);

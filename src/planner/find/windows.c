@@ -22,6 +22,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_oper.h"
 #include "utils/builtins.h"
+#include "utils/date.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -35,6 +36,11 @@
 
 /* A day has 25 hours when the clocks go back, and some zones have skipped a whole one. */
 #define CLOCK_SLACK (2 * USECS_PER_DAY)
+
+/* Timestamps range from 4714 BC to 294276 AD.  Between these two, adding twice this much cannot overflow. */
+#define FAR_PAST (-INT64CONST(4000) * 365 * USECS_PER_DAY)
+#define FAR_FUTURE (INT64CONST(200000) * 365 * USECS_PER_DAY)
+#define MAX_SAFE_OFFSET (INT64CONST(1000) * 365 * USECS_PER_DAY)
 
 typedef struct Reach
 {
@@ -451,6 +457,30 @@ widened_bound(const DppAtom *atom, bool is_lower, int64 reach)
 }
 
 /*
+ * A condition for the rows near the end of time that a frame moves towards, or NULL if there is
+ * none.  If they all stay, the frame overflows only where it would have; see dpp_frame_may_overflow().
+ */
+static Expr *
+near_end_of_time(const WindowAgg *window, Var *column)
+{
+	if (!(window->frameOptions & FRAMEOPTION_RANGE) || window->ordColIdx[0] != column->varattno ||
+		!is_time(column->vartype) ||
+		(window->startOffset != NULL && distance(window->startOffset) > MAX_SAFE_OFFSET) ||
+		(window->endOffset != NULL && distance(window->endOffset) > MAX_SAFE_OFFSET))
+		return NULL;
+
+	Timestamp limit = window->inRangeAsc ? FAR_FUTURE : FAR_PAST;
+	bool is_date = column->vartype == DATEOID;
+
+	return make_operation(window->inRangeAsc ? ">" : "<", (Expr *) column,
+						  (Expr *) makeConst(column->vartype, -1, InvalidOid,
+											 is_date ? sizeof(DateADT) : sizeof(limit),
+											 is_date ? DateADTGetDatum(limit / USECS_PER_DAY) :
+													   TimestampGetDatum(limit),
+											 false, true));
+}
+
+/*
  * Restates an expression on a window's input so that it also holds for all rows
  * that the wanted ones read.  Returns the expression itself, with "inference"
  * unchanged, if it is no period on a column with a limited reach.
@@ -497,16 +527,24 @@ dpp_widen_for_window(const DppNode *window, Expr *expr, DppInference *inference)
 		bounds = lappend(bounds, widened_bound(&atom, false, reach.up));
 	if (bounds == NIL)
 		return expr;
+
+	List *alternatives = list_make1(make_ands_explicit(bounds));
+
+	if (dpp_frame_may_overflow(window->plan))
+		alternatives =
+			lappend(alternatives, near_end_of_time((const WindowAgg *) window->plan, column));
+	if (llast(alternatives) == NULL)
+		return expr;
 	*inference = (has_lower && reach.down > 0) || (has_upper && reach.up > 0) ? DPP_WIDER_PERIOD :
 																				DPP_WHOLE_FRAMES;
+	if (reach.to_nulls)
+	{
+		NullTest *is_null = makeNode(NullTest);
 
-	if (!reach.to_nulls)
-		return make_ands_explicit(bounds);
-
-	NullTest *is_null = makeNode(NullTest);
-
-	is_null->arg = (Expr *) column;
-	is_null->nulltesttype = IS_NULL;
-	is_null->location = -1;
-	return make_orclause(list_make2(make_ands_explicit(bounds), is_null));
+		is_null->arg = (Expr *) column;
+		is_null->nulltesttype = IS_NULL;
+		is_null->location = -1;
+		alternatives = lappend(alternatives, is_null);
+	}
+	return list_length(alternatives) == 1 ? linitial(alternatives) : make_orclause(alternatives);
 }

@@ -146,16 +146,40 @@ with_plain_arguments(Expr *node, void *unused)
 	return (Expr *) call;
 }
 
-/* Can a node that groups rows fail on a group of which some rows are missing? */
+/* Can a node that groups real rows fail on a group of which some are missing? */
 static bool
 may_fail_on_partial_group(DppPlanner *planner, DppNode *node)
 {
 	Expr *exprs = (Expr *) list_make2(node->plan->targetlist, node->plan->qual);
 
-	return dpp_own_traits(planner, node)->may_fail &&
+	if (!dpp_own_traits(planner, node)->may_fail)
+		return false;
+	return dpp_may_fail_by_neighbours(node) ||
 		   dpp_expression_traits(
 			   planner, (Node *) dpp_replace_nodes(exprs, T_Aggref, with_plain_arguments, NULL))
 			   .may_fail;
+}
+
+/*
+ * The same for a list of nodes, from the top down.  Only the lowest grouping gets real rows:
+ *
+ *	SELECT day, sum(1000 / (n - 1)) FROM (SELECT day, shop, count(*) AS n ...) GROUP BY day
+ */
+static bool
+may_fail_on_partial_groups(DppPlanner *planner, const List *nodes)
+{
+	bool has_real_rows = true;
+
+	for (int i = list_length(nodes) - 1; i >= 0; i--)
+	{
+		DppNode *node = list_nth(nodes, i);
+
+		if (has_real_rows ? may_fail_on_partial_group(planner, node) :
+							dpp_own_traits(planner, node)->may_fail)
+			return true;
+		has_real_rows &= find_passage(node->plan)->check != check_grouping;
+	}
+	return false;
 }
 
 /* The other input of a join or of a SetOp with two, which this one's rows may start.  Else NULL. */
@@ -270,7 +294,7 @@ can_gate(Expr *expr)
 /*
  * An expression of the grouping columns has one value for a whole group, so the
  * groups that pass keep all their rows.  For a window, find/windows.c may instead
- * have widened a period.
+ * have widened a period, which then keeps all rows on which a frame could overflow.
  */
 static DppReason
 check_grouping(const DppInquiry *inquiry, const DppHop *hop)
@@ -281,6 +305,7 @@ check_grouping(const DppInquiry *inquiry, const DppHop *hop)
 		(hop->inference == DPP_SAME_VALUES && !dpp_is_function_of_groups(hop->expr, &grouping)))
 		return DPP_NOT_A_GROUPING_COLUMN;
 	if (!may_fail_on_partial_group(inquiry->planner, hop->node) &&
+		(hop->inference == DPP_WIDER_PERIOD || !dpp_frame_may_overflow(hop->node->plan)) &&
 		!may_fail_above(inquiry, inquiry->candidate, hop->above))
 		return DPP_NO_OBSTACLE;
 
@@ -322,9 +347,8 @@ dpp_rule_route(const DppInquiry *inquiry)
 	const DppSite *site = inquiry->target->site;
 	bool must_stream = !inquiry->candidate->producer->is_final;
 
-	foreach_ptr(DppNode, node, inquiry->candidate->partial_groups)
-		if (may_fail_on_partial_group(inquiry->planner, node))
-			return DPP_MAY_FAIL_ABOVE;
+	if (may_fail_on_partial_groups(inquiry->planner, inquiry->candidate->partial_groups))
+		return DPP_MAY_FAIL_ABOVE;
 	foreach_ptr(DppNode, node, inquiry->candidate->running_ahead)
 		if (dpp_own_traits(inquiry->planner, node)->may_fail)
 			return DPP_MAY_FAIL_FURTHER_ON;

@@ -248,6 +248,38 @@ inspect_node(const DppNode *node, List **exprs)
 	}
 }
 
+/* Can the node fail on a row because others are missing, other than by its expressions or its offsets? */
+bool
+dpp_may_fail_by_neighbours(const DppNode *node)
+{
+	DppNode judged = *node;
+	WindowAgg window;
+	List *exprs = NIL;
+
+	if (IsA(node->plan, WindowAgg))
+	{
+		window = *(const WindowAgg *) node->plan;
+		window.startOffset = window.endOffset = NULL;
+		judged.plan = &window.plan;
+	}
+	return inspect_node(&judged, &exprs);
+}
+
+/*
+ * Can it by its offsets?  "at + '1 day'" is computed for a frame's bound only until that has passed
+ * the last row, so an earlier row can spare a later one the overflow.  A PRECEDING one never gets there.
+ */
+bool
+dpp_frame_may_overflow(const Plan *plan)
+{
+	const WindowAgg *window = (const WindowAgg *) plan;
+
+	return IsA(plan, WindowAgg) && (((window->frameOptions & FRAMEOPTION_START_OFFSET_FOLLOWING) &&
+									 may_be_bad_offset(window->startOffset)) ||
+									((window->frameOptions & FRAMEOPTION_END_OFFSET_FOLLOWING) &&
+									 may_be_bad_offset(window->endOffset)));
+}
+
 /* Might the node pick other rows, or compute other values, when its rows come in another order? */
 static bool
 depends_on_order(const Plan *plan)
