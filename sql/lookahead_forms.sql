@@ -24,6 +24,18 @@ SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AN
 SET app.shift = 2147483647;
 SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level + current_setting('app.shift')::int > 0$$);
 
+-- For a caller that may take only the first row, a window's frame must not fail either.
+CREATE FUNCTION pg_temp.replans_of(statement text) RETURNS numeric LANGUAGE plpgsql SET compute_query_id = on AS $$
+DECLARE
+    before numeric := coalesce(sum(replans), 0) FROM dpp.statements;
+    first bigint;
+BEGIN
+    EXECUTE statement INTO first;
+    RETURN sum(replans) - before FROM dpp.statements;
+END $$;
+SELECT frame, pg_temp.replans_of(format($$SELECT count(*) OVER (ORDER BY at %s PRECEDING) FROM readings WHERE at::date = '2024-02-02'$$, frame))
+FROM unnest(ARRAY[$$RANGE '2 days'$$, 'ROWS 2']) frame;
+
 -- A call that leaves arguments to their defaults cannot run before the planner has added them.
 SELECT pg_temp.guessed(format($$SELECT * FROM readings
     JOIN (SELECT coalesce(max(at), timestamp '2024-12-01' + make_interval(%s)) AS since FROM resets) r ON at >= since$$, arguments))

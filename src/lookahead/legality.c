@@ -509,6 +509,16 @@ shares_snapshot(const Query *query)
 	return has_rules;
 }
 
+/* Can computing a result row fail, in an output or in a window's frame? */
+static bool
+outputs_may_fail(const Query *query)
+{
+	foreach_node(WindowClause, window, query->windowClause)
+		if (frame_may_fail(window))
+			return true;
+	return dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
+}
+
 /* A client of the extended protocol may take only the first rows.  Knowing that now saves a plan. */
 static bool
 is_binding_unnamed_portal(void)
@@ -555,7 +565,7 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	/* Mostly only the check can tell who asks for the rows.  Under a LIMIT that makes no difference. */
 	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
 							   !has_one_row_at_most(query) && !sorts_by_aggregate(query) &&
-							   dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
+							   outputs_may_fail(query);
 	if (premises->needs_all_rows && is_binding_unnamed_portal())
 		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
