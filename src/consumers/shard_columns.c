@@ -27,6 +27,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "executor/executor.h"
@@ -228,6 +229,11 @@ conditions_read_alike(const ForeignScanState *scan, const char *table)
 		/* It is by the precision that "price * price" is known not to overflow. */
 		if (type == NUMERICOID && typmod >= 0)
 			same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);
+
+		/* And it is by the collation and the encoding that ILIKE or lower() is known not to fail. */
+		if (type_is_collatable(type))
+			same = psprintf("%s AND attcollation IN (%u, %u) AND %s", same, DEFAULT_COLLATION_OID,
+							C_COLLATION_OID, dpp_shard_encoding_fits());
 		sql = psprintf("%s AND %s", sql, is_stored_as(table, quote_literal_cstr(name), same));
 	}
 	return sql;

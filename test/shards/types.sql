@@ -115,6 +115,10 @@ FROM (VALUES ('span', 'on', false), ('due', 'on', false), ('steps', 'off', false
 CREATE FOREIGN TABLE noted_jobs (owner int, note int) SERVER shard1 OPTIONS (table_name 'jobs', fetch_size '100');
 SELECT test.same('a remote condition that fails on the shard''s type beyond a LIMIT',
                  'SELECT owner FROM noted_jobs JOIN one_owner USING (owner) WHERE note::bigint > 0 LIMIT 1');
+CREATE FOREIGN TABLE named_jobs (owner int, note text, other_note text) SERVER shard1;
+SELECT test.is(format('keys go out only if ILIKE cannot fail by the collation of %s', note),
+               logged(format('SELECT count(*) FROM named_jobs JOIN one_owner USING (owner) WHERE %s ILIKE %L', note, 'n%'), 'named_jobs.*owner::integer = ANY') > '{0,0,0}', is_sent)
+FROM (VALUES ('note', true), ('other_note', false)) v (note, is_sent);
 CREATE TEMP TABLE odd_prices AS SELECT unnest('{3, Infinity}'::numeric[]) AS price;
 ANALYZE odd_prices;
 SELECT test.is('an infinite numeric, which a server before 14 cannot read, is not sent',
