@@ -75,5 +75,32 @@ FETCH latest;
 FETCH by_mood;
 COMMIT;
 
+-- A partition that starts late names a type that no column has.
+CREATE TYPE flag AS ENUM ('up');
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL enable_nestloop = off;
+DECLARE flagged NO SCROLL CURSOR FOR
+SELECT id FROM sales JOIN calendar USING (day) WHERE month < 3 AND ARRAY[CASE WHEN id > 0 THEN 'up'::flag END] IS NOT NULL;
+MOVE flagged;
+DROP TYPE flag;
+MOVE ALL flagged;
+SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales JOIN calendar USING (day) WHERE month < 3;
+COMMIT;
+
+-- NULLIF and IS DISTINCT FROM name an operator too.
+CREATE FUNCTION same_truth(bool, int) RETURNS bool LANGUAGE internal STABLE STRICT AS 'booleq';
+CREATE OPERATOR = (LEFTARG = bool, RIGHTARG = int, FUNCTION = same_truth);
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL client_min_messages = warning;
+SET LOCAL app.is_open = 't';
+DECLARE unless CURSOR FOR SELECT count(*) FROM sales WHERE day = date '2024-01-01' + nullif(current_setting('app.is_open')::bool, 0)::int OR day - 1 = '2024-03-01';
+DECLARE unlike CURSOR FOR SELECT count(*) FROM sales WHERE day = date '2024-01-01' + (current_setting('app.is_open')::bool IS DISTINCT FROM 0)::int OR day - 1 = '2024-03-01';
+DROP FUNCTION same_truth CASCADE;
+FETCH unless;
+FETCH unlike;
+COMMIT;
+
 DROP TABLE crates, racks, labels, moments, moods;
 DROP DOMAIN serial_number;

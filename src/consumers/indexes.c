@@ -191,11 +191,13 @@ serves_snapshot(Oid index, Snapshot snapshot)
 
 	ReleaseSysCache(row);
 
-	/* REINDEX changes only the row in pg_class. */
+	/* REINDEX changes only the row in pg_class, and for some catalogs not even that. */
 	row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
 	if (!HeapTupleIsValid(row))
 		return false;
-	serves = serves && dpp_snapshot_sees_writer(snapshot, row);
+	serves = serves && dpp_snapshot_sees_writer(snapshot, row) &&
+			 (OidIsValid(((Form_pg_class) GETSTRUCT(row))->relfilenode) ||
+			  !dpp_snapshot_is_overtaken(snapshot));
 	ReleaseSysCache(row);
 	return serves;
 }

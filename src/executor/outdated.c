@@ -136,10 +136,23 @@ dpp_names_dropped_object(Node *node, void *unused)
 		(is_dropped(TYPEOID, exprType(node)) || is_dropped(COLLOID, exprCollation(node)) ||
 		 is_dropped(COLLOID, exprInputCollation(node))))
 		return true;
-	if ((IsA(node, FuncExpr) && is_dropped(PROCOID, ((FuncExpr *) node)->funcid)) ||
-		(IsA(node, OpExpr) && is_dropped(OPEROID, ((OpExpr *) node)->opno)) ||
-		(IsA(node, ScalarArrayOpExpr) && is_dropped(OPEROID, ((ScalarArrayOpExpr *) node)->opno)))
+	if (IsA(node, FuncExpr) && is_dropped(PROCOID, ((FuncExpr *) node)->funcid))
 		return true;
+	if ((IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr)) &&
+		is_dropped(OPEROID, ((OpExpr *) node)->opno))
+		return true;
+	if (IsA(node, ScalarArrayOpExpr) && is_dropped(OPEROID, ((ScalarArrayOpExpr *) node)->opno))
+		return true;
+	if (IsA(node, RowCompareExpr))
+	{
+		const RowCompareExpr *row = (const RowCompareExpr *) node;
+
+		for (int i = 0; i < list_length(row->opnos); i++)
+			if (is_dropped(OPEROID, list_nth_oid(row->opnos, i)) ||
+				is_dropped(OPFAMILYOID, list_nth_oid(row->opfamilies, i)) ||
+				is_dropped(COLLOID, list_nth_oid(row->inputcollids, i)))
+				return true;
+	}
 	return expression_tree_walker(node, dpp_names_dropped_object, NULL);
 }
 

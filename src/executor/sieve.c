@@ -166,6 +166,7 @@ dpp_sieve_create(DppSieveNode *node, const DppSieveSpec *spec)
 	PlanState *ps = &node->css.ss.ps;
 	DppSieve *sieve = palloc0(sizeof(DppSieve));
 
+	sieve->planned_consumers = spec->consumers;
 	if (is_outdated(spec, ps->state))
 		spec = idle_spec(spec);
 	sieve->spec = spec;

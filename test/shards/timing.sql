@@ -231,6 +231,19 @@ SELECT test.is('no keys go to a shard whose order decides if a later condition f
 FROM (VALUES ('SELECT EXISTS (SELECT FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / parts > 0)', false),
              ('SELECT count(*) FROM shuffled_jobs j JOIN wanted_jobs w USING (owner) WHERE w.id / (parts + 1) > 0', true)) q (query, sends_keys);
 
+-- A shard does not take the place of a pruned one on its server.  The caller is gone before its turn.
+CREATE TABLE relay (id int) PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE relay_1 PARTITION OF relay FOR VALUES FROM (0) TO (10) SERVER shard1 OPTIONS (table_name 'queue_1', async_capable 'on');
+CREATE FOREIGN TABLE relay_2 PARTITION OF relay FOR VALUES FROM (10) TO (20) SERVER shard1 OPTIONS (table_name 'missing', async_capable 'on');
+CREATE TABLE relay_3 PARTITION OF relay FOR VALUES FROM (20) TO (20000);
+INSERT INTO relay SELECT generate_series(20, 19999);
+CREATE TABLE runners AS SELECT generate_series(19, 20) AS id;
+ANALYZE relay_3, runners;
+CREATE FUNCTION pg_temp.first_runner() RETURNS int LANGUAGE plpgsql SET enable_nestloop = off SET enable_mergejoin = off AS
+    'DECLARE first int; BEGIN SELECT id INTO first FROM relay JOIN runners USING (id); RETURN first; END';
+SELECT test.is('a shard behind a pruned one is not asked for a first row', pg_temp.first_runner(), 20);
+DROP TABLE relay, runners;
+
 -- A function of the statement drops a column, which scans that were begun before go on reading.
 CREATE COLLATION doomed FROM "C";
 CREATE TABLE noted_sales (store int, note text COLLATE doomed) PARTITION BY RANGE (store);

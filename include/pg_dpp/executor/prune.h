@@ -31,6 +31,9 @@ typedef struct DppPruneSpec
 	bool reorder;	/* the order of its rows does not matter, and a threshold has a preference */
 	bool may_write; /* the statement writes, calls a volatile function or is a cursor's */
 	bool skips_jit; /* its children are too small to repay compiling each one's expressions */
+	bool names_droppable; /* a member's expression has a type or a collation that is not built in */
+	bool is_read_whole;	  /* it is sure to be read to its end */
+	bool may_stop_early;  /* it may be left even if the caller takes all rows */
 	DppAsyncTurn async_turn;
 
 	/* Of a merge that may delay its children: the first sort key, on the only sieve's root. */

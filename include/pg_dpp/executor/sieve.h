@@ -47,6 +47,8 @@ typedef struct DppConjunct
 typedef struct DppSieve
 {
 	const DppSieveSpec *spec;
+	DppConsumerSet
+		planned_consumers; /* the same in all participants, even if one's sieve is idle */
 	DppHierarchy hierarchy;
 	DppConsumerSet fact_consumers; /* those of the spec that have member_facts() */
 	List *conjuncts;

@@ -107,6 +107,45 @@ dpp_async_begin(DppPruneState *state)
 		dpp_child_init(state, make_append(state, positions));
 }
 
+/* The server that an asynchronous child reads from. */
+static Oid
+server_of(const Plan *plan)
+{
+	while (!IsA(plan, ForeignScan))
+		plan = IsA(plan, SubqueryScan) ? ((const SubqueryScan *) plan)->subplan : outerPlan(plan);
+	return ((const ForeignScan *) plan)->fs_server;
+}
+
+/*
+ * Of some children, those that the planner's Append would have started at once.  It asks only
+ * the first shard of each server.  If that one is pruned, the next must not take its place: the
+ * query might have stopped before it came to that shard, whose table may be missing.
+ */
+static Bitmapset *
+without_promoted(const DppPruneState *state, const Bitmapset *positions)
+{
+	Bitmapset *prompt = bms_copy(positions);
+	List *seen = NIL;
+	List *waiting = NIL;
+
+	for (int i = 0; i < state->nchildren; i++)
+	{
+		if (!state->children[i].plan->async_capable)
+			continue;
+
+		Oid server = server_of(state->children[i].plan);
+
+		if (!list_member_oid(seen, server) && !bms_is_member(i, positions))
+			waiting = lappend_oid(waiting, server);
+		seen = list_append_unique_oid(seen, server);
+		if (list_member_oid(waiting, server))
+			prompt = bms_del_member(prompt, i);
+	}
+	list_free(seen);
+	list_free(waiting);
+	return prompt;
+}
+
 /* Takes the wanted children that belong in an Append out of the run, and returns it, or NULL. */
 DppChild *
 dpp_async_next(DppPruneState *state)
@@ -124,6 +163,15 @@ dpp_async_next(DppPruneState *state)
 			positions = bms_add_member(positions, i);
 	if (positions == NULL)
 		return NULL;
+	if (!state->spec.is_read_whole &&
+		(state->spec.may_stop_early || !dpp_client_takes_all(state->node.css.ss.ps.state)))
+	{
+		Bitmapset *prompt = without_promoted(state, positions);
+
+		if (!bms_is_empty(prompt))
+			positions = bms_int_members(positions, prompt);
+		bms_free(prompt);
+	}
 
 	DppChild *append = find_append(state, positions);
 

@@ -12,6 +12,7 @@
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/xlog.h"
+#include "catalog/pg_am.h"
 #include "executor/nodeCustom.h"
 #include "executor/nodeSeqscan.h"
 #include "miscadmin.h"
@@ -19,6 +20,7 @@
 
 #include "pg_dpp/executor/children.h"
 #include "pg_dpp/executor/remote.h"
+#include "pg_dpp/indexes.h"
 
 /* The planner charges a look-up for a page of the index and one of the table, mostly cached. */
 #define CACHED_PAGES 2
@@ -121,8 +123,8 @@ has_dependent_column(EState *estate, Plan *member)
 }
 
 /*
- * Might a child lose a column before it starts?  A scan that was initialized before goes on reading
- * it, and a later one fails.  Of an asynchronous child that is no member we do not know.
+ * Might a child lose a column, or a type that it names, before it starts?  A scan that was initialized
+ * before goes on, and a later one fails.  Of an asynchronous child that is no member we do not know.
  */
 static bool
 may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *numbers)
@@ -131,6 +133,8 @@ may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *number
 
 	if (IsParallelWorker() || !(state->spec.may_write || dpp_may_be_suspended(estate)))
 		return false;
+	if (state->spec.names_droppable)
+		return true;
 	for (int number = -1; (number = bms_next_member(numbers, number)) >= 0;)
 	{
 		Plan *plan = list_nth(plans, number);
@@ -202,8 +206,7 @@ init_first_children(DppPruneState *state, bool may_wait)
 /*
  * Could an index be dropped before a child that waits has opened it?  The lock on
  * the table keeps other sessions from doing so.  But it does not stop our own, in a
- * function or under a cursor, nor the replay of a REINDEX CONCURRENTLY on a standby.  A
- * plain REINDEX INDEX does no harm: the child waits for it, as it would have at the start.
+ * function or under a cursor, nor the replay of a REINDEX CONCURRENTLY on a standby.
  */
 static bool
 indexes_may_vanish(const EState *estate)
@@ -211,9 +214,20 @@ indexes_may_vanish(const EState *estate)
 	return RecoveryInProgress() || dpp_is_in_cursor() || dpp_may_call_commands(estate);
 }
 
-/* Opens the indexes that a member will scan, as its initialization would. */
+/*
+ * Would a REINDEX leave out rows that the query sees?  From 16 on, an update of a column that
+ * only BRIN indexes have is HOT, and a build takes only the last version of such a row.  A B-tree
+ * may be rebuilt: the child waits for that, as it would have at the start.
+ */
+static bool
+rebuilding_may_lose_rows(const Plan *scan, Oid index)
+{
+	return IsA(scan, BitmapIndexScan) && dpp_index_method(index) != BTREE_AM_OID;
+}
+
+/* Opens the indexes that a member will scan, as its initialization would: all, or those that it must. */
 static void
-hold_indexes(DppPruneState *state, Plan *plan)
+hold_indexes(DppPruneState *state, Plan *plan, bool all)
 {
 	Oid index = InvalidOid;
 
@@ -228,12 +242,12 @@ hold_indexes(DppPruneState *state, Plan *plan)
 		foreach_ptr(Plan, arm,
 					IsA(plan, BitmapAnd) ? ((BitmapAnd *) plan)->bitmapplans :
 										   ((BitmapOr *) plan)->bitmapplans)
-			hold_indexes(state, arm);
+			hold_indexes(state, arm, all);
 	}
 	else if (outerPlan(plan) != NULL)
-		hold_indexes(state, outerPlan(plan));
+		hold_indexes(state, outerPlan(plan), all);
 
-	if (OidIsValid(index))
+	if (OidIsValid(index) && (all || rebuilding_may_lose_rows(plan, index)))
 		state->held_indexes = lappend(state->held_indexes, index_open(index, AccessShareLock));
 }
 
@@ -291,11 +305,15 @@ dpp_children_begin(DppPruneState *state)
 	for (int i = 0; (is_cursor || is_fragile) && i < state->nchildren; i++)
 		if (state->children[i].state != NULL)
 			dpp_child_confirm(state, &state->children[i], false);
-	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || !indexes_may_vanish(estate))
+
+	bool holds_all = indexes_may_vanish(estate);
+
+	/* A worker can rely on its leader's locks against a REINDEX. */
+	if ((state->eflags & EXEC_FLAG_EXPLAIN_ONLY) || (IsParallelWorker() && !holds_all))
 		return;
 	for (DppChild *child = state->children; child < state->children + state->nchildren; child++)
 		if (child->state == NULL)
-			hold_indexes(state, child->plan);
+			hold_indexes(state, child->plan, holds_all);
 }
 
 /* Does for a scan that has waited in a worker what the server did for the others at its start. */

@@ -215,16 +215,17 @@ call_witnesses(DppBlocks *blocks)
 /*
  * Has the blocks come in chunks, if a bitmap or a threshold calls for that.  The
  * participants of a parallel scan must all decide alike, so it does not depend
- * on which facts there are.
+ * on which facts there are, nor on whether this one's sieve can rank them.
  */
 static void
 choose_order(DppBlocks *blocks, TIDBitmap *bitmap, DppChunkClaims *claims)
 {
 	DppSieve *sieve = blocks->sieve;
-	bool is_ranked = blocks->reorder && sieve->ranking != 0 &&
-					 (sieve->spec->consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS));
+	bool may_rank =
+		blocks->reorder && (sieve->planned_consumers & dpp_consumers_that_skip(DPP_SKIPS_BLOCKS));
+	bool is_ranked = may_rank && sieve->ranking != 0;
 
-	if (is_ranked || bitmap != NULL)
+	if (is_ranked || (may_rank && blocks->parallel != NULL) || bitmap != NULL)
 		blocks->chunks = dpp_chunks_create(blocks->nblocks, blocks->unit, bitmap, claims);
 	foreach_ptr(Witness, witness, is_ranked ? blocks->witnesses : NIL)
 	{
@@ -263,7 +264,7 @@ dpp_blocks_create(Relation relation, DppSieve *sieve, bool reorder, PlanState *b
 				  MemoryContext run_context)
 {
 	DppBlocks *blocks = palloc(sizeof(DppBlocks));
-	bool learns = sieve->spec->consumers & dpp_learned_consumers();
+	bool learns = sieve->planned_consumers & dpp_learned_consumers();
 
 	*blocks = (DppBlocks){
 		.relation = relation,

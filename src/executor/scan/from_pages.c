@@ -170,10 +170,11 @@ create_pages(DppScanState *scan)
 
 	/*
 	 * A temporary table's few buffers would run out among scans that are left early.  And a
-	 * standby ends the session of an idle cursor that pins a page which VACUUM has cleaned.
+	 * standby ends the session of an idle portal that pins a page which VACUUM has cleaned.
 	 */
 	pages->pins_ahead =
-		!RelationUsesLocalBuffers(scan->relation) && !(RecoveryInProgress() && dpp_is_in_cursor());
+		!RelationUsesLocalBuffers(scan->relation) &&
+		!(RecoveryInProgress() && dpp_other_commands_may_run(scan->node.css.ss.ps.state));
 	return pages;
 }
 

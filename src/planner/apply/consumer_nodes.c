@@ -12,8 +12,10 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "jit/jit.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 
 #include "pg_dpp/executor/prune.h"
@@ -141,6 +143,43 @@ scan_of_child(const DppNode *child)
 	return ((Scan *) plan)->scanrelid != 0 ? (Scan *) plan : NULL;
 }
 
+/* All that a member compiles when it is initialized. */
+static Node *
+expressions_of(const DppNode *child, Scan *scan)
+{
+	List *exprs = dpp_scan_quals(scan);
+
+	if (IsA(scan, IndexScan))
+		exprs = lappend(exprs, ((IndexScan *) scan)->indexorderbyorig);
+	else if (IsA(scan, IndexOnlyScan))
+		exprs = lappend(exprs, ((IndexOnlyScan *) scan)->indexorderby);
+	else if (IsA(scan, TidRangeScan))
+		exprs = lappend(exprs, ((TidRangeScan *) scan)->tidrangequals);
+	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
+	{
+		exprs = lappend(lappend(exprs, plan->targetlist), plan->qual);
+		if (IsA(plan, Result))
+			exprs = lappend(exprs, ((Result *) plan)->resconstantqual);
+	}
+	return (Node *) exprs;
+}
+
+/*
+ * Does an expression bring in a type or a collation that could be dropped?  A column's is checked
+ * when the query starts, and a member that calls a function of such a type never waits.
+ */
+static bool
+names_droppable(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if ((IsA(node, Const) || IsA(node, Param) || IsA(node, RelabelType) || IsA(node, RowExpr) ||
+		 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr)) &&
+		Max(exprType(node), exprCollation(node)) >= FirstUnpinnedObjectId)
+		return true;
+	return expression_tree_walker(node, names_droppable, NULL);
+}
+
 /*
  * Does a member's initialization concern more than itself?  A subquery shares its state
  * with the rest of the plan, and a foreign data wrapper may do anything at that point.
@@ -153,24 +192,10 @@ has_ties(const DppPlanner *planner, const DppNode *child, Scan *scan)
 		return true;
 	if (planner->stmt->subplans == NIL)
 		return false;
-
-	List *exprs = dpp_scan_quals(scan);
-
-	if (IsA(scan, IndexScan))
-		exprs = lappend(exprs, ((IndexScan *) scan)->indexorderbyorig);
-	else if (IsA(scan, IndexOnlyScan))
-		exprs = lappend(exprs, ((IndexOnlyScan *) scan)->indexorderby);
-	else if (IsA(scan, TidRangeScan))
-		exprs = lappend(exprs, ((TidRangeScan *) scan)->tidrangequals);
 	for (Plan *plan = *child->link; plan != NULL; plan = outerPlan(plan))
-	{
 		if (plan->initPlan != NIL)
 			return true;
-		exprs = lappend(lappend(exprs, plan->targetlist), plan->qual);
-		if (IsA(plan, Result))
-			exprs = lappend(exprs, ((Result *) plan)->resconstantqual);
-	}
-	return contain_subplans((Node *) exprs);
+	return contain_subplans(expressions_of(child, scan));
 }
 
 /* A scan that participants share must be there when the leader sets up their memory. */
@@ -208,8 +233,10 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 		prune->child_parent = lappend_oid(prune->child_parent, child->partition_of);
 		prune->child_waits = lappend_int(
 			prune->child_waits, may_wait ? waiting_of(planner, child, scan) : DPP_NEVER_WAITS);
-		if (scan != NULL)
-			relids = bms_add_member(relids, (int) scan->scanrelid);
+		if (scan == NULL)
+			continue;
+		relids = bms_add_member(relids, (int) scan->scanrelid);
+		prune->names_droppable |= names_droppable(expressions_of(child, scan), NULL);
 	}
 	return relids;
 }
@@ -259,6 +286,8 @@ add_prune(DppPlanner *planner, DppNode *node, DppPruneSpec *prune, bool may_wait
 	prune->row_limit = dpp_is_append(node->plan) ? dpp_row_limit(node, &is_limit_known) : NIL;
 	prune->async_turn = choose_async_turn(planner, node, prune->child_waits, may_wait);
 	prune->may_write = planner->may_write;
+	prune->is_read_whole = dpp_is_read_whole(node);
+	prune->may_stop_early = dpp_may_be_left(node);
 	prune->skips_jit =
 		cost_left(node) / list_length(prune->child_sieve) < JIT_SHARE_PER_CHILD * jit_above_cost;
 

@@ -1,0 +1,48 @@
+# Another session's command comes between a query's start and that of one of its scans.
+#
+# The reader stops at its first row, until the writer lets go of a row lock.
+
+setup
+{
+	CREATE TABLE events (part int, id int, at int, note text) PARTITION BY LIST (part);
+	CREATE TABLE events_1 PARTITION OF events FOR VALUES IN (1) WITH (fillfactor = 70);
+	CREATE TABLE events_2 PARTITION OF events FOR VALUES IN (2) WITH (fillfactor = 70);
+	CREATE TABLE events_3 PARTITION OF events FOR VALUES IN (3) WITH (fillfactor = 70);
+	INSERT INTO events SELECT part, n, n, repeat('.', 50) FROM generate_series(1, 3) part, generate_series(1, 40000) n;
+	CREATE INDEX ON events USING brin (at) WITH (pages_per_range = 4);
+	CREATE TABLE parts AS SELECT generate_series(1, 2) AS part;
+	ANALYZE events, parts;
+}
+
+teardown
+{
+	DROP TABLE events, parts;
+}
+
+session reader
+setup
+{
+	LOAD 'pg_dpp';
+	SET pg_dpp.force = on;
+	SET pg_dpp.disabled_techniques = lookahead;
+	SET enable_nestloop = off;
+	SET enable_mergejoin = off;
+}
+step r_prepare
+{
+	SET enable_seqscan = off;
+	PREPARE latest AS SELECT part, id FROM events JOIN parts USING (part) WHERE at >= 40000 FOR UPDATE OF parts;
+	EXECUTE latest;
+}
+step r_latest	{ EXECUTE latest; }
+
+session writer
+step w_lock_part	{ BEGIN; SELECT part FROM parts WHERE part = 1 FOR UPDATE; }
+step w_commit		{ COMMIT; }
+
+session rebuilder
+step x_update	{ UPDATE events_2 SET at = 0 WHERE id = 40000; }
+step x_reindex	{ REINDEX INDEX events_2_at_idx; }
+
+# A cached plan has no lock on its indexes yet.  A BRIN index that was rebuilt could lack the old row.
+permutation r_prepare w_lock_part r_latest x_update x_reindex(r_latest) w_commit
