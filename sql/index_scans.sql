@@ -79,4 +79,11 @@ CREATE INDEX covering ON visits (guest) INCLUDE (kind);
 SELECT compare('SELECT kind, n FROM guests JOIN (SELECT guest, kind, count(*) n FROM visits GROUP BY 1, 2) v USING (kind) WHERE rank < 2',
                'rows Index_Only_Scan');
 
-DROP TABLE visits, guests;
+-- A run that is narrowed to one value of the first column must not change a row comparison for the next.
+CREATE TABLE shelves AS SELECT i / 1000 AS a, i / 10 % 100 AS b, i % 10 AS c, repeat('.', 200) AS note FROM generate_series(0, 19999) i;
+CREATE INDEX ON shelves (a, b, c);
+ANALYZE shelves;
+SELECT (SELECT count(*) FROM shelves WHERE (b, c) < (3, 5) AND a + 1 BETWEEN low AND high)
+FROM (VALUES (0, 5), (5, 5), (0, 5), (0, 1000)) v (low, high);
+
+DROP TABLE visits, guests, shelves;

@@ -103,6 +103,9 @@ struct DppNarrowing
  * index conditions.  The participants of a parallel index scan share one position in
  * the index, so they keep their keys.  One participant makes a shared bitmap, so
  * there any keys will do.
+ *
+ * A scan with a condition such as "(b, c) < (3, 5)" is left alone.  Once a run had "a = 1" before
+ * that, the B-tree would mark its parts as ending the scan, and later runs would end too soon.
  */
 Oid
 dpp_narrowable_index(const Plan *scan, int *nconditions)
@@ -126,6 +129,9 @@ dpp_narrowable_index(const Plan *scan, int *nconditions)
 		conditions = ((IndexOnlyScan *) scan)->indexqual;
 	}
 	*nconditions = list_length(conditions);
+	foreach_ptr(Expr, condition, conditions)
+		if (IsA(condition, RowCompareExpr))
+			return InvalidOid;
 	return dpp_force || scan->total_cost >= MIN_NARROWED_COST ? index : InvalidOid;
 }
 
