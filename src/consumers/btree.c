@@ -10,8 +10,7 @@
  * partitions can hold the refunded orders.
  *
  * The entries are taken whether or not their rows are visible.  That costs no
- * heap access, however many dead rows there are, and covers the uncommitted rows
- * that a serializable transaction must come across.  Every row that the query can
+ * heap access, however many dead rows there are.  Every row that the query can
  * see had its entries before the query began, so the facts hold until it ends.
  */
 #include "postgres.h"

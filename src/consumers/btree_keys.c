@@ -14,7 +14,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/datum.h"
@@ -47,8 +46,7 @@ guess_share(const DppSet *set)
  * The values of a leading integer-like column are sought between the index's two
  * ends.  That leaves out other partitions' keys, shortens the way back through a
  * function, and tells how much of the index is wanted before any of it is read.
- * If the ends would take over half of the allowance, all values of the type stand in.  So
- * they do under SERIALIZABLE, where reading an end conflicts with every insert beyond it.
+ * If the ends would take over half of the allowance, all values of the type stand in.
  */
 DppKeyValues
 dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int number)
@@ -70,8 +68,7 @@ dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int n
 	DppPreimage task = {.term = term, .allowance = &search->allowance};
 	DppSet *domain = dpp_set_all(order, true);
 
-	if (number == 0 && order->is_integer && !IsolationIsSerializable() &&
-		search->allowance.left >= 2 * ENDS_COST)
+	if (number == 0 && order->is_integer && search->allowance.left >= 2 * ENDS_COST)
 	{
 		search->allowance.left -= ENDS_COST;
 		domain = dpp_btree_ends(search->member, index, order,

@@ -16,6 +16,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/catalog.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
@@ -23,7 +24,6 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "storage/predicate.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -209,13 +209,17 @@ serves_snapshot(Oid index, Snapshot snapshot)
  * Under old_snapshot_threshold a B-tree page that has changed raises "snapshot too
  * old", and a BRIN summary may lack rows that VACUUM has removed early.  And a user
  * who sets ignore_system_indexes fears that those are corrupt.
+ *
+ * Under SERIALIZABLE no index is read that the plan does not name.  A writer checks for
+ * predicate locks before it widens a BRIN summary, so we could skip its row's block with
+ * neither of us noticing.  And a B-tree's page locks could exhaust the server's table of them.
  */
 Relation
 dpp_index_open(Oid index, Snapshot snapshot)
 {
 	if (snapshot == NULL || !IsMVCCSnapshot(snapshot) || dpp_snapshots_can_get_too_old() ||
-		(IgnoreSystemIndexes && IsCatalogRelationOid(index)) || ReindexIsProcessingIndex(index) ||
-		!ConditionalLockRelationOid(index, AccessShareLock))
+		IsolationIsSerializable() || (IgnoreSystemIndexes && IsCatalogRelationOid(index)) ||
+		ReindexIsProcessingIndex(index) || !ConditionalLockRelationOid(index, AccessShareLock))
 		return NULL;
 
 	/*
@@ -230,23 +234,12 @@ dpp_index_open(Oid index, Snapshot snapshot)
 		UnlockRelationOid(index, AccessShareLock);
 		return NULL;
 	}
-
-	Relation relation = index_open(index, NoLock);
-
-	/*
-	 * As in index_beginscan().  The table's own predicate lock is not enough: a
-	 * writer that checked for it before we took it may not have reached the index
-	 * yet, and we would skip its row's block with neither of us noticing.
-	 */
-	if (!relation->rd_indam->ampredlocks)
-		PredicateLockRelation(relation, snapshot);
-	return relation;
+	return index_open(index, NoLock);
 }
 
 /*
  * Releases the lock too, so that nobody waits for a transaction whose plan does
- * not name the index.  What was read stays true for the snapshot, and dropping an
- * index hands its predicate locks to the table.
+ * not name the index.  What was read stays true for the snapshot.
  */
 void
 dpp_index_close(Relation index)

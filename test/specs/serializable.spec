@@ -112,7 +112,7 @@ step w_want		{ INSERT INTO wanted VALUES (1); }
 step w_hold		{ DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'; }
 step w_commit	{ COMMIT; }
 
-# The read comes first, so what it skips must carry its predicate lock.
+# The read comes first, so what it skips must carry its predicate lock.  It skips nothing by an index.
 permutation stock r_begin r_blocks r_skipped w_blocks r_verdict w_commit r_commit
 permutation r_begin r_blocks r_skipped w_blocks r_verdict w_commit r_commit
 permutation stock r_begin r_ends r_skipped w_ends r_verdict w_commit r_commit

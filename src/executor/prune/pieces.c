@@ -25,17 +25,6 @@ dpp_piece_relation(const DppSieve *sieve, const DppPiece *piece)
 	return dpp_range_table_relation(sieve->hierarchy.scope->parent->state, piece->varno);
 }
 
-/*
- * Reading an index takes predicate locks.  If ids grow, all inserts go to their index's
- * last page, so two transactions that have read its end would conflict where the server's
- * plan lets both commit.  A sequential scan conflicts with every write anyway.
- */
-static bool
-may_read_indexes(const DppPiece *piece)
-{
-	return piece->is_sequential || !IsolationIsSerializable();
-}
-
 /* The consumers that have not been asked about a piece, and now that so much is at stake should be. */
 DppConsumerSet
 dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece, Cost at_stake)
@@ -43,8 +32,6 @@ dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece, Cost at_st
 	DppConsumerSet unasked = sieve->fact_consumers & ~piece->asked;
 	DppConsumerSet due = 0;
 
-	if (!may_read_indexes(piece))
-		unasked &= dpp_declared_consumers();
 	for (int i = 0; unasked >> i != 0; i++)
 		if ((unasked & (1 << i)) && !(piece->skips_blocks && dpp_consumers[i]->repeats_ranges) &&
 			(piece->cost_spent + at_stake >= dpp_consumers[i]->worth_cost || dpp_force))
@@ -80,7 +67,7 @@ dpp_piece_open_ranges(DppSieve *sieve, const DppPiece *piece)
 	Relation member = dpp_piece_relation(sieve, piece);
 	List *readers = NIL;
 
-	if (!may_read_indexes(piece) || !RELKIND_HAS_STORAGE(member->rd_rel->relkind) ||
+	if (!RELKIND_HAS_STORAGE(member->rd_rel->relkind) ||
 		member->rd_tableam != GetHeapamTableAmRoutine())
 		return NIL;
 	for (int i = 0; dpp_consumers[i] != NULL; i++)
@@ -132,7 +119,7 @@ dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece)
  * A serializable transaction takes the lock of a sequential scan that it skips,
  * or it would miss a conflict with a write of a row that it would have wanted.  An
  * index scan's lock would be finer, and is not needed: no write can get past bounds
- * or constraints, and nothing else skips it; see may_read_indexes().
+ * or constraints, and nothing else skips it; see dpp_index_open().
  */
 void
 dpp_piece_lock(DppSieve *sieve, DppPiece *piece)
