@@ -12,6 +12,7 @@
 #include "utils/snapshot.h"
 
 extern Bitmapset *dpp_newer_partitions(Relation parent, PartitionDesc desc, Snapshot snapshot);
+extern bool dpp_any_partition_is_newer(Snapshot snapshot);
 extern Bitmapset *dpp_newer_checks(Relation table, Snapshot snapshot);
 extern List *dpp_prepared_checks(Relation table, Node *(*prepare)(const char *stored));
 

@@ -16,7 +16,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "lib/ilist.h"
@@ -78,7 +80,10 @@ table_changed(Datum arg, Oid relid)
 
 	if (OidIsValid(relid))
 	{
+		Oid links = InheritsRelationId; /* its entry stands for the partitions of all tables */
+
 		mark_stale(hash_search(entries, &relid, HASH_FIND, NULL));
+		mark_stale(hash_search(entries, &links, HASH_FIND, NULL));
 		return;
 	}
 	hash_seq_init(&status, entries);
@@ -216,6 +221,37 @@ dpp_newer_partitions(Relation parent, PartitionDesc desc, Snapshot snapshot)
 	}
 	list_free_deep(rows);
 	return newer;
+}
+
+/*
+ * May any table have got a partition after the snapshot was taken?  This is for levels that
+ * are not to be opened.  It reads all of pg_inherits, and remembers that until any table changes.
+ */
+bool
+dpp_any_partition_is_newer(Snapshot snapshot)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	Entry *entry = look_up(catalog);
+	bool found = false;
+
+	if (!sees_writers(snapshot, &entry->partition_writers))
+	{
+		SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+		List *recent = NIL;
+
+		for (HeapTuple row; !found && (row = systable_getnext(scan)) != NULL;)
+		{
+			found = !dpp_snapshot_sees_writer(snapshot, row);
+			if (!TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data), snapshot->xmin))
+				recent = lappend(recent, heap_copytuple(row));
+		}
+		systable_endscan(scan);
+		if (!found)
+			note_writers(entry, &entry->partition_writers, recent, snapshot);
+		list_free_deep(recent);
+	}
+	table_close(catalog, AccessShareLock);
+	return found;
 }
 
 /* Is one of these rows of pg_constraint that of a validated constraint with this name? */
