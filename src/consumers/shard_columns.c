@@ -227,7 +227,7 @@ conditions_read_alike(const ForeignScanState *scan, const char *table)
 							   psprintf("%u IN (t.oid, typbasetype)", type);
 
 		/* It is by the precision that "price * price" is known not to overflow. */
-		if (type == NUMERICOID && typmod >= 0)
+		if ((type == NUMERICOID || type == NUMERICARRAYOID) && typmod >= 0)
 			same = psprintf("%s AND %d IN (atttypmod, typtypmod)", same, typmod);
 
 		/* And it is by the collation and the encoding that ILIKE or lower() is known not to fail. */

@@ -24,6 +24,9 @@
 /* More keys than this are sent as intervals. */
 #define MAX_KEYS 16384
 
+/* Keys that print longer than this are not sent.  1e131000 takes a few bytes here, and 131 kB as text. */
+#define MAX_PRINTED_BYTES ((Size) 16 * 1024 * 1024)
+
 /* The days of the years 1 to 9999.  Only those are sent as they are. */
 #define FIRST_DAY (-730119)
 #define LAST_DAY 2921939
@@ -85,14 +88,23 @@ print(Oid type, Datum value)
 	return CStringGetTextDatum(OidOutputFunctionCall(function, value));
 }
 
-/* Prints values into a text[].  None is NULL, which a shard cannot read with array_nulls = off. */
+/*
+ * Prints values into a text[], or returns NULL if that would be too long.  No element is
+ * NULL, which a shard cannot read with array_nulls = off.
+ */
 static ArrayType *
 make_array(Oid type, const Datum *values, int count, int first_subscript)
 {
 	Datum *texts = palloc(sizeof(Datum) * count);
+	Size size = 0;
 
 	for (int i = 0; i < count; i++)
+	{
 		texts[i] = print(type, values[i]);
+		size += VARSIZE(DatumGetPointer(texts[i]));
+		if (size > MAX_PRINTED_BYTES)
+			return NULL;
+	}
 	return construct_md_array(texts, NULL, 1, &count, &first_subscript, TEXTOID, -1, false,
 							  TYPALIGN_INT);
 }
@@ -151,9 +163,15 @@ encode_intervals(const DppSet *set, ArrayType **params)
 			first_high = Min(first_high, place);
 		}
 	}
-	params[DPP_SHARD_LOWS] = make_array(order->type, lows + first_low, end - first_low, first_low);
-	params[DPP_SHARD_HIGHS] =
+
+	ArrayType *low_ends = make_array(order->type, lows + first_low, end - first_low, first_low);
+	ArrayType *high_ends =
 		make_array(order->type, highs + first_high, end - first_high, first_high);
+
+	if (low_ends == NULL || high_ends == NULL)
+		return;
+	params[DPP_SHARD_LOWS] = low_ends;
+	params[DPP_SHARD_HIGHS] = high_ends;
 }
 
 /* The other server fails on a character that its encoding lacks, but not on its bytes. */

@@ -94,11 +94,13 @@ dpp_reads_whole_row(Node *node)
 Bitmapset *
 dpp_exec_params(Node *node)
 {
+	List *found = dpp_find_nodes(node, T_Param);
 	Bitmapset *params = NULL;
 
-	foreach_node(Param, param, dpp_find_nodes(node, T_Param))
+	foreach_node(Param, param, found)
 		if (param->paramkind == PARAM_EXEC)
 			params = bms_add_member(params, param->paramid);
+	list_free(found);
 	return params;
 }
 

@@ -44,7 +44,7 @@ ALTER TABLE jobs ADD extra json DEFAULT '"\u0000"';
 CREATE INDEX ON jobs (owner);
 CREATE INDEX ON jobs (id);
 CREATE TABLE timed_jobs AS SELECT owner, interval '1 day' AS span, timetz '12:00+00' AS due, ARRAY[id] AS steps FROM jobs;
-CREATE TABLE named_jobs AS SELECT owner, note, note COLLATE "POSIX" AS other_note FROM jobs;
+CREATE TABLE named_jobs AS SELECT owner, note, note COLLATE "POSIX" AS other_note, ARRAY[price]::numeric[] AS prices FROM jobs;
 CREATE TABLE later_jobs (id int, parts int);
 CREATE TABLE queue_1 (id int);
 CREATE TABLE queue_2 (id int);

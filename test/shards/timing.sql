@@ -242,7 +242,21 @@ ANALYZE relay_3, runners;
 CREATE FUNCTION pg_temp.first_runner() RETURNS int LANGUAGE plpgsql SET enable_nestloop = off SET enable_mergejoin = off AS
     'DECLARE first int; BEGIN SELECT id INTO first FROM relay JOIN runners USING (id); RETURN first; END';
 SELECT test.is('a shard behind a pruned one is not asked for a first row', pg_temp.first_runner(), 20);
-DROP TABLE relay, runners;
+
+-- Nor does one start while another table's scan holds its connection.
+CREATE TABLE legs (id int) PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE legs_1 PARTITION OF legs FOR VALUES FROM (0) TO (20) SERVER shard2 OPTIONS (table_name 'sales', async_capable 'on');
+ALTER FOREIGN TABLE legs_1 ALTER id OPTIONS (column_name 'store');
+CREATE FOREIGN TABLE legs_2 PARTITION OF legs FOR VALUES FROM (20) TO (30) SERVER shard1 OPTIONS (table_name 'missing', async_capable 'on');
+INSERT INTO runners SELECT generate_series(0, 18);
+ANALYZE legs_1, runners;
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SELECT test.same('a shard whose connection is busy is not asked for a first row',
+                 'SELECT (SELECT 1 FROM legs JOIN runners USING (id) LIMIT 1) FROM relay LIMIT 1');
+COMMIT;
+DROP TABLE relay, runners, legs;
 
 -- A function of the statement drops a column, which scans that were begun before go on reading.
 CREATE COLLATION doomed FROM "C";

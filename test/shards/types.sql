@@ -115,10 +115,16 @@ FROM (VALUES ('span', 'on', false), ('due', 'on', false), ('steps', 'off', false
 CREATE FOREIGN TABLE noted_jobs (owner int, note int) SERVER shard1 OPTIONS (table_name 'jobs', fetch_size '100');
 SELECT test.same('a remote condition that fails on the shard''s type beyond a LIMIT',
                  'SELECT owner FROM noted_jobs JOIN one_owner USING (owner) WHERE note::bigint > 0 LIMIT 1');
-CREATE FOREIGN TABLE named_jobs (owner int, note text, other_note text) SERVER shard1;
+CREATE FOREIGN TABLE named_jobs (owner int, note text, other_note text, prices numeric(6, 1)[]) SERVER shard1;
 SELECT test.is(format('keys go out only if ILIKE cannot fail by the collation of %s', note),
                logged(format('SELECT count(*) FROM named_jobs JOIN one_owner USING (owner) WHERE %s ILIKE %L', note, 'n%'), 'named_jobs.*owner::integer = ANY') > '{0,0,0}', is_sent)
 FROM (VALUES ('note', true), ('other_note', false)) v (note, is_sent);
+SELECT test.is('no keys if an array has another precision on the shard',
+               logged('SELECT count(*) FROM named_jobs JOIN one_owner USING (owner) WHERE prices[1] * prices[1] > 0', 'named_jobs.*owner::integer = ANY'), '{0,0,0}');
+CREATE TEMP TABLE huge_prices AS SELECT n * 1e131000 AS price FROM generate_series(1, 200) n UNION ALL SELECT 5;
+ANALYZE huge_prices;
+SELECT test.same('keys that print too long', 'SELECT count(*) FROM jobs JOIN huge_prices USING (price)');
+SELECT test.is('are not sent', logged('SELECT count(*) FROM jobs JOIN huge_prices USING (price)', '0{200}'), '{0,0,0}');
 CREATE TEMP TABLE odd_prices AS SELECT unnest('{3, Infinity}'::numeric[]) AS price;
 ANALYZE odd_prices;
 SELECT test.is('an infinite numeric, which a server before 14 cannot read, is not sent',

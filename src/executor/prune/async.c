@@ -117,16 +117,15 @@ server_of(const Plan *plan)
 }
 
 /*
- * Of some children, those that the planner's Append would have started at once.  It asks only
- * the first shard of each server.  If that one is pruned, the next must not take its place: the
- * query might have stopped before it came to that shard, whose table may be missing.
+ * Of some children, those that come after no pruned shard of their server.  The planner's Append
+ * asks only the first shard of each connection.  If that is pruned, the next must not take its
+ * place: the query might have stopped before it came to that shard, whose table may be missing.
  */
 static Bitmapset *
 without_promoted(const DppPruneState *state, const Bitmapset *positions)
 {
 	Bitmapset *prompt = bms_copy(positions);
-	List *seen = NIL;
-	List *waiting = NIL;
+	List *servers = NIL;
 
 	for (int i = 0; i < state->nchildren; i++)
 	{
@@ -135,14 +134,12 @@ without_promoted(const DppPruneState *state, const Bitmapset *positions)
 
 		Oid server = server_of(state->children[i].plan);
 
-		if (!list_member_oid(seen, server) && !bms_is_member(i, positions))
-			waiting = lappend_oid(waiting, server);
-		seen = list_append_unique_oid(seen, server);
-		if (list_member_oid(waiting, server))
+		if (!bms_is_member(i, positions))
+			servers = list_append_unique_oid(servers, server);
+		else if (list_member_oid(servers, server))
 			prompt = bms_del_member(prompt, i);
 	}
-	list_free(seen);
-	list_free(waiting);
+	list_free(servers);
 	return prompt;
 }
 

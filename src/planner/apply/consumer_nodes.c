@@ -241,6 +241,25 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 	return relids;
 }
 
+static bool
+has_async_children(const DppNode *node)
+{
+	return IsA(node->plan, Append) && ((Append *) node->plan)->nasyncplans > 0;
+}
+
+/*
+ * Might a shard be spared by waiting for a connection that another Append holds?  Initializing
+ * it late would finish that Append's request, and so free the connection.
+ */
+static bool
+may_be_spared_by_rival(const DppPlanner *planner, const DppNode *node)
+{
+	foreach_ptr(DppNode, other, dpp_may_be_left(node) ? planner->nodes : NIL)
+		if (other != node && has_async_children(other))
+			return true;
+	return false;
+}
+
 /*
  * The server asks the shards first, and reads its first synchronous child before it takes their
  * rows.  If that child cannot run beside them, or its rows may be all that is wanted, they go
@@ -255,8 +274,10 @@ choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits, b
 {
 	DppAsyncTurn turn = DPP_ASYNC_FIRST;
 
-	if (!IsA(node->plan, Append) || ((Append *) node->plan)->nasyncplans == 0)
+	if (!has_async_children(node))
 		return turn;
+	if (may_be_spared_by_rival(planner, node))
+		return DPP_ASYNC_AS_PLANNED;
 	foreach_ptr(DppNode, child, node->children)
 	{
 		bool is_async = child->plan->async_capable;
