@@ -260,7 +260,7 @@ SELECT compare($$SELECT id FROM deeds JOIN offers USING (id) WHERE kind % 2 + ki
 SELECT compare($$SELECT id FROM deeds JOIN high_offers USING (id) WHERE kind % 2 + kind % 3 > 7 AND price = ANY ('{1,2,3,4,5,6,7,8,9}')$$, '');
 ROLLBACK;
 
--- A key's type loses its order under a cached plan, which then does without its filter.
+-- A key's type loses its order under a cached plan.  A sort of rows can fail, so it has no threshold.
 CREATE TYPE spot AS (x int, y int);
 CREATE TABLE spots (id int, spot spot) PARTITION BY RANGE (id);
 CALL range_partitions('spots', '{0, 1000, 2000}'::int[]);

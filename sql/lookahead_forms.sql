@@ -115,6 +115,10 @@ FROM unnest(ARRAY['SELECT at FROM resets', 'SELECT at FROM alarms', 'SELECT at F
 SELECT pg_temp.guessed(format($$SELECT count(*) FROM readings r JOIN (SELECT localtimestamp AS t, now() AS tz FROM resets) n
                                 ON r.at = n.%s WHERE r.at::date = '2024-02-02'$$, name))
 FROM unnest(ARRAY['t', 'tz']) name;
+CREATE TEMP TABLE zoned (day date, tz timestamptz, tzs timestamptz[]);
+SELECT pg_temp.guessed(format($$SELECT count(*) FROM readings r JOIN zoned
+                                ON %s WHERE r.at::date = '2024-02-02'$$, condition))
+FROM unnest(ARRAY['(r.at, level) < (tz, 0)', 'r.at = ANY (tzs)', 'day = tz', 'day <= tz']) condition;
 
 -- Strings of two collations cannot be grouped, and another plan might try to.
 CREATE TABLE labels (one text COLLATE "C", other text COLLATE "POSIX");

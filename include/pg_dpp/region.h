@@ -46,6 +46,7 @@ typedef struct DppValue
 	Expr *expr;
 	ExprState *state;
 	DppRisk risk;
+	Oid user; /* whose right to call its functions was checked */
 	Bitmapset *params;
 	int16 typlen;
 	bool typbyval;

@@ -69,6 +69,7 @@ typedef struct DppRule
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
 extern bool dpp_lacks_right(Node *node, void *unused);
+extern bool dpp_type_compares_by_parts(Oid type);
 extern bool dpp_comparison_may_fail(Oid opno);
 extern DppRisk dpp_node_risk(Node *node);
 extern bool dpp_has_volatile_aggregate(Node *node, void *unused);
@@ -117,6 +118,7 @@ extern List *dpp_atoms(Expr *conjunct);
 extern const DppRule dpp_rules[];
 extern bool dpp_outcome_holds(BoolTestType outcome, bool value, bool isnull);
 extern bool dpp_compares_local_times(const Node *node);
+extern bool dpp_equates_local_date(const Node *node);
 extern Expr *dpp_rule_simplify_logic(Expr *expr);
 extern Expr *dpp_rule_coalesce(Expr *expr);
 extern Expr *dpp_rule_nullif(Expr *expr);

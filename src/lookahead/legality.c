@@ -113,9 +113,15 @@ comparing_may_fail(const SortGroupClause *key)
 static bool
 joins_local_times(Node *node)
 {
-	return dpp_compares_local_times(node) &&
-		   dpp_depends_on_rows(linitial(((OpExpr *) node)->args), NULL) &&
-		   dpp_depends_on_rows(lsecond(((OpExpr *) node)->args), NULL);
+	if (!dpp_compares_local_times(node) && !dpp_equates_local_date(node))
+		return false;
+
+	List *sides = IsA(node, RowCompareExpr) ? list_make2(((RowCompareExpr *) node)->largs,
+														 ((RowCompareExpr *) node)->rargs) :
+				  IsA(node, OpExpr)			? ((OpExpr *) node)->args :
+											  ((ScalarArrayOpExpr *) node)->args;
+
+	return dpp_depends_on_rows(linitial(sides), NULL) && dpp_depends_on_rows(lsecond(sides), NULL);
 }
 
 /* Copies an expression without the parts that premises cover, and without its subqueries. */

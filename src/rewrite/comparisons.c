@@ -164,19 +164,37 @@ dpp_rule_spell_out_list(Expr *expr)
 	return op->useOr ? make_orclause(arms) : make_andclause(arms);
 }
 
+static bool
+takes_timestamptz_and(Oid opno, Oid type)
+{
+	Oid left;
+	Oid right;
+
+	op_input_types(opno, &left, &right);
+	return (left == type && right == TIMESTAMPTZOID) || (left == TIMESTAMPTZOID && right == type);
+}
+
 /* Does it compare a timestamp with a timestamptz?  Where the clocks go forward, their orders disagree. */
 bool
 dpp_compares_local_times(const Node *node)
 {
-	const OpExpr *op = (const OpExpr *) node;
+	if (IsA(node, OpExpr))
+		return takes_timestamptz_and(((const OpExpr *) node)->opno, TIMESTAMPOID);
+	if (IsA(node, ScalarArrayOpExpr))
+		return takes_timestamptz_and(((const ScalarArrayOpExpr *) node)->opno, TIMESTAMPOID);
+	foreach_oid(opno, IsA(node, RowCompareExpr) ? ((const RowCompareExpr *) node)->opnos : NIL)
+		if (takes_timestamptz_and(opno, TIMESTAMPOID))
+			return true;
+	return false;
+}
 
-	if (!IsA(node, OpExpr) || list_length(op->args) != 2)
-		return false;
-
-	Oid left;
-	Oid right;
-
-	op_input_types(op->opno, &left, &right);
-	return (left == TIMESTAMPOID && right == TIMESTAMPTZOID) ||
-		   (left == TIMESTAMPTZOID && right == TIMESTAMPOID);
+/*
+ * Does it equate a date with a timestamptz?  Where a zone has skipped a day, two dates
+ * are one moment, and rows that are sorted by the date and a second key are not in order.
+ */
+bool
+dpp_equates_local_date(const Node *node)
+{
+	return IsA(node, OpExpr) && takes_timestamptz_and(((const OpExpr *) node)->opno, DATEOID) &&
+		   get_mergejoin_opfamilies(((const OpExpr *) node)->opno) != NIL;
 }

@@ -242,7 +242,10 @@ aggregate_risk(Aggref *aggregate)
 		if (arg->ressortgroupref != 0 && !OidIsValid(exprCollation((Node *) arg->expr)) &&
 			type_is_collatable(exprType((Node *) arg->expr)))
 			return Max(risk, DPP_RISK_BUILTIN);
-	return risk;
+
+	/* The keys are sorted as one row, which has a limit to its columns. */
+	return list_length(aggregate->args) > MaxTupleAttributeNumber ? Max(risk, DPP_RISK_BUILTIN) :
+																	risk;
 }
 
 /* CURRENT_USER and its like.  Looking up the current schema may create the temporary one. */
@@ -352,9 +355,12 @@ dpp_node_risk(Node *node)
 		case T_CaseWhen:
 		case T_CaseTestExpr:
 		case T_CoalesceExpr:
-		case T_RowExpr:
 		case T_GroupingFunc:
 			return DPP_RISK_NONE;
+		case T_RowExpr:
+			return list_length(((RowExpr *) node)->args) > MaxTupleAttributeNumber ?
+					   DPP_RISK_BUILTIN :
+					   DPP_RISK_NONE;
 		case T_FieldSelect:
 			return DPP_RISK_BUILTIN;
 		case T_CoerceToDomain:
@@ -414,10 +420,15 @@ dpp_lacks_right(Node *node, void *unused)
 							expression_tree_walker(node, dpp_lacks_right, NULL));
 }
 
-/*
- * Can an operator by which a plan sorts, groups or hashes fail?  A user's may do anything,
- * and one on rows, arrays or ranges looks up others.
- */
+/* Do the operators for this input type look up others, as those of rows, arrays and ranges do? */
+bool
+dpp_type_compares_by_parts(Oid type)
+{
+	return type == RECORDOID || type == ANYARRAYOID || type == ANYRANGEOID ||
+		   type == ANYMULTIRANGEOID || type == OIDVECTOROID;
+}
+
+/* Can an operator by which a plan sorts, groups or hashes fail?  A user's may do anything. */
 bool
 dpp_comparison_may_fail(Oid opno)
 {
@@ -425,7 +436,6 @@ dpp_comparison_may_fail(Oid opno)
 	Oid right;
 
 	op_input_types(opno, &left, &right);
-	return opno >= FirstGenbkiObjectId || left == RECORDOID || left == ANYARRAYOID ||
-		   left == ANYRANGEOID || left == ANYMULTIRANGEOID || left == OIDVECTOROID ||
+	return opno >= FirstGenbkiObjectId || dpp_type_compares_by_parts(left) ||
 		   is_of_users_family(opno, BTREE_AM_OID) || is_of_users_family(opno, HASH_AM_OID);
 }

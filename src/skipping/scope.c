@@ -13,6 +13,7 @@
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
@@ -138,6 +139,7 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 	value->expr = copyObject(expr);
 	value->risk =
 		dpp_lacks_right((Node *) expr, NULL) ? DPP_RISK_NEVER : dpp_expression_risk((Node *) expr);
+	value->user = GetUserId();
 	value->params = dpp_exec_params((Node *) expr);
 	value->changes = value->params != NULL || contain_mutable_functions((Node *) expr);
 
@@ -154,6 +156,35 @@ dpp_scope_value(DppScope *scope, Expr *expr)
 	return value;
 }
 
+/*
+ * Compiling checks the right to call each function, and another role may be fetching from the
+ * cursor by now.  So a listed function, whose errors may not be caught, is checked for the
+ * role that was found to have the right.  A value runs too seldom to repay JIT.
+ */
+static void
+compile(DppValue *value)
+{
+	EState *estate = value->scope->parent->state;
+	int jit_flags = estate->es_jit_flags;
+	Oid user;
+	int security;
+
+	GetUserIdAndSecContext(&user, &security);
+	if (user != value->user && value->risk <= DPP_RISK_CAUGHT)
+		SetUserIdAndSecContext(value->user, security | SECURITY_LOCAL_USERID_CHANGE);
+	estate->es_jit_flags = 0;
+	PG_TRY();
+	{
+		value->state = ExecInitExpr(value->expr, value->scope->parent);
+	}
+	PG_FINALLY();
+	{
+		estate->es_jit_flags = jit_flags;
+		SetUserIdAndSecContext(user, security);
+	}
+	PG_END_TRY();
+}
+
 /* Computes a value and copies it into the scope's memory; the work of a dpp_try(). */
 static void
 evaluate(void *arg)
@@ -163,21 +194,7 @@ evaluate(void *arg)
 	MemoryContext old = MemoryContextSwitchTo(scope->context);
 
 	if (value->state == NULL)
-	{
-		/* Too few runs to repay compiling them. */
-		int jit_flags = scope->parent->state->es_jit_flags;
-
-		scope->parent->state->es_jit_flags = 0;
-		PG_TRY();
-		{
-			value->state = ExecInitExpr(value->expr, scope->parent);
-		}
-		PG_FINALLY();
-		{
-			scope->parent->state->es_jit_flags = jit_flags;
-		}
-		PG_END_TRY();
-	}
+		compile(value);
 
 	Datum datum = ExecEvalExprSwitchContext(value->state, scope->econtext, &value->isnull);
 

@@ -41,6 +41,7 @@ typedef struct DppCollectState
 	DppScope *scope;
 	int noutputs; /* none under EvalPlanQual */
 	DppOutput *outputs;
+	DppValue *counts[2]; /* of a threshold: its LIMIT and OFFSET, once they were needed */
 	dsa_area *area;
 	bool gave_up;
 

@@ -121,9 +121,8 @@ typedef struct DppCandidate
 	List *discarding;	  /* the expressions that the owner evaluates on them */
 	DppNode *paced;		  /* a node of which more or less is read without them */
 	List *partial_groups; /* nodes above "start" that then see groups with rows missing */
-	List *
-		running_ahead; /* nodes above "start" that then work on other rows beyond the last wanted */
-	List *requests;	   /* of a shared CTE: the DppTargets that "expr" combines */
+	List *running_ahead;  /* nodes above "start" that then work on other, unwanted rows */
+	List *requests;		  /* of a shared CTE: the DppTargets that "expr" combines */
 
 	void *private_data; /* for the producer's "options" */
 

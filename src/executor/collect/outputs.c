@@ -114,10 +114,14 @@ rows_wanted(DppCollectState *state)
 	for (int i = 0; i < 2; i++)
 	{
 		Expr *expr = i == 0 ? state->spec.limit : state->spec.offset;
-		DppValue *value = expr != NULL ? dpp_scope_value(state->scope, expr) : NULL;
 
-		if (value == NULL)
+		if (expr == NULL)
 			continue;
+		if (state->counts[i] == NULL)
+			state->counts[i] = dpp_scope_value(state->scope, expr);
+
+		DppValue *value = state->counts[i];
+
 		if (!dpp_value_get(value) || value->isnull || DatumGetInt64(value->datum) < 0 ||
 			DatumGetInt64(value->datum) > PG_INT32_MAX)
 			return 0;

@@ -93,6 +93,11 @@ may_fail_above(DppPlanner *planner, DppNode *node)
 		if (depends_on_earlier_runs(dpp_own_traits(planner, parent)) ||
 			depends_on_earlier_runs(&beside))
 			return true;
+
+		/* A Sort for a LIMIT drops most rows after one comparison.  Their order decides which. */
+		if (IsA(parent->plan, Sort) && parent->is_bounded &&
+			dpp_own_traits(planner, parent)->may_fail)
+			return true;
 		if (dpp_settles_order(parent->plan))
 			return false;
 		if (!dpp_spend_effort(planner, 1) || may_fail_on_later_partner(planner, parent, node) ||

@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -21,7 +22,7 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/planner/groups.h"
-#include "pg_dpp/planner/tree.h"
+#include "pg_dpp/planner/site.h"
 
 /* Strings have no collation where a UNION ALL has mixed two, and then cannot be compared. */
 static bool
@@ -55,7 +56,10 @@ hashing_may_fail(const HashJoin *join)
 	return false;
 }
 
-/* An index scan calls the functions of its operator classes, which a user may have written. */
+/*
+ * An index scan calls the functions of its operator classes, which a user may have written.  From
+ * 18 on it may skip through a leading column, and comparing rows or arrays there looks up others.
+ */
 bool
 dpp_has_users_class(Oid index)
 {
@@ -71,7 +75,9 @@ dpp_has_users_class(Oid index)
 		SysCacheGetAttr(INDEXRELID, row, Anum_pg_index_indclass, &isnull));
 
 	for (int i = 0; i < classes->dim1; i++)
-		found |= classes->values[i] >= FirstNormalObjectId;
+		found |= classes->values[i] >= FirstNormalObjectId ||
+				 (i < classes->dim1 - 1 &&
+				  dpp_type_compares_by_parts(get_opclass_input_type(classes->values[i])));
 	ReleaseSysCache(row);
 	return found;
 }
@@ -88,15 +94,32 @@ merges_by_users_family(const Plan *plan)
 	return false;
 }
 
-/* Does a merge join compare a timestamp with a timestamptz?  It may find them out of order. */
+/* Does a merge join compare local times with a timestamptz?  It may find them out of order. */
 bool
 dpp_merges_local_times(const Plan *plan)
 {
-	foreach_node(OpExpr, clause,
-				 IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL)
-		if (dpp_compares_local_times((Node *) clause))
+	List *clauses = IsA(plan, MergeJoin) ? ((const MergeJoin *) plan)->mergeclauses : NIL;
+
+	foreach_ptr(Node, clause, clauses)
+		if (dpp_compares_local_times(clause) ||
+			(list_length(clauses) > 1 && dpp_equates_local_date(clause)))
 			return true;
 	return false;
+}
+
+static bool
+is_any_function(Oid function, void *unused)
+{
+	return true;
+}
+
+/* VALUES compiles a row only when it reads it.  That checks the right to call a function, and a row's type. */
+static bool
+may_not_compile(Node *node, void *unused)
+{
+	return node != NULL &&
+		   (IsA(node, RowExpr) || check_functions_in_node(node, is_any_function, NULL) ||
+			expression_tree_walker(node, may_not_compile, NULL));
 }
 
 /* A LIMIT, an OFFSET or a frame's offset fails if it is negative. */
@@ -172,7 +195,7 @@ inspect_node(const DppNode *node, List **exprs)
 			return false;
 		case T_ValuesScan:
 			*exprs = lappend(*exprs, ((ValuesScan *) plan)->values_lists);
-			return false;
+			return may_not_compile((Node *) ((ValuesScan *) plan)->values_lists, NULL);
 		case T_Result:
 			*exprs = lappend(*exprs, ((Result *) plan)->resconstantqual);
 			return false;
@@ -216,6 +239,8 @@ inspect_node(const DppNode *node, List **exprs)
 
 			/* With EXCLUDE TIES, first_value() may go back to a row that the server has let go. */
 			if ((((WindowAgg *) plan)->frameOptions & FRAMEOPTION_EXCLUDE_TIES) ||
+				Max(((WindowAgg *) plan)->startInRangeFunc, ((WindowAgg *) plan)->endInRangeFunc) >=
+					FirstGenbkiObjectId ||
 				may_be_bad_offset(((WindowAgg *) plan)->startOffset) ||
 				may_be_bad_offset(((WindowAgg *) plan)->endOffset) ||
 				operators_may_fail(((WindowAgg *) plan)->ordNumCols,
@@ -312,6 +337,33 @@ reads_sequence(const DppPlanner *planner, const Plan *plan)
 			   RELKIND_SEQUENCE;
 }
 
+/* Another session's temporary table can be opened, and fails when it is read. */
+static bool
+reads_others_table(const DppPlanner *planner, const DppNode *node)
+{
+	Scan *scan =
+		node->children == NIL || IsA(node->plan, BitmapHeapScan) ? dpp_member_scan(node) : NULL;
+	Oid table = scan != NULL ? rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid : InvalidOid;
+
+	return OidIsValid(table) && get_rel_persistence(table) == RELPERSISTENCE_TEMP &&
+		   !isTempNamespace(get_rel_namespace(table));
+}
+
+/* A Gather sends its workers all of the statement's parameters, and reading a record's field can fail. */
+static bool
+sends_record_field(const DppPlanner *planner, const Plan *plan)
+{
+	foreach_ptr(DppNode, node, dpp_is_gather(plan) ? planner->nodes : NIL)
+	{
+		List *exprs = list_make2(node->plan->targetlist, node->plan->qual);
+
+		inspect_node(node, &exprs);
+		if (dpp_record_fields(planner, (Node *) exprs) != NIL)
+			return true;
+	}
+	return false;
+}
+
 /* The server prunes an Append at its first row, by the functions of the key's operator class. */
 static bool
 prunes_by_users_function(const PlannedStmt *stmt, const Plan *plan)
@@ -342,7 +394,8 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 
 	Plan *plan = node->plan;
 	List *exprs = list_make2(plan->targetlist, plan->qual);
-	bool may_fail = inspect_node(node, &exprs) || prunes_by_users_function(planner->stmt, plan);
+	bool may_fail = inspect_node(node, &exprs) || prunes_by_users_function(planner->stmt, plan) ||
+					reads_others_table(planner, node) || sends_record_field(planner, plan);
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
 
 	*traits = dpp_expression_traits(planner, (Node *) exprs);

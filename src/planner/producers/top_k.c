@@ -276,7 +276,9 @@ find_candidates(DppPlanner *planner, DppNode *node)
 	/* Without groups, the rows that are left are real ones, and only volatility matters. */
 	candidate->paced = sort_node;
 	candidate->partial_groups = descent->collect.counts_keys ? descent->passed : NIL;
-	candidate->running_ahead = descent->running_ahead;
+
+	/* With fewer rows the Sort compares other pairs, and perhaps ties that it would have dropped. */
+	candidate->running_ahead = lappend(descent->running_ahead, sort_node);
 	return list_make1(candidate);
 }
 

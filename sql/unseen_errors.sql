@@ -1,0 +1,124 @@
+-- Parts of a plan that can fail although no expression of theirs shows it.
+LOAD 'pg_dpp';
+\pset format unaligned
+\pset tuples_only on
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+
+CREATE TABLE probes (k int, v int) PARTITION BY RANGE (k);
+CREATE TABLE probes_1 PARTITION OF probes FOR VALUES FROM (0) TO (10) WITH (parallel_workers = 0);
+CREATE TABLE probes_2 PARTITION OF probes FOR VALUES FROM (10) TO (20) WITH (parallel_workers = 0);
+INSERT INTO probes SELECT i % 20, i FROM generate_series(1, 40000) i;
+ANALYZE probes;
+
+-- The probe side is empty, so the other may not start.
+CREATE FUNCTION pg_temp.joined(side text, output text DEFAULT '*') RETURNS text LANGUAGE sql
+RETURN compare(format('SELECT count(%s) FROM probes JOIN (%s) side USING (k) WHERE v %% 2 + v %% 3 > 7', output, side), 'Hash_Join');
+
+-- A user's function finds a frame's end.
+BEGIN;
+CREATE FUNCTION within(val date, base date, days int, sub bool, less bool) RETURNS bool LANGUAGE sql IMMUTABLE RETURN val <= base + days;
+ALTER OPERATOR FAMILY datetime_ops USING btree ADD FUNCTION 3 (date, int) within(date, date, int, bool, bool);
+CREATE TABLE ends AS SELECT * FROM (VALUES (1, date '2020-01-01'), (2, '5874897-12-31')) v (k, day);
+ANALYZE ends;
+SELECT pg_temp.joined('SELECT k, count(*) OVER (ORDER BY day RANGE BETWEEN CURRENT ROW AND 7 FOLLOWING) AS n FROM ends', 'n');
+ROLLBACK;
+
+-- From 18 on a B-tree scan skips through a column that no condition names.
+BEGIN;
+CREATE TYPE documented AS (id int, document json);
+CREATE TABLE papers AS SELECT (n, '{}')::documented AS paper, n AS x, n % 20 AS k FROM generate_series(1, 50) n;
+CREATE INDEX ON papers (paper, x);
+ANALYZE papers;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SELECT pg_temp.joined('SELECT k FROM papers WHERE x = 3');
+ROLLBACK;
+
+-- A row has too many columns.
+BEGIN;
+DO $$ BEGIN
+    FOR side IN 1 .. 2 LOOP
+        EXECUTE format('CREATE TABLE wide_%s AS SELECT %s', side,
+                       (SELECT string_agg(format('1 AS c%s_%s', side, n), ', ') FROM generate_series(1, 900) n));
+    END LOOP;
+END $$;
+ANALYZE wide_1, wide_2;
+SELECT pg_temp.joined('SELECT c1_1 AS k, w FROM (wide_1 JOIN wide_2 ON c1_1 = c2_1) w OFFSET 0', 'w');
+SELECT pg_temp.joined(format('SELECT c1_1 AS k, count(c1_2 ORDER BY %s) AS n FROM wide_1 GROUP BY 1', string_agg('c1_2 # ' || n, ', ')), 'n')
+FROM generate_series(1, 1700) n;
+ROLLBACK;
+
+-- VALUES checks the right to call a function when it comes to the row.
+BEGIN;
+CREATE ROLE regress_dpp_clockless;
+GRANT SELECT ON probes TO regress_dpp_clockless;
+REVOKE EXECUTE ON FUNCTION now() FROM PUBLIC;
+SET LOCAL ROLE regress_dpp_clockless;
+SELECT count(at) FROM probes JOIN (VALUES (1, now()), (2, now())) side (k, at) USING (k) WHERE v % 2 + v % 3 > 7;
+ROLLBACK;
+
+-- Samoa had no 30 December 2011, so a merge join meets that day and the next as one.  Money has no hash.
+BEGIN;
+SET LOCAL TimeZone = 'Pacific/Apia';
+SET LOCAL enable_mergejoin = on;
+CREATE TABLE paid AS SELECT timestamptz '2011-12-31' AS at, 5::money AS amount, 1 AS k;
+CREATE TABLE due AS SELECT * FROM (VALUES (date '2011-12-30', 5::money), ('2011-12-31', 1::money)) v (day, amount);
+ANALYZE paid, due;
+SELECT pg_temp.joined('SELECT k FROM paid JOIN due ON at = day AND paid.amount = due.amount OFFSET 0');
+ROLLBACK;
+
+-- A Gather reads every variable of its statement.
+BEGIN;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL enable_parallel_append = off;
+SET LOCAL plan_cache_mode = force_generic_plan;
+CREATE TABLE gathered WITH (parallel_workers = 2) AS SELECT n % 20 AS k, n AS x FROM generate_series(1, 3000) n;
+ANALYZE gathered;
+CREATE FUNCTION pg_temp.twice() RETURNS SETOF int LANGUAGE plpgsql AS $$
+DECLARE
+    r record;
+BEGIN
+    FOR i IN 1 .. 2 LOOP
+        EXECUTE format('SELECT 1 AS field_%s', i) INTO r;
+        RETURN QUERY SELECT v # r.field_1 FROM probes JOIN (SELECT k FROM gathered WHERE x = 3 OFFSET 0) side USING (k) WHERE v % 2 + v % 3 > 7;
+    END LOOP;
+END $$;
+SELECT count(*) FROM pg_temp.twice();
+ROLLBACK;
+
+-- A sort for a LIMIT compares few ties.  With fewer rows, or in another order, it would compare others.
+BEGIN;
+CREATE TABLE notes (k int, id int, note json) PARTITION BY RANGE (k);
+CREATE TABLE notes_1 PARTITION OF notes FOR VALUES FROM (0) TO (10);
+CREATE TABLE notes_2 PARTITION OF notes FOR VALUES FROM (10) TO (MAXVALUE);
+INSERT INTO notes SELECT k, 0, json '1' FROM unnest('{1, 2, 3, 9, 9}'::int[]) k UNION ALL SELECT 10 + i * 7919 % 30000, 100 + i, '1' FROM generate_series(1, 30000) i;
+ANALYZE notes;
+SELECT k FROM notes ORDER BY k, ROW(note) LIMIT 3;
+INSERT INTO notes SELECT 5, i, '1' FROM generate_series(1, 50) i;
+CREATE TABLE fives AS SELECT 5 AS k;
+ANALYZE fives;
+SELECT compare(format('SELECT id FROM (SELECT * FROM notes ORDER BY k) n JOIN fives USING (k) ORDER BY id, %s LIMIT 1', key), 'producers')
+FROM unnest(ARRAY['ROW(to_json(id))', 'k + id']) key;
+ROLLBACK;
+
+-- A gate is compiled at the first fetch, by a role that may not call its function.
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+SET LOCAL pg_dpp.disabled_techniques = 'second_runs';
+CREATE TABLE parts AS SELECT i / 20 AS a, 'x' || i / 20 AS code, 1 + i % 3 AS b FROM generate_series(1, 20000) i;
+CREATE TABLE codes AS SELECT unnest('{7, none}'::text[]) AS code;
+CREATE INDEX ON parts USING brin (code);
+ANALYZE parts, codes;
+\set ratios 'SELECT * FROM (SELECT code, sum(a) / sum(b) FROM parts GROUP BY code) p JOIN codes c ON ltrim(p.code, ''x'') = c.code'
+SELECT count(*) AS gates FROM having_key(plan_of(:'ratios'), 'Gate');
+CREATE ROLE regress_dpp_fetcher;
+REVOKE EXECUTE ON FUNCTION ltrim(text, text) FROM PUBLIC;
+DECLARE ratios NO SCROLL CURSOR FOR :ratios;
+SET LOCAL ROLE regress_dpp_fetcher;
+FETCH ALL ratios;
+ROLLBACK;
+
+DROP TABLE probes;
