@@ -18,16 +18,13 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
-#include "partitioning/partdesc.h"
 #include "storage/sinval.h"
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/executor/outdated.h"
-#include "pg_dpp/indexes.h"
 #include "pg_dpp/lookahead/clue.h"
 #include "pg_dpp/settings.h"
 
@@ -59,40 +56,6 @@ level_holds(DppLook *look, const DppGuess *guess, Relation root, const DppLevelG
 	}
 	table_close(level, NoLock);
 	return holds;
-}
-
-/* Has a partitioned table partitions that are partitioned themselves? */
-static bool
-has_lower_levels(Relation table)
-{
-	PartitionDesc desc = RelationGetPartitionDesc(table, false);
-
-	return desc->nparts > 0 && memchr(desc->is_leaf, false, desc->nparts) != NULL;
-}
-
-/*
- * Do the bounds of all the plan's tables hold for the snapshot, at every level?  One that is older
- * than an ATTACH PARTITION can see rows that lie outside them.  The server's own plan may read
- * those, where this one has left out a whole branch, or has another table pruned by a loop.
- */
-static bool
-all_bounds_predate(const PlannedStmt *stmt, Snapshot snapshot)
-{
-	bool holds = true;
-	bool has_levels = false;
-
-	foreach_node(RangeTblEntry, rte, dpp_snapshot_is_overtaken(snapshot) ? stmt->rtable : NIL)
-	{
-		if (rte->rtekind != RTE_RELATION || rte->relkind != RELKIND_PARTITIONED_TABLE)
-			continue;
-
-		Relation table = table_open(rte->relid, AccessShareLock);
-
-		holds = holds && dpp_bounds_predate(table, snapshot);
-		has_levels |= has_lower_levels(table);
-		table_close(table, NoLock);
-	}
-	return holds && !(has_levels && dpp_any_partition_is_newer(snapshot));
 }
 
 /* The first guess's look also pays for the statement's premises, as it did in the planner. */
@@ -164,7 +127,7 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 	/* The server would call no function of a statement that it is going to refuse. */
 	bool holds = !IsInParallelMode() && !IsolationIsSerializable() &&
 				 (!statement->premises->calls_users_code || dpp_is_permitted(query->plannedstmt)) &&
-				 all_bounds_predate(query->plannedstmt, query->snapshot);
+				 dpp_definitions_predate(query->plannedstmt, query->snapshot);
 
 	foreach_ptr(DppGuess, guess, statement->guesses)
 		holds = holds &&

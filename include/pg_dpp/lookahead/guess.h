@@ -127,6 +127,9 @@ extern void dpp_guesses_report(EState *estate);
 /* check.c */
 extern void dpp_check_init(void);
 
+/* definitions.c */
+extern bool dpp_definitions_predate(const PlannedStmt *stmt, Snapshot snapshot);
+
 /* late_locks.c */
 extern bool dpp_snapshot_is_unused(Snapshot snapshot);
 extern void dpp_snapshot_mark_used(Snapshot snapshot);
