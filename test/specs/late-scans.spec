@@ -11,12 +11,22 @@ setup
 	INSERT INTO events SELECT part, n, n, repeat('.', 50) FROM generate_series(1, 3) part, generate_series(1, 40000) n;
 	CREATE INDEX ON events USING brin (at) WITH (pages_per_range = 4);
 	CREATE TABLE parts AS SELECT generate_series(1, 2) AS part;
-	ANALYZE events, parts;
+	CREATE TABLE counters AS SELECT 1 AS part, 0 AS count;
+	CREATE TABLE steps AS SELECT 1 AS part, 1 AS step;
+	CREATE TABLE other_steps AS SELECT 1 AS part, 2 AS step;
+	CREATE TABLE slots (id int) PARTITION BY RANGE (id);
+	DO $$ BEGIN
+		FOR i IN 0 .. 9 LOOP
+			EXECUTE format('CREATE TABLE slots_%s PARTITION OF slots FOR VALUES FROM (%s) TO (%s)', i, i * 1000, i * 1000 + 1000);
+		END LOOP;
+	END $$;
+	INSERT INTO slots SELECT n % 10000 FROM generate_series(1, 100000) n;
+	ANALYZE events, parts, counters, steps, other_steps, slots;
 }
 
 teardown
 {
-	DROP TABLE events, parts;
+	DROP TABLE events, parts, counters, steps, other_steps, slots;
 }
 
 session reader
@@ -35,9 +45,20 @@ step r_prepare
 	EXECUTE latest;
 }
 step r_latest	{ EXECUTE latest; }
+step r_count
+{
+	RESET enable_seqscan;
+	RESET enable_nestloop;
+	RESET enable_mergejoin;
+	RESET pg_dpp.force;
+	UPDATE counters c SET count = count + 10 FROM (TABLE steps UNION ALL TABLE other_steps) s, slots
+	WHERE s.part = c.part AND 1 / (count - step) < 5 AND id BETWEEN c.part + step AND c.part + step + 1;
+	TABLE counters;
+}
 
 session writer
 step w_lock_part	{ BEGIN; SELECT part FROM parts WHERE part = 1 FOR UPDATE; }
+step w_count		{ BEGIN; UPDATE counters SET count = 2; }
 step w_commit		{ COMMIT; }
 
 session rebuilder
@@ -46,3 +67,6 @@ step x_reindex	{ REINDEX INDEX events_2_at_idx; }
 
 # A cached plan has no lock on its indexes yet.  A BRIN index that was rebuilt could lack the old row.
 permutation r_prepare w_lock_part r_latest x_update x_reindex(r_latest) w_commit
+
+# A recheck takes its plan's first row.  Stored rows are not read ahead for it, as the second would fail.
+permutation w_count r_count w_commit

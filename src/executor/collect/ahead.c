@@ -111,6 +111,17 @@ dpp_collect_finds_row(PlanState *node)
 	return state->rows > 0;
 }
 
+static void
+create_store(DppCollectState *state, int kilobytes)
+{
+	MemoryContext old = MemoryContextSwitchTo(state->store_context);
+
+	state->store = tuplestore_begin_heap(false, false, kilobytes);
+	tuplestore_alloc_read_pointer(state->store, EXEC_FLAG_REWIND);
+	MemoryContextSwitchTo(old);
+	state->gave_up = false;
+}
+
 /*
  * Stores the child's rows.  If they are too many, the filters are given up, and the rest is left.
  * Under temp_file_limit they are too many when they fill work_mem, as a file could make the query fail.
@@ -121,12 +132,8 @@ fill_store(DppCollectState *state)
 	PlanState *node = &state->css.ss.ps;
 	bool avoids_files = temp_file_limit >= 0 &&
 						(state->spec.max_rows > 0 || state->spec.mode == DPP_COLLECT_STREAM);
-	MemoryContext old = MemoryContextSwitchTo(state->store_context);
 
-	state->store = tuplestore_begin_heap(false, false, avoids_files ? MAX_KILOBYTES : work_mem);
-	tuplestore_alloc_read_pointer(state->store, EXEC_FLAG_REWIND);
-	MemoryContextSwitchTo(old);
-	state->gave_up = false;
+	create_store(state, avoids_files ? MAX_KILOBYTES : work_mem);
 	for (TupleTableSlot *row = dpp_collect_next(node); !TupIsNull(row);
 		 row = dpp_collect_next(node))
 	{
@@ -155,18 +162,35 @@ fill_store_ahead(DppCollectState *state)
 		InstrStopNode(instrument, 0);
 }
 
+/* EvalPlanQual wants only the plan's first row, and a later one might fail.  So it reads no row ahead. */
+static TupleTableSlot *
+store_one_row(DppCollectState *state)
+{
+	TupleTableSlot *row = state->has_finished ? NULL : dpp_collect_next(&state->css.ss.ps);
+
+	if (TupIsNull(row))
+		return NULL;
+	tuplestore_puttupleslot(state->store, row);
+	return ExecCopySlot(state->stored_row, row);
+}
+
 /* A spool that gave up returns what it has stored, and then the child's other rows. */
 TupleTableSlot *
 dpp_exec_spool(PlanState *node)
 {
 	DppCollectState *state = (DppCollectState *) node;
+	bool is_rechecking = dpp_is_rechecking(&state->css);
 
 	CHECK_FOR_INTERRUPTS();
-	if (state->store == NULL)
+	if (state->store == NULL && is_rechecking)
+		create_store(state, work_mem);
+	else if (state->store == NULL)
 		fill_store(state);
 	if (!tuplestore_ateof(state->store) &&
 		tuplestore_gettupleslot(state->store, true, false, state->stored_row))
 		return state->stored_row;
+	if (is_rechecking)
+		return store_one_row(state);
 	return state->gave_up ? ExecProcNode(outerPlanState(node)) : NULL;
 }
 
@@ -243,7 +267,8 @@ dpp_collect_run(PlanState *node, bool is_due)
 
 	if (node->chgParam != NULL)
 		ExecReScan(node);
-	if (state->has_started || state->store != NULL || (is_second_run && state->gave_up))
+	if (state->has_started || state->store != NULL || (is_second_run && state->gave_up) ||
+		dpp_is_rechecking(&state->css))
 		return;
 	if (state->spec.delay != DPP_AT_ONCE && !(is_due && state->spec.delay > 0))
 	{

@@ -117,9 +117,14 @@ rescan_collect(CustomScanState *node)
 		tuplestore_rescan(state->store);
 		return;
 	}
+
+	/* Nor does it rescan a child that has not started, which could compute an index's keys. */
+	bool has_run = !state->spec.keeps_rows || state->store != NULL;
+
 	drop_store(state);
 	dpp_outputs_forget(state);
-	dpp_rescan_child(outerPlanState(node));
+	if (has_run)
+		dpp_rescan_child(outerPlanState(node));
 }
 
 static void
