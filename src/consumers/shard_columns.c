@@ -270,7 +270,7 @@ static bool
 can_be_asked(const ForeignScanState *scan)
 {
 	static const Oid functions[] = {F_ROW_SECURITY_ACTIVE_TEXT, F_PG_TYPEOF, F_CONVERT_TO,
-									F_GETDATABASEENCODING};
+									F_GETDATABASEENCODING,		F_BOOL_AND,	 F_ROUND_NUMERIC_INT4};
 	char *query = "SELECT NULL WHERE has_table_privilege('pg_class', 'SELECT')"
 				  " AND has_table_privilege('pg_attribute', 'SELECT')"
 				  " AND has_table_privilege('pg_inherits', 'SELECT')"

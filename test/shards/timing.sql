@@ -249,14 +249,41 @@ CREATE FOREIGN TABLE legs_1 PARTITION OF legs FOR VALUES FROM (0) TO (20) SERVER
 ALTER FOREIGN TABLE legs_1 ALTER id OPTIONS (column_name 'store');
 CREATE FOREIGN TABLE legs_2 PARTITION OF legs FOR VALUES FROM (20) TO (30) SERVER shard1 OPTIONS (table_name 'missing', async_capable 'on');
 INSERT INTO runners SELECT generate_series(0, 18);
-ANALYZE legs_1, runners;
+CREATE TABLE early (id int, copy int) PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE early_1 PARTITION OF early FOR VALUES FROM (0) TO (20) SERVER shard1 OPTIONS (table_name 'queue_1', async_capable 'on');
+ALTER FOREIGN TABLE early_1 ALTER copy OPTIONS (column_name 'id');
+CREATE TABLE early_2 PARTITION OF early FOR VALUES FROM (20) TO (20000);
+INSERT INTO early SELECT id, id FROM relay_3;
+CREATE TABLE detours (id int) PARTITION BY RANGE (id);
+CREATE TABLE detours_1 PARTITION OF detours FOR VALUES FROM (0) TO (10);
+CREATE FOREIGN TABLE detours_2 PARTITION OF detours FOR VALUES FROM (10) TO (20) SERVER shard1 OPTIONS (table_name 'missing', async_capable 'on');
+INSERT INTO detours VALUES (1);
+CREATE TABLE stages (id int, parts int) PARTITION BY RANGE (id);
+CREATE FOREIGN TABLE stages_0 PARTITION OF stages FOR VALUES FROM (-9) TO (0) SERVER shard1 OPTIONS (table_name 'later_jobs', async_capable 'off');
+CREATE FOREIGN TABLE stages_1 PARTITION OF stages FOR VALUES FROM (0) TO (20) SERVER shard1 OPTIONS (table_name 'queue_1', async_capable 'on');
+ALTER FOREIGN TABLE stages_1 ALTER parts OPTIONS (column_name 'id');
+CREATE TABLE stages_2 PARTITION OF stages FOR VALUES FROM (20) TO (20000);
+INSERT INTO stages SELECT id, 0 FROM relay_3;
+INSERT INTO runners VALUES (-1);
+ANALYZE legs_1, runners, early, stages_2;
 BEGIN;
 SET LOCAL enable_nestloop = off;
 SET LOCAL enable_mergejoin = off;
 SELECT test.same('a shard whose connection is busy is not asked for a first row',
                  'SELECT (SELECT 1 FROM legs JOIN runners USING (id) LIMIT 1) FROM relay LIMIT 1');
+SELECT test.same('nor because the other table was pruned',
+                 'SELECT sum(id + (SELECT 1 FROM detours LIMIT 1)) FROM early JOIN runners USING (id) WHERE id + 0 >= 20');
+
+-- A shard's rows come after the first synchronous child, here with its connection, and end the search.
+SELECT test.same('a second synchronous child does not overtake a shard',
+                 'SELECT EXISTS (SELECT FROM stages s JOIN runners r USING (id) WHERE r.id / parts > 0)');
+
+-- A request that the first run left open is not sent again for a shard that the second has pruned.
+SELECT test.is('a rescan asks no pruned shard',
+               count((SELECT 1 FROM early WHERE id >= low AND (copy >= 20 OR copy > 100 / z) AND id::bigint >= 0 LIMIT 1)), 2)
+FROM (VALUES (0, 1), (20, 0)) v (low, z) WHERE (SELECT count(*) FROM early) > 0;
 COMMIT;
-DROP TABLE relay, runners, legs;
+DROP TABLE relay, runners, legs, early, detours, stages;
 
 -- A function of the statement drops a column, which scans that were begun before go on reading.
 CREATE COLLATION doomed FROM "C";

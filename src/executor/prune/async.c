@@ -204,7 +204,11 @@ dpp_async_settle(AppendState *append)
 
 		if (append->ps.chgParam != NULL)
 			UpdateChangedParamSet(shard, append->ps.chgParam);
-		if (shard->chgParam != NULL)
-			ExecReScan(shard);
+		if (shard->chgParam == NULL)
+			continue;
+		ExecReScan(shard);
+
+		/* A server that waits for open requests at a rescan would send this one anew. */
+		append->as_asyncrequests[i]->callback_pending = false;
 	}
 }
