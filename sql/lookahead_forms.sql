@@ -120,6 +120,20 @@ SELECT pg_temp.guessed(format($$SELECT count(*) FROM readings r JOIN zoned
                                 ON %s WHERE r.at::date = '2024-02-02'$$, condition))
 FROM unnest(ARRAY['(r.at, level) < (tz, 0)', 'r.at = ANY (tzs)', 'day = tz', 'day <= tz']) condition;
 
+-- A sort key is no output, even with a window function that the planner drops.  Nor is a join's whole row sure to fit.
+SELECT pg_temp.guessed(format($$SELECT level FROM readings WHERE at::date = '2024-02-02' ORDER BY %s$$, key))
+FROM unnest(ARRAY['rank() OVER ()', 'CASE WHEN false THEN rank() OVER () ELSE 100 / (level + 1) END']) key;
+SELECT pg_temp.guessed($$SELECT level FROM (readings CROSS JOIN zoned) j WHERE at::date = '2024-02-02' AND j IS NOT NULL$$);
+
+-- Another plan may scan an index whose operator class is a user's.
+BEGIN;
+CREATE OPERATOR CLASS own_ops FOR TYPE smallint USING btree AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint2cmp(smallint, smallint);
+CREATE INDEX ON readings (level own_ops);
+SET LOCAL enable_seqscan = off;
+SELECT pg_temp.guessed($$SELECT at FROM readings WHERE at::date = '2024-02-02' AND level = 0::smallint$$);
+ROLLBACK;
+
 -- Strings of two collations cannot be grouped, and another plan might try to.
 CREATE TABLE labels (one text COLLATE "C", other text COLLATE "POSIX");
 SELECT pg_temp.guessed('SELECT level FROM readings JOIN alarms USING (at), (SELECT FROM labels GROUP BY one) g');

@@ -88,6 +88,18 @@ MOVE ALL flagged;
 SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales JOIN calendar USING (day) WHERE month < 3;
 COMMIT;
 
+-- A value waits for a subquery, and is compiled in a later fetch.
+CREATE TYPE flag AS ENUM ('up');
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+DECLARE flagged NO SCROLL CURSOR FOR
+SELECT id FROM sales WHERE day + 0 <= CASE WHEN ARRAY[(SELECT 'up'::flag)] IS NOT NULL THEN date '2024-02-29' END;
+MOVE flagged;
+DROP TYPE flag;
+MOVE ALL flagged;
+SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales WHERE day <= '2024-02-29';
+COMMIT;
+
 -- NULLIF and IS DISTINCT FROM name an operator too.
 CREATE FUNCTION same_truth(bool, int) RETURNS bool LANGUAGE internal STABLE STRICT AS 'booleq';
 CREATE OPERATOR = (LEFTARG = bool, RIGHTARG = int, FUNCTION = same_truth);

@@ -157,3 +157,15 @@ SELECT compare('SELECT count(*) FROM dues JOIN calendar USING (day) JOIN shops U
 RESET parallel_leader_participation;
 DROP TABLE dues;
 DROP FUNCTION grace;
+
+-- Each worker draws its own sample, so its keys say nothing about the partitions that the others need.
+BEGIN;
+SET LOCAL max_parallel_workers_per_gather = 2;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL enable_parallel_hash = off;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+SELECT compare(format('SELECT count(*) FROM sales JOIN calendar %s USING (day) WHERE holiday', sample), 'Gather producers')
+FROM unnest(ARRAY['', 'TABLESAMPLE bernoulli (100)']) sample;
+ROLLBACK;

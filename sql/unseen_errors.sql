@@ -89,6 +89,67 @@ END $$;
 SELECT count(*) FROM pg_temp.twice();
 ROLLBACK;
 
+-- An Append prunes by a condition that a partial index has spared its children.
+BEGIN;
+CREATE TABLE tickets (desk int, k int, is_open bool) PARTITION BY LIST (desk);
+CREATE TABLE tickets_1 PARTITION OF tickets FOR VALUES IN (1);
+CREATE TABLE tickets_2 PARTITION OF tickets FOR VALUES IN (2);
+INSERT INTO tickets SELECT 1 + n % 2, n % 5, n < 10 FROM generate_series(1, 5000) n;
+CREATE INDEX ON tickets (k) WHERE is_open;
+ANALYZE tickets;
+SELECT pg_temp.joined('SELECT k FROM tickets WHERE is_open AND (is_open OR desk = 1 / (SELECT min(k) FROM probes))');
+ROLLBACK;
+
+-- A user has put a hash function into a built-in family.
+BEGIN;
+CREATE FUNCTION hash_cash(amount money) RETURNS int LANGUAGE sql IMMUTABLE RETURN 1 / amount::numeric::int;
+ALTER OPERATOR FAMILY integer_ops USING hash ADD OPERATOR 1 = (money, money), FUNCTION 1 hash_cash(money);
+CREATE TABLE fees AS SELECT n AS k, n::money AS fee FROM generate_series(0, 1) n;
+ANALYZE fees (k);
+SELECT pg_temp.joined($$SELECT k FROM fees WHERE fee = ANY ('{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}')$$);
+ROLLBACK;
+
+-- Sorting by an operator calls the function of its first family, which is not the partition key's.
+BEGIN;
+CREATE OPERATOR <# (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int);
+CREATE FUNCTION fussy(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE RETURN btint4cmp(a + 0 / a, b + 0 / b);
+CREATE OPERATOR CLASS fussy_ops FOR TYPE int USING btree AS OPERATOR 1 <#, OPERATOR 3 =, FUNCTION 1 fussy(int, int);
+CREATE OPERATOR CLASS plain_ops FOR TYPE int USING btree AS
+    OPERATOR 1 <#, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 btint4cmp(int, int);
+CREATE TABLE ranks (k int) PARTITION BY RANGE (k plain_ops);
+CALL range_partitions('ranks', '{0, 10, 20}'::int[]);
+INSERT INTO ranks SELECT k FROM probes;
+CREATE TABLE one_rank AS SELECT 1 AS k;
+ANALYZE ranks, one_rank;
+SELECT count(*) FROM ranks JOIN one_rank USING (k);
+ROLLBACK;
+
+-- A loop rescans its stored side before the first row.  That must not compute an index's key.
+BEGIN;
+SET LOCAL enable_nestloop = on;
+SET LOCAL plan_cache_mode = force_generic_plan;
+CREATE TABLE spans AS SELECT n / 3 AS id, n % 20 AS low, n % 20 + 1 AS high FROM generate_series(1, 9000) n;
+CREATE INDEX ON spans (id);
+ANALYZE spans;
+PREPARE spanned(int) AS
+SELECT count(*) FROM probes JOIN (SELECT * FROM spans WHERE $1 <> 0 AND id = 100 / $1 UNION ALL SELECT * FROM spans WHERE id = 7) s
+                            ON k BETWEEN low AND high;
+SELECT fact(plan_of('EXECUTE spanned(5)'), 'producers');
+EXECUTE spanned(0);
+ROLLBACK;
+
+-- A row at the end of time passes a period's filter without the rows before it.
+BEGIN;
+CREATE TABLE hours (at timestamp) PARTITION BY RANGE (at);
+CALL range_partitions('hours', '{2019-01-01, 2020-01-01, 2021-01-01}'::timestamp[]);
+CREATE TABLE later_hours PARTITION OF hours DEFAULT;
+INSERT INTO hours SELECT timestamp '2019-01-01' + n * interval '1 hour' FROM generate_series(0, 17000) n UNION ALL SELECT 'infinity';
+ANALYZE hours;
+SELECT count(share) FROM (SELECT at, 1 / (count(*) OVER (ORDER BY at RANGE BETWEEN UNBOUNDED PRECEDING AND '0' FOLLOWING) -
+                                          CASE at WHEN 'infinity' THEN 8761 ELSE 0 END) AS share FROM hours) h
+WHERE at < '2020-01-01';
+ROLLBACK;
+
 -- A sort for a LIMIT compares few ties.  With fewer rows, or in another order, it would compare others.
 BEGIN;
 CREATE TABLE notes (k int, id int, note json) PARTITION BY RANGE (k);
@@ -119,6 +180,22 @@ REVOKE EXECUTE ON FUNCTION ltrim(text, text) FROM PUBLIC;
 DECLARE ratios NO SCROLL CURSOR FOR :ratios;
 SET LOCAL ROLE regress_dpp_fetcher;
 FETCH ALL ratios;
+RESET ROLE;
+
+-- The same goes for the count of a LIMIT.
+SET LOCAL plan_cache_mode = force_generic_plan;
+CREATE INDEX ON probes (v);
+CREATE FUNCTION pg_temp.open_first(count int) RETURNS refcursor LANGUAGE plpgsql AS $$
+DECLARE
+    firsts refcursor := 'firsts';
+BEGIN
+    OPEN firsts NO SCROLL FOR SELECT v FROM probes WHERE k + 0 IN (1, 2) ORDER BY v LIMIT abs(count);
+    RETURN firsts;
+END $$;
+REVOKE EXECUTE ON FUNCTION abs(int) FROM PUBLIC;
+SELECT pg_temp.open_first(2);
+SET LOCAL ROLE regress_dpp_fetcher;
+FETCH ALL firsts;
 ROLLBACK;
 
 DROP TABLE probes;

@@ -69,6 +69,8 @@ typedef struct DppRule
 /* risk.c */
 extern DppRisk dpp_expression_risk(Node *node);
 extern bool dpp_lacks_right(Node *node, void *unused);
+extern bool dpp_is_users_member(Oid opno, Oid family);
+extern Oid dpp_sorting_family(Oid opno);
 extern bool dpp_type_compares_by_parts(Oid type);
 extern bool dpp_comparison_may_fail(Oid opno);
 extern DppRisk dpp_node_risk(Node *node);

@@ -177,8 +177,8 @@ dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root)
  *
  * an older snapshot still sees rows that the index never had.
  */
-static bool
-serves_snapshot(Oid index, Snapshot snapshot)
+bool
+dpp_index_serves_snapshot(Oid index, Snapshot snapshot)
 {
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 
@@ -229,7 +229,7 @@ dpp_index_open(Oid index, Snapshot snapshot)
 	 */
 	if (snapshot->takenDuringRecovery)
 		AcceptInvalidationMessages();
-	if (!serves_snapshot(index, snapshot))
+	if (!dpp_index_serves_snapshot(index, snapshot))
 	{
 		UnlockRelationOid(index, AccessShareLock);
 		return NULL;

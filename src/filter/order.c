@@ -28,6 +28,7 @@
 #include "utils/typcache.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/rewrite.h"
 #include "pg_dpp/valueset.h"
 
 /* Room for the comparisons of integers and times that one connection commonly uses. */
@@ -254,8 +255,10 @@ dpp_order_in_opfamily(Oid opfamily, Oid input_type, Oid type, Oid collation)
 
 	if (!OidIsValid(less) || (OidIsValid(entry->typcollation) && !OidIsValid(collation)))
 		return NULL;
-	if (!has_trusted_parts(order->type, collation) ||
-		((opfamily >= FirstNormalObjectId || input_type >= FirstNormalObjectId) &&
+
+	/* An operator may be in several families, and sorting by it calls the functions of the first. */
+	if (dpp_sorting_family(less) != opfamily || !has_trusted_parts(order->type, collation) ||
+		(dpp_is_users_member(less, opfamily) &&
 		 !dpp_function_is_compiled(
 			 get_opfamily_proc(opfamily, input_type, input_type, BTORDER_PROC))))
 		return NULL;

@@ -133,6 +133,10 @@ without_premises(Node *node, void *arg)
 	inspection->is_refused |= ++inspection->visits > MAX_VISITS;
 	if (node != NULL && IsA(node, SortGroupClause))
 		inspection->is_refused |= comparing_may_fail((SortGroupClause *) node);
+
+	/* The whole row of a join may have more columns than a row can. */
+	if (node != NULL && IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber)
+		inspection->is_refused |= ((Var *) node)->vartype == RECORDOID;
 	if (node == NULL || inspection->is_refused || IsA(node, Var) || IsA(node, Const) ||
 		IsA(node, SortGroupClause))
 		return node;
@@ -243,7 +247,8 @@ inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
 
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
- * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
+ * And a key to sort or group by is no mere output: a plan may sort before it joins, even
+ * by a key with a window function, if that is folded away.  Nor is
  * a subquery that reads no outer column, which a Gather runs before there is any row.  Any
  * subquery may become such a one, when the planner simplifies "$1 IS NULL OR id = o.id".
  * And on which rows "1 / a IN (SELECT ...)" is computed depends on whether a plan hashes them.
@@ -263,7 +268,7 @@ inspect_outputs(Node *node, void *arg)
 	else if (IsA(node, SubLink) && !contain_vars_of_level(((SubLink *) node)->subselect, 1))
 		inspect_sublink(arg, (SubLink *) node);
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
-			 !contain_aggs_of_level(node, 0) && !contain_windowfuncs(node))
+			 !contain_aggs_of_level(node, 0) && !IsA(((TargetEntry *) node)->expr, WindowFunc))
 		inspect_expression(arg, node);
 	else if (IsA(node, Aggref) && may_aggregate_early(((DppInspection *) arg)->query))
 		inspect_expression(arg, node);
@@ -291,11 +296,12 @@ is_plain_entry(const RangeTblEntry *rte)
 		return false;
 
 	/*
-	 * A materialized view without data fails only in a plan that has it.  And the planner
-	 * puts in the expression of a virtual column, which we have not seen.
+	 * A materialized view without data, or another session's temporary table, fails only in a plan
+	 * that reads it.  And the planner puts in the expression of a virtual column, which we have not seen.
 	 */
 	Relation table = table_open(rte->relid, NoLock);
-	bool is_plain = RelationIsScannable(table) && !dpp_has_virtual_columns(RelationGetDescr(table));
+	bool is_plain = RelationIsScannable(table) && !RELATION_IS_OTHER_TEMP(table) &&
+					!dpp_has_virtual_columns(RelationGetDescr(table));
 
 	table_close(table, NoLock);
 	return is_plain;

@@ -257,22 +257,46 @@ keyword_risk(const SQLValueFunction *keyword)
 	return keyword->type == NAMEOID && !dpp_roles_exist() ? DPP_RISK_CAUGHT : DPP_RISK_NONE;
 }
 
-/* A sort or a hash table calls the functions of the operator's first family, which may be a user's. */
-static bool
-is_of_users_family(Oid opno, Oid method)
+/* An operator's row of pg_amop in a family, or in its first one if that is InvalidOid.  Zeros if it has none. */
+static FormData_pg_amop
+find_membership(Oid opno, Oid method, Oid family)
 {
 	CatCList *members = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(opno));
-	Oid family = InvalidOid;
+	FormData_pg_amop found = {0};
 
-	for (int i = 0; i < members->n_members && !OidIsValid(family); i++)
+	for (int i = 0; i < members->n_members && !OidIsValid(found.oid); i++)
 	{
 		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
 
-		if (member->amopmethod == method)
-			family = member->amopfamily;
+		if (member->amopmethod == method && (!OidIsValid(family) || member->amopfamily == family))
+			found = *member;
 	}
 	ReleaseSysCacheList(members);
-	return family >= FirstGenbkiObjectId;
+	return found;
+}
+
+/*
+ * A sort or a hash table calls the functions of the operator's first family.  A user may
+ * have made that family, or have put the operator into a built-in one.
+ */
+static bool
+has_users_functions(Oid opno, Oid method)
+{
+	return find_membership(opno, method, InvalidOid).oid >= FirstNormalObjectId;
+}
+
+/* The same for a B-tree family that the plan or the catalogs name. */
+bool
+dpp_is_users_member(Oid opno, Oid family)
+{
+	return find_membership(opno, BTREE_AM_OID, family).oid >= FirstNormalObjectId;
+}
+
+/* The family whose functions a sort by this operator calls. */
+Oid
+dpp_sorting_family(Oid opno)
+{
+	return find_membership(opno, BTREE_AM_OID, InvalidOid).amopfamily;
 }
 
 /* The server hashes a long list, by the family of the operator or of its negator. */
@@ -283,7 +307,7 @@ list_risk(ScalarArrayOpExpr *list)
 	Oid equality = list->useOr ? list->opno : get_negator(list->opno);
 
 	return Max(list->opno, equality) >= FirstGenbkiObjectId ||
-				   is_of_users_family(equality, HASH_AM_OID) ?
+				   has_users_functions(equality, HASH_AM_OID) ?
 			   Max(risk, DPP_RISK_USER) :
 			   risk;
 }
@@ -295,7 +319,7 @@ row_comparison_risk(RowCompareExpr *row)
 	DppRisk risk = call_risk((Node *) row);
 
 	foreach_oid(family, row->opfamilies)
-		if (family >= FirstGenbkiObjectId)
+		if (dpp_is_users_member(list_nth_oid(row->opnos, foreach_current_index(family)), family))
 			return Max(risk, DPP_RISK_USER);
 	return risk;
 }
@@ -437,5 +461,5 @@ dpp_comparison_may_fail(Oid opno)
 
 	op_input_types(opno, &left, &right);
 	return opno >= FirstGenbkiObjectId || dpp_type_compares_by_parts(left) ||
-		   is_of_users_family(opno, BTREE_AM_OID) || is_of_users_family(opno, HASH_AM_OID);
+		   has_users_functions(opno, BTREE_AM_OID) || has_users_functions(opno, HASH_AM_OID);
 }

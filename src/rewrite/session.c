@@ -70,15 +70,22 @@ prints_alike(Oid type)
 		   type == JSONOID || type == JSONBOID;
 }
 
-/* Does a call print a value, or use a program or a dictionary that can read a time or be changed? */
+/*
+ * Is it a printed value, or a program or a dictionary that can read a time or be changed?
+ * XPath prints numbers by extra_float_digits.
+ */
 static bool
-has_dependent_type(Node *call, const List *args)
+has_dependent_type(Node *node)
 {
-	foreach_ptr(Node, arg, args)
-		if (exprType(arg) == JSONPATHOID || exprType(arg) == REGCONFIGOID ||
-			exprType(arg) == REGDICTIONARYOID)
-			return true;
-	return exprType(call) == CSTRINGOID;
+	if (IsA(node, List) || IsA(node, CaseWhen))
+		return false;
+
+	Oid type = getBaseType(exprType(node));
+
+	if (type_is_array(type))
+		type = getBaseType(get_element_type(type));
+	return type == CSTRINGOID || type == JSONPATHOID || type == REGCONFIGOID ||
+		   type == REGDICTIONARYOID || type == XMLOID;
 }
 
 static bool
@@ -92,7 +99,7 @@ depends_on_session(Node *node, void *trusts_zones)
 	List *args = NIL;
 	Oid function = dpp_called_function((Expr *) node, &args);
 
-	if (OidIsValid(function) && has_dependent_type(node, args))
+	if (has_dependent_type(node))
 		return true;
 	for (int i = 0; i < lengthof(dependent_functions) && OidIsValid(function); i++)
 		if (dependent_functions[i].function == function &&

@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/region.h"
 #include "pg_dpp/settings.h"
 
@@ -273,6 +274,7 @@ dpp_value_get(DppValue *value)
 	}
 
 	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info) ||
+		(value->state == NULL && dpp_names_dropped_object((Node *) value->expr, NULL)) ||
 		!affords_trying(value))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);

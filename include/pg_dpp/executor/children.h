@@ -52,7 +52,8 @@ typedef struct DppPruneState
 	Bitmapset *changed_params;
 	uint64 *changed_in;
 
-	int64 row_limit; /* of each child, or -1 */
+	List *limit_terms; /* the spec's row_limit, compiled */
+	int64 row_limit;   /* of each child, or -1 */
 	uint64 run;
 	bool is_running;
 	DppSelection selection;

@@ -23,6 +23,7 @@ typedef struct DppTraits
 	bool is_volatile;
 	bool may_be_slow;		  /* it runs a user's function or a subquery for its rows */
 	bool may_differ;		  /* between two runs with the same parameters */
+	bool is_random;			  /* it takes a sample */
 	bool is_partial;		  /* each participant of a parallel plan gets some of its rows */
 	bool reads_cte;			  /* whose cost is not in the node's */
 	bool reads_foreign;		  /* it has a foreign scan */
@@ -115,6 +116,8 @@ extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_may_fail_by_neighbours(const DppNode *node);
 extern bool dpp_frame_may_overflow(const Plan *plan);
 extern bool dpp_has_users_class(Oid index);
+extern bool dpp_is_others_table(Oid table);
+extern bool dpp_merges_by_users_family(const Plan *plan);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 

@@ -131,10 +131,11 @@ may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *number
 {
 	EState *estate = state->node.css.ss.ps.state;
 
-	if (IsParallelWorker() || !(state->spec.may_write || dpp_may_be_suspended(estate)))
-		return false;
+	/* Any session can drop a type that no column has, since a query holds no lock on it. */
 	if (state->spec.names_droppable)
 		return true;
+	if (IsParallelWorker() || !(state->spec.may_write || dpp_may_be_suspended(estate)))
+		return false;
 	for (int number = -1; (number = bms_next_member(numbers, number)) >= 0;)
 	{
 		Plan *plan = list_nth(plans, number);

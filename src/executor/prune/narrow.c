@@ -21,6 +21,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_am.h"
 #include "access/relscan.h"
 #include "access/xact.h"
 #include "utils/memutils.h"
@@ -207,8 +208,13 @@ dpp_end_index_scan(PlanState *node)
 			ReleaseBuffer(*map);
 		*map = InvalidBuffer;
 	}
-	if (*desc != NULL)
-		index_endscan(*desc);
+	if (*desc == NULL)
+		return;
+
+	/* An SP-GiST scan holds no pin, and the server leaks a little memory with each that is begun. */
+	if ((*desc)->indexRelation->rd_rel->relam == SPGIST_AM_OID)
+		return;
+	index_endscan(*desc);
 	*desc = NULL;
 }
 

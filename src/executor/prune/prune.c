@@ -113,6 +113,11 @@ begin_prune(CustomScanState *node, EState *estate, int eflags)
 	dpp_sieves_begin(&state->node, state->spec.sieves);
 	dpp_param_set(ps, state->spec.param, state);
 	clear_remote_keys(state);
+
+	/* The role that fetches may lack a right that this one has. */
+	foreach_ptr(Expr, term, state->spec.row_limit)
+		state->limit_terms =
+			lappend(state->limit_terms, ExecInitExprWithParams(term, estate->es_param_list_info));
 	dpp_children_begin(state);
 	if (IsA(state->replaced, MergeAppend))
 		dpp_merge_begin(state);

@@ -26,12 +26,10 @@ evaluate_row_limit(PlanState *node, List *terms)
 {
 	int64 sum = 0;
 
-	foreach_ptr(Expr, term, terms)
+	foreach_ptr(ExprState, term, terms)
 	{
 		bool isnull;
-		Datum value =
-			ExecEvalExprSwitchContext(ExecInitExprWithParams(term, node->state->es_param_list_info),
-									  node->ps_ExprContext, &isnull);
+		Datum value = ExecEvalExprSwitchContext(term, node->ps_ExprContext, &isnull);
 
 		if (isnull ? foreach_current_index(term) == 0 :
 					 pg_add_s64_overflow(sum, DatumGetInt64(value), &sum))
@@ -97,7 +95,7 @@ dpp_children_start_run(DppPruneState *state)
 	Assert(!state->is_running && state->current == NULL);
 	dpp_children_prepare(state);
 	if (state->run == 0)
-		state->row_limit = evaluate_row_limit(&state->node.css.ss.ps, state->spec.row_limit);
+		state->row_limit = evaluate_row_limit(&state->node.css.ss.ps, state->limit_terms);
 	bms_free(selection->wanted);
 	bms_free(selection->started);
 	selection->wanted = selection->started = NULL;

@@ -17,6 +17,7 @@
 #include "jit/jit.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "utils/lsyscache.h"
 
 #include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner/apply.h"
@@ -164,20 +165,38 @@ expressions_of(const DppNode *child, Scan *scan)
 	return (Node *) exprs;
 }
 
+/* Is a type or a collation built in, or that of one of these Vars, which the lock on their table keeps? */
+static bool
+is_kept(Oid object, const List *columns)
+{
+	if (object < FirstUnpinnedObjectId)
+		return true;
+	foreach_node(Var, column, columns)
+		if (column->vartype == object || column->varcollid == object ||
+			get_array_type(column->vartype) == object)
+			return true;
+	return false;
+}
+
 /*
  * Does an expression bring in a type or a collation that could be dropped?  A column's is checked
  * when the query starts, and a member that calls a function of such a type never waits.
  */
 static bool
-names_droppable(Node *node, void *unused)
+names_droppable(Node *node, void *whole)
 {
 	if (node == NULL)
 		return false;
 	if ((IsA(node, Const) || IsA(node, Param) || IsA(node, RelabelType) || IsA(node, RowExpr) ||
 		 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr)) &&
 		Max(exprType(node), exprCollation(node)) >= FirstUnpinnedObjectId)
-		return true;
-	return expression_tree_walker(node, names_droppable, NULL);
+	{
+		List *columns = dpp_find_nodes(whole, T_Var);
+
+		if (!is_kept(exprType(node), columns) || !is_kept(exprCollation(node), columns))
+			return true;
+	}
+	return expression_tree_walker(node, names_droppable, whole);
 }
 
 /*
@@ -236,7 +255,10 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 		if (scan == NULL)
 			continue;
 		relids = bms_add_member(relids, (int) scan->scanrelid);
-		prune->names_droppable |= names_droppable(expressions_of(child, scan), NULL);
+
+		Node *exprs = expressions_of(child, scan);
+
+		prune->names_droppable = prune->names_droppable || names_droppable(exprs, exprs);
 	}
 	return relids;
 }
@@ -248,16 +270,35 @@ has_async_children(const DppNode *node)
 }
 
 /*
- * Might a shard be spared by waiting for a connection that another Append holds?  Initializing
- * it late would finish that Append's request, and so free the connection.
+ * Might a shard be spared by waiting for a connection that another Append holds?  Pruning that
+ * one would free the connection, and so would initializing the other late.
  */
 static bool
 may_be_spared_by_rival(const DppPlanner *planner, const DppNode *node)
 {
-	foreach_ptr(DppNode, other, dpp_may_be_left(node) ? planner->nodes : NIL)
-		if (other != node && has_async_children(other))
+	foreach_ptr(DppNode, other, planner->nodes)
+		if (other != node && has_async_children(other) &&
+			(dpp_may_be_left(node) || dpp_may_be_left(other)))
 			return true;
 	return false;
+}
+
+/*
+ * The server takes the shards' rows after each synchronous child.  If they go last, might
+ * a second such child fail where their rows would have been enough?
+ */
+static bool
+may_fail_before_shards(DppPlanner *planner, const DppNode *node)
+{
+	int count = 0;
+	bool may_fail = false;
+
+	foreach_ptr(DppNode, child, node->children)
+		if (!child->plan->async_capable && ++count > 1)
+			may_fail |= dpp_traits(planner, child)->may_fail && dpp_may_be_left(node);
+	foreach_ptr(DppSite, site, count > 1 ? node->sites : NIL)
+		may_fail |= !dpp_may_shuffle_site(planner, site);
+	return may_fail;
 }
 
 /*
@@ -270,7 +311,7 @@ may_be_spared_by_rival(const DppPlanner *planner, const DppNode *node)
  * It is also initialized late, which "may_wait" may forbid.
  */
 static DppAsyncTurn
-choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits, bool may_wait)
+choose_async_turn(DppPlanner *planner, const DppNode *node, List *waits, bool may_wait)
 {
 	DppAsyncTurn turn = DPP_ASYNC_FIRST;
 
@@ -289,7 +330,8 @@ choose_async_turn(const DppPlanner *planner, const DppNode *node, List *waits, b
 						  list_nth_int(waits, foreach_current_index(child)) != DPP_WAITS))
 			turn = DPP_ASYNC_LAST;
 	}
-	return turn;
+	return turn == DPP_ASYNC_LAST && may_fail_before_shards(planner, node) ? DPP_ASYNC_AS_PLANNED :
+																			 turn;
 }
 
 /* Puts a DppPrune in the place of an Append or a Merge Append, or above a single scan. */

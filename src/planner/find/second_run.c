@@ -200,7 +200,7 @@ estimate_site(DppPlanner *planner, DppRun *run, bool is_same)
 static bool
 can_repeat_site(const DppSite *site)
 {
-	if (get_rel_relkind(site->relid) == RELKIND_SEQUENCE)
+	if (get_rel_relkind(site->relid) == RELKIND_SEQUENCE || dpp_is_others_table(site->relid))
 		return false;
 	foreach_ptr(DppNode, member, site->members)
 		if (IsA(dpp_member_scan(member), SampleScan))

@@ -535,8 +535,10 @@ dpp_widen_for_window(const DppNode *window, Expr *expr, DppInference *inference)
 			lappend(alternatives, near_end_of_time((const WindowAgg *) window->plan, column));
 	if (llast(alternatives) == NULL)
 		return expr;
-	*inference = (has_lower && reach.down > 0) || (has_upper && reach.up > 0) ? DPP_WIDER_PERIOD :
-																				DPP_WHOLE_FRAMES;
+	*inference = (has_lower && reach.down > 0) || (has_upper && reach.up > 0) ||
+						 list_length(alternatives) > 1 ?
+					 DPP_WIDER_PERIOD :
+					 DPP_WHOLE_FRAMES;
 	if (reach.to_nulls)
 	{
 		NullTest *is_null = makeNode(NullTest);

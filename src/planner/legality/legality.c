@@ -135,6 +135,9 @@ is_safe_in_workers(Node *expr)
  * A join above a Gather may have pg_backend_pid() in its key, which has another
  * value in a worker.  So an expression goes below a Gather only if the server
  * would let it.  The Gather sends the filters along once, when it starts.
+ *
+ * Each worker that builds its own hash table draws its own TABLESAMPLE.  Its keys
+ * must not decide which partitions or pages there are for the others.
  */
 static DppReason
 rule_workers(const DppInquiry *inquiry)
@@ -158,6 +161,10 @@ rule_workers(const DppInquiry *inquiry)
 					(Node *) list_make2(inquiry->candidate->expr, key_expressions(filter, way))))
 				return DPP_NOT_PARALLEL_SAFE;
 		}
+		if (way->host->is_parallel && way->stop != NULL &&
+			(dpp_traits(inquiry->planner, way->stop->node)->is_random ||
+			 dpp_traits(inquiry->planner, way->stop->node)->is_volatile))
+			return DPP_VOLATILE_SOURCE;
 		inquiry->permit->needs_first |= dpp_is_gather(way->host->plan);
 	}
 	return DPP_NO_OBSTACLE;

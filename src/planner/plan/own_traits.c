@@ -83,13 +83,14 @@ dpp_has_users_class(Oid index)
 }
 
 /* So does a merge join. */
-static bool
-merges_by_users_family(const Plan *plan)
+bool
+dpp_merges_by_users_family(const Plan *plan)
 {
 	const MergeJoin *join = (const MergeJoin *) plan;
 
 	for (int i = 0; IsA(plan, MergeJoin) && i < list_length(join->mergeclauses); i++)
-		if (join->mergeFamilies[i] >= FirstNormalObjectId)
+		if (dpp_is_users_member(list_nth_node(OpExpr, join->mergeclauses, i)->opno,
+								join->mergeFamilies[i]))
 			return true;
 	return false;
 }
@@ -203,7 +204,7 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_MergeJoin:
 		case T_NestLoop:
 			*exprs = lappend(*exprs, dpp_join_clauses(plan));
-			return dpp_merges_local_times(plan) || merges_by_users_family(plan);
+			return dpp_merges_local_times(plan) || dpp_merges_by_users_family(plan);
 		case T_Hash:
 			*exprs = lappend(*exprs, ((Hash *) plan)->hashkeys);
 			return hashing_may_fail(castNode(HashJoin, node->parent->plan));
@@ -338,15 +339,21 @@ reads_sequence(const DppPlanner *planner, const Plan *plan)
 }
 
 /* Another session's temporary table can be opened, and fails when it is read. */
+bool
+dpp_is_others_table(Oid table)
+{
+	return get_rel_persistence(table) == RELPERSISTENCE_TEMP &&
+		   !isTempNamespace(get_rel_namespace(table));
+}
+
 static bool
 reads_others_table(const DppPlanner *planner, const DppNode *node)
 {
 	Scan *scan =
 		node->children == NIL || IsA(node->plan, BitmapHeapScan) ? dpp_member_scan(node) : NULL;
-	Oid table = scan != NULL ? rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid : InvalidOid;
 
-	return OidIsValid(table) && get_rel_persistence(table) == RELPERSISTENCE_TEMP &&
-		   !isTempNamespace(get_rel_namespace(table));
+	return scan != NULL &&
+		   dpp_is_others_table(rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid);
 }
 
 /* A Gather sends its workers all of the statement's parameters, and reading a record's field can fail. */
@@ -364,13 +371,17 @@ sends_record_field(const DppPlanner *planner, const Plan *plan)
 	return false;
 }
 
-/* The server prunes an Append at its first row, by the functions of the key's operator class. */
+/*
+ * The server prunes an Append at its first row.  Adds the values that it prunes by to "exprs": its
+ * children may have lost that condition to a partial index.  Returns whether it calls a user's operator class.
+ */
 static bool
-prunes_by_users_function(const PlannedStmt *stmt, const Plan *plan)
+inspect_pruning(const PlannedStmt *stmt, const Plan *plan, List **exprs)
 {
 	const Append *append = (const Append *) plan;
 	const MergeAppend *merge = (const MergeAppend *) plan;
 	List *hierarchies = NIL;
+	bool found = false;
 
 	if (IsA(plan, Append) && dpp_core_prunes(append))
 		hierarchies = dpp_core_pruning_of(stmt, append)->prune_infos;
@@ -379,10 +390,14 @@ prunes_by_users_function(const PlannedStmt *stmt, const Plan *plan)
 	foreach_ptr(List, levels, hierarchies)
 		foreach_node(PartitionedRelPruneInfo, level, levels)
 			foreach_ptr(PartitionPruneStepOp, step, level->exec_pruning_steps)
-				foreach_oid(function, IsA(step, PartitionPruneStepOp) ? step->cmpfns : NIL)
-					if (function >= FirstNormalObjectId)
-						return true;
-	return false;
+			{
+				if (!IsA(step, PartitionPruneStepOp))
+					continue;
+				*exprs = lappend(*exprs, step->exprs);
+				foreach_oid(function, step->cmpfns)
+					found |= function >= FirstNormalObjectId;
+			}
+	return found;
 }
 
 /* The traits of a node without its children. */
@@ -394,8 +409,11 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 
 	Plan *plan = node->plan;
 	List *exprs = list_make2(plan->targetlist, plan->qual);
-	bool may_fail = inspect_node(node, &exprs) || prunes_by_users_function(planner->stmt, plan) ||
-					reads_others_table(planner, node) || sends_record_field(planner, plan);
+	bool may_fail = inspect_node(node, &exprs) || reads_others_table(planner, node) ||
+					sends_record_field(planner, plan);
+
+	may_fail |= inspect_pruning(planner->stmt, plan, &exprs);
+
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
 
 	*traits = dpp_expression_traits(planner, (Node *) exprs);
@@ -408,6 +426,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 		IsA(plan, LockRows) || reads_sequence(planner, plan) || is_watched_write(planner, node);
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
+	traits->is_random |= IsA(plan, SampleScan);
 	traits->is_partial = plan->parallel_aware;
 
 	/*

@@ -26,6 +26,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->is_volatile |= more->is_volatile;
 	traits->may_be_slow |= more->may_be_slow;
 	traits->may_differ |= more->may_differ;
+	traits->is_random |= more->is_random;
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
 	traits->reads_foreign |= more->reads_foreign;
