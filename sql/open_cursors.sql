@@ -100,6 +100,10 @@ MOVE ALL flagged;
 SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales WHERE day <= '2024-02-29';
 COMMIT;
 
+-- Each fetch has its own statement_timestamp().
+SELECT compare(format('SELECT count(*) FROM sales WHERE day + 0 > %s::date', clock), 'scanned')
+FROM unnest(ARRAY['now()', 'statement_timestamp()']) clock;
+
 -- NULLIF and IS DISTINCT FROM name an operator too.
 CREATE FUNCTION same_truth(bool, int) RETURNS bool LANGUAGE internal STABLE STRICT AS 'booleq';
 CREATE OPERATOR = (LEFTARG = bool, RIGHTARG = int, FUNCTION = same_truth);

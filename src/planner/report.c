@@ -248,7 +248,7 @@ dpp_remark(const DppPlanner *planner, bool is_eligible)
 	if (dpp_may_be_altering_table())
 		return "No filters are considered inside ALTER TABLE.";
 	if (!is_eligible)
-		return "The statement calls set_config(), which could change what its conditions mean while it runs. Hint: call it in a statement of its own.";
+		return "The statement calls set_config() or statement_timestamp(), so its conditions could change their meaning while it runs. Hint: call set_config() in a statement of its own, and use now().";
 	if (planner->effort_left <= 0)
 		return "The statement is so large that the rest of it is left alone.";
 	if (planner->decisions != NIL)

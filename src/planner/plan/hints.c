@@ -99,7 +99,7 @@ search_conjuncts(Search *search, Node *qual)
 		search->calls = lappend(search->calls, qual);
 }
 
-/* Stops at a call of set_config(). */
+/* Stops at a call of set_config() or statement_timestamp(). */
 static bool
 search_walker(Node *node, void *arg)
 {
@@ -107,7 +107,8 @@ search_walker(Node *node, void *arg)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_SET_CONFIG)
+	if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid == F_SET_CONFIG ||
+								((FuncExpr *) node)->funcid == F_STATEMENT_TIMESTAMP))
 		return true;
 	if (IsA(node, Query))
 	{
@@ -148,7 +149,7 @@ mark_call(FuncExpr *call)
 /*
  * Marks the hints in a query that is yet to be planned.  Returns false if the
  * query calls set_config().  A stable function may then change its result within
- * the statement, so that no filter is safe.
+ * the statement, so that no filter is safe.  statement_timestamp() does so with each fetch.
  *
  * A marked hint does not turn an outer join into an inner one.  The server may need that to
  * plan a full join at all, or to lock a row, so there hints stay ordinary conditions.
