@@ -63,3 +63,21 @@ SELECT count(*) FROM minutes WHERE at >= date '2025-01-21';
 ROLLBACK;
 
 DROP TABLE slots, refs, parcels, letters, no_letters;
+
+-- A scan of a GiST index that is left in the middle leaks no memory.
+CREATE TABLE signs (id int, span int4range) PARTITION BY RANGE (id);
+CALL range_partitions('signs', '{0, 500, 1000, 1500, 2000}'::int[]);
+INSERT INTO signs SELECT n, int4range(n % 10, n % 10 + 1) FROM generate_series(0, 1999) n;
+CREATE INDEX ON signs USING gist (span) INCLUDE (id);
+VACUUM ANALYZE signs;
+BEGIN;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+DECLARE spans NO SCROLL CURSOR FOR
+SELECT (SELECT id FROM signs WHERE id / 500 = n % 4 AND span @> 7 LIMIT 1) FROM generate_series(1, 20000) n;
+MOVE 100 spans;
+SELECT sum(total_bytes) AS before FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' \gset
+MOVE 19000 spans;
+SELECT sum(total_bytes) - :before < 1000000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
+COMMIT;
+DROP TABLE signs;

@@ -21,6 +21,7 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "catalog/pg_am.h"
 #include "access/relscan.h"
 #include "access/xact.h"
@@ -211,9 +212,14 @@ dpp_end_index_scan(PlanState *node)
 	if (*desc == NULL)
 		return;
 
-	/* An SP-GiST scan holds no pin, and the server leaks a little memory with each that is begun. */
-	if ((*desc)->indexRelation->rd_rel->relam == SPGIST_AM_OID)
+	/* GiST and SP-GiST pin none of their own pages, and leak some memory with each scan that is begun. */
+	Oid method = (*desc)->indexRelation->rd_rel->relam;
+
+	if (method == GIST_AM_OID || method == SPGIST_AM_OID)
+	{
+		table_index_fetch_reset((*desc)->xs_heapfetch);
 		return;
+	}
 	index_endscan(*desc);
 	*desc = NULL;
 }
