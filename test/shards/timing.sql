@@ -282,6 +282,17 @@ SELECT test.same('a second synchronous child does not overtake a shard',
 SELECT test.is('a rescan asks no pruned shard',
                count((SELECT 1 FROM early WHERE id >= low AND (copy >= 20 OR copy > 100 / z) AND id::bigint >= 0 LIMIT 1)), 2)
 FROM (VALUES (0, 1), (20, 0)) v (low, z) WHERE (SELECT count(*) FROM early) > 0;
+
+-- At a rescan the server has the rows of a small shard at once, before those of a local partition.
+SET LOCAL enable_material = off;
+SELECT test.is('shards keep their turn at a rescan if a condition can fail', count(*), 2)
+FROM (VALUES (19), (20)) v (x)
+WHERE EXISTS (SELECT FROM early WHERE id::bigint >= 0 AND 1000 / (copy - x) < 0);
+
+-- A join that runs on its server is no member, and is initialized as the server would.
+SET LOCAL enable_hashjoin = off;
+\set joined 'SELECT * FROM (SELECT id, copy FROM early UNION ALL SELECT id, a.copy FROM early_1 a JOIN early_1 b USING (id)) u WHERE id::bigint > 100'
+SELECT test.is('an Append with a remote join is left whole', test.plan(:'joined') @? '$.** ? (@."Relation Name" == "early_1" && @."Async Capable" == true)', true);
 COMMIT;
 DROP TABLE relay, runners, legs, early, detours, stages;
 

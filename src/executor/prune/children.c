@@ -48,6 +48,16 @@ scan_of(Plan *member)
 	return (Scan *) member;
 }
 
+/* Would a member surely take the predicate lock on its table?  A one-time filter may keep it from starting. */
+static bool
+locks_table(const Plan *member)
+{
+	for (; dpp_is_part_of_member(member); member = outerPlan(member))
+		if (IsA(member, Result) && ((const Result *) member)->resconstantqual != NULL)
+			return false;
+	return IsA(member, SeqScan) || IsA(member, CustomScan);
+}
+
 /* The piece for a member. */
 static DppPiece
 describe_piece(EState *estate, Plan *plan, Oid parent)
@@ -74,7 +84,7 @@ describe_piece(EState *estate, Plan *plan, Oid parent)
 					  .parent = parent,
 					  .cost = Max(plan->total_cost - cached, MIN_SCAN_COST),
 					  .first_row_cost = Max(first_row - cached, MIN_SCAN_COST),
-					  .is_sequential = IsA(scan, SeqScan) || IsA(scan, CustomScan),
+					  .is_sequential = locks_table(plan),
 					  .skips_blocks = IsA(scan, CustomScan)};
 }
 
@@ -124,7 +134,7 @@ has_dependent_column(EState *estate, Plan *member)
 
 /*
  * Might a child lose a column, or a type that it names, before it starts?  A scan that was initialized
- * before goes on, and a later one fails.  Of an asynchronous child that is no member we do not know.
+ * before goes on, and a later one fails.
  */
 static bool
 may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *numbers)
@@ -137,13 +147,9 @@ may_lose_column(const DppPruneState *state, List *plans, const Bitmapset *number
 	if (IsParallelWorker() || !(state->spec.may_write || dpp_may_be_suspended(estate)))
 		return false;
 	for (int number = -1; (number = bms_next_member(numbers, number)) >= 0;)
-	{
-		Plan *plan = list_nth(plans, number);
-
-		if (list_nth_int(state->spec.child_sieve, number) < 0 ? plan->async_capable :
-																has_dependent_column(estate, plan))
+		if (list_nth_int(state->spec.child_sieve, number) >= 0 &&
+			has_dependent_column(estate, list_nth(plans, number)))
 			return true;
-	}
 	return false;
 }
 

@@ -188,7 +188,7 @@ names_droppable(Node *node, void *whole)
 	if (node == NULL)
 		return false;
 	if ((IsA(node, Const) || IsA(node, Param) || IsA(node, RelabelType) || IsA(node, RowExpr) ||
-		 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr)) &&
+		 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr) || IsA(node, FieldSelect)) &&
 		Max(exprType(node), exprCollation(node)) >= FirstUnpinnedObjectId)
 	{
 		List *columns = dpp_find_nodes(whole, T_Var);
@@ -284,19 +284,21 @@ may_be_spared_by_rival(const DppPlanner *planner, const DppNode *node)
 }
 
 /*
- * The server takes the shards' rows after each synchronous child.  If they go last, might
- * a second such child fail where their rows would have been enough?
+ * If the shards' rows came later than the server has them, might something fail where those would have
+ * been enough?  It takes them after each synchronous child, and at a rescan has some at once.
+ * "first" is the number of synchronous children that come before them in any case.
  */
 static bool
-may_fail_before_shards(DppPlanner *planner, const DppNode *node)
+may_fail_before_shards(DppPlanner *planner, const DppNode *node, int first)
 {
 	int count = 0;
 	bool may_fail = false;
 
 	foreach_ptr(DppNode, child, node->children)
-		if (!child->plan->async_capable && ++count > 1)
-			may_fail |= dpp_traits(planner, child)->may_fail && dpp_may_be_left(node);
-	foreach_ptr(DppSite, site, count > 1 ? node->sites : NIL)
+		if ((node->is_rescanned || !child->plan->async_capable) && ++count > first)
+			may_fail |= dpp_may_be_left(node) && !child->plan->async_capable &&
+						dpp_traits(planner, child)->may_fail;
+	foreach_ptr(DppSite, site, count > first ? node->sites : NIL)
 		may_fail |= !dpp_may_shuffle_site(planner, site);
 	return may_fail;
 }
@@ -304,11 +306,12 @@ may_fail_before_shards(DppPlanner *planner, const DppNode *node)
 /*
  * The server asks the shards first, and reads its first synchronous child before it takes their
  * rows.  If that child cannot run beside them, or its rows may be all that is wanted, they go
- * last.  Either way some shard would be asked at another moment, as would a foreign table that
- * is no member, and in a statement that writes it would get other rows.
+ * last.  Either way some shard would be asked at another moment, and in a statement that writes it
+ * would get other rows.
  *
  * An asynchronous child may be initialized twice, and an InitPlan of its must not run twice.
- * It is also initialized late, which "may_wait" may forbid.
+ * It is also initialized late, which "may_wait" may forbid.  Of one that is no member, such as a
+ * join that runs on its server, neither is known to be safe.
  */
 static DppAsyncTurn
 choose_async_turn(DppPlanner *planner, const DppNode *node, List *waits, bool may_wait)
@@ -317,21 +320,23 @@ choose_async_turn(DppPlanner *planner, const DppNode *node, List *waits, bool ma
 
 	if (!has_async_children(node))
 		return turn;
-	if (may_be_spared_by_rival(planner, node))
+	if (may_be_spared_by_rival(planner, node) ||
+		(node->is_rescanned && may_fail_before_shards(planner, node, 0)))
 		return DPP_ASYNC_AS_PLANNED;
 	foreach_ptr(DppNode, child, node->children)
 	{
 		bool is_async = child->plan->async_capable;
 
-		if ((is_async && (!may_wait || child->plan->initPlan != NIL)) ||
-			(planner->may_write && (!is_async || child->sieve == 0)))
+		if ((is_async && (!may_wait || child->sieve == 0 || child->plan->initPlan != NIL)) ||
+			(planner->may_write && !is_async))
 			return DPP_ASYNC_AS_PLANNED;
 		if (!is_async && (node->may_stop_early ||
 						  list_nth_int(waits, foreach_current_index(child)) != DPP_WAITS))
 			turn = DPP_ASYNC_LAST;
 	}
-	return turn == DPP_ASYNC_LAST && may_fail_before_shards(planner, node) ? DPP_ASYNC_AS_PLANNED :
-																			 turn;
+	return turn == DPP_ASYNC_LAST && may_fail_before_shards(planner, node, 1) ?
+			   DPP_ASYNC_AS_PLANNED :
+			   turn;
 }
 
 /* Puts a DppPrune in the place of an Append or a Merge Append, or above a single scan. */
