@@ -125,6 +125,12 @@ SELECT pg_temp.guessed(format($$SELECT level FROM readings WHERE at::date = '202
 FROM unnest(ARRAY['rank() OVER ()', 'CASE WHEN false THEN rank() OVER () ELSE 100 / (level + 1) END']) key;
 SELECT pg_temp.guessed($$SELECT level FROM (readings CROSS JOIN zoned) j WHERE at::date = '2024-02-02' AND j IS NOT NULL$$);
 
+-- Nor need the server's plan ever store a row of 1,800 columns.
+SELECT string_agg(format('c%s int', n), ',') AS columns, string_agg(format('a.c%s, b.c%1$s', n), ',') AS all_columns FROM generate_series(1, 900) n \gset
+CREATE TEMP TABLE wide (:columns);
+SELECT pg_temp.guessed(format($$SELECT count(coalesce(%s)) FROM readings, wide a, wide b WHERE at::date = '2024-02-02'$$, columns))
+FROM unnest(ARRAY['a.c1, b.c1', :'all_columns']) columns;
+
 -- Another plan may scan an index whose operator class is a user's.
 BEGIN;
 CREATE OPERATOR CLASS own_ops FOR TYPE smallint USING btree AS

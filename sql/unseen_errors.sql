@@ -109,6 +109,26 @@ ANALYZE fees (k);
 SELECT pg_temp.joined($$SELECT k FROM fees WHERE fee = ANY ('{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}')$$);
 ROLLBACK;
 
+-- Or a type's default class.
+BEGIN;
+CREATE FUNCTION by_area(a box, b box) RETURNS int LANGUAGE sql IMMUTABLE RETURN sign(area(a) / area(b) - 1);
+CREATE OPERATOR CLASS area_ops DEFAULT FOR TYPE box USING btree FAMILY integer_ops AS
+    OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >, FUNCTION 1 by_area(box, box);
+CREATE TABLE plots AS SELECT 1 AS k, box '(0,0),(0,0)' AS plot;
+ANALYZE plots (k);
+SELECT pg_temp.joined('SELECT k FROM plots WHERE greatest(plot, plot) IS NOT NULL');
+ROLLBACK;
+
+-- An index scan takes a comparison of two types from its family.
+BEGIN;
+CREATE FUNCTION refuse(a text, b name) RETURNS int LANGUAGE sql IMMUTABLE RETURN 1 / (length(a) - length(a));
+ALTER OPERATOR FAMILY text_pattern_ops USING btree ADD OPERATOR 3 = (text, name), FUNCTION 1 refuse(text, name);
+CREATE TABLE words AS SELECT n % 20 AS k, n::text AS word FROM generate_series(1, 5000) n;
+CREATE INDEX ON words (word text_pattern_ops);
+ANALYZE words;
+SELECT pg_temp.joined($$SELECT k FROM words WHERE word = '7'::name COLLATE "default"$$);
+ROLLBACK;
+
 -- Sorting by an operator calls the function of its first family, which is not the partition key's.
 BEGIN;
 CREATE OPERATOR <# (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int);
@@ -122,6 +142,23 @@ INSERT INTO ranks SELECT k FROM probes;
 CREATE TABLE one_rank AS SELECT 1 AS k;
 ANALYZE ranks, one_rank;
 SELECT count(*) FROM ranks JOIN one_rank USING (k);
+ROLLBACK;
+
+-- An empty hash table spares only the first run its probe side.  A Memoize makes no later run for that key.
+BEGIN;
+SET LOCAL enable_nestloop = on;
+CREATE TABLE calls (x int, divisor int) PARTITION BY LIST (x);
+CREATE TABLE calls_1 PARTITION OF calls FOR VALUES IN (1);
+CREATE TABLE calls_2 PARTITION OF calls FOR VALUES IN (2);
+INSERT INTO calls SELECT 1 + n / 1000, n / 1000 FROM generate_series(0, 1999) n UNION ALL SELECT 2, 0;
+CREATE TABLE keys AS SELECT generate_series(1, 5000) AS k;
+CREATE TABLE emptied AS SELECT generate_series(1, 20) AS k;
+ANALYZE calls, keys, emptied;
+DELETE FROM emptied;
+SELECT compare($$WITH c AS MATERIALIZED (
+                     SELECT x, n FROM calls, LATERAL (
+                         SELECT count(*) AS n FROM (SELECT k FROM keys WHERE k / divisor > 0 ORDER BY k DESC LIMIT 4000) p JOIN emptied USING (k)) l)
+                 SELECT count(*), sum(n) FROM c WHERE x = 2$$, 'Memoize');
 ROLLBACK;
 
 -- A loop rescans its stored side before the first row.  That must not compute an index's key.

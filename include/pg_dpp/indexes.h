@@ -36,6 +36,8 @@ extern DppTerm *dpp_index_term(DppHierarchy *hierarchy, Relation member, Relatio
 extern DppOrder *dpp_index_order(DppHierarchy *hierarchy, Relation index, int number);
 
 /* snapshot.c */
+extern TransactionId dpp_current_bound(void);
+extern bool dpp_snapshot_follows(Snapshot snapshot, TransactionId bound);
 extern bool dpp_snapshot_is_overtaken(Snapshot snapshot);
 extern bool dpp_snapshot_sees_writer(Snapshot snapshot, HeapTuple catalog_row);
 extern bool dpp_snapshot_sees_commits_before(Snapshot snapshot, XLogRecPtr position);

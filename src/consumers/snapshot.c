@@ -45,8 +45,8 @@ static Moment last_useful;
 static Moment last_looked;
 
 /* The xmax of a snapshot that would be taken now. */
-static TransactionId
-current_bound(void)
+TransactionId
+dpp_current_bound(void)
 {
 	FullTransactionId latest =
 		*(volatile FullTransactionId *) &TransamVariables->latestCompletedXid;
@@ -74,7 +74,7 @@ running_may_have_committed(Snapshot snapshot)
 static bool
 misses_commits(Snapshot snapshot)
 {
-	return TransactionIdFollows(current_bound(), snapshot->xmax) ||
+	return TransactionIdFollows(dpp_current_bound(), snapshot->xmax) ||
 		   running_may_have_committed(snapshot);
 }
 
@@ -125,7 +125,7 @@ present_moment(void)
 	XLogRecPtr position = RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetXLogInsertRecPtr();
 
 	pg_read_barrier();
-	return (Moment){position, current_bound()};
+	return (Moment){position, dpp_current_bound()};
 }
 
 /*
@@ -145,17 +145,23 @@ checkpoint_moment(void)
 }
 
 /*
- * Does the moment lie between the position and the snapshot?  If the snapshot's
+ * Does the snapshot see all that had committed when dpp_current_bound() gave this?  If its
  * xmax is beyond the bound, it saw the end of a transaction that had not ended at
  * that moment, so it was taken later.  If the two are equal, it can miss only those
  * that it saw running.
  */
+bool
+dpp_snapshot_follows(Snapshot snapshot, TransactionId bound)
+{
+	return TransactionIdFollows(snapshot->xmax, bound) ||
+		   (snapshot->xmax == bound && !running_may_have_committed(snapshot));
+}
+
+/* Does the moment lie between the position and the snapshot? */
 static bool
 lies_between(Moment moment, XLogRecPtr position, Snapshot snapshot)
 {
-	if (moment.position < position ||
-		!(TransactionIdFollows(snapshot->xmax, moment.bound) ||
-		  (snapshot->xmax == moment.bound && !running_may_have_committed(snapshot))))
+	if (moment.position < position || !dpp_snapshot_follows(snapshot, moment.bound))
 		return false;
 	if (moment.position > last_useful.position)
 		last_useful = moment;

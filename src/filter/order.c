@@ -91,10 +91,13 @@ dpp_function_is_compiled(Oid function)
 bool
 dpp_builtin_type_is_sound(Oid type)
 {
-	TypeCacheEntry *entry =
-		lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_HASH_OPFAMILY);
+	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC |
+														TYPECACHE_HASH_EXTENDED_PROC);
 
-	return type != OIDVECTOROID && Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId &&
+	return type != OIDVECTOROID &&
+		   Max(entry->cmp_proc, Max(entry->hash_proc, entry->hash_extended_proc)) <
+			   FirstNormalObjectId &&
+		   Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId &&
 		   (!OidIsValid(entry->typelem) || entry->typlen != -1 ||
 			dpp_builtin_type_is_sound(entry->typelem));
 }

@@ -125,9 +125,10 @@ guesses_hold(const QueryDesc *query, const DppStatement *statement)
 	MemoryContext old = MemoryContextSwitchTo(context);
 
 	/* The server would call no function of a statement that it is going to refuse. */
-	bool holds = !IsInParallelMode() && !IsolationIsSerializable() &&
-				 (!statement->premises->calls_users_code || dpp_is_permitted(query->plannedstmt)) &&
-				 dpp_definitions_predate(query->plannedstmt, query->snapshot);
+	bool holds =
+		!IsInParallelMode() && !IsolationIsSerializable() &&
+		(!statement->premises->calls_users_code || dpp_is_permitted(query->plannedstmt)) &&
+		dpp_definitions_predate(query->plannedstmt, statement->planned_at, query->snapshot);
 
 	foreach_ptr(DppGuess, guess, statement->guesses)
 		holds = holds &&

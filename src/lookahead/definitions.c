@@ -13,9 +13,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/table.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "optimizer/cost.h"
 #include "partitioning/partdesc.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "pg_dpp/catalog_cache.h"
@@ -34,19 +38,27 @@ has_other_levels(Relation table)
 }
 
 static bool
-has_newer_check(Relation table, Snapshot snapshot)
+has_newer_constraint(Relation table, Snapshot snapshot)
 {
-	if (RelationGetDescr(table)->constr == NULL || RelationGetDescr(table)->constr->num_check == 0)
-		return false;
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	ScanKeyData key;
+	bool found = false;
 
-	Bitmapset *doubted = dpp_newer_checks(table, snapshot);
+	ScanKeyInit(&key, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(table)));
 
-	for (int i = -1; (i = bms_next_member(doubted, i)) >= 0;)
-		if (RelationGetDescr(table)->constr->check[i].ccvalid)
-			return true;
-	return false;
+	SysScanDesc scan =
+		systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true, NULL, 1, &key);
+
+	for (HeapTuple row; !found && (row = systable_getnext(scan)) != NULL;)
+		found = ((Form_pg_constraint) GETSTRUCT(row))->convalidated &&
+				!dpp_snapshot_sees_writer(snapshot, row);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
 }
 
+/* Before PostgreSQL 18 these have no row in pg_constraint. */
 static bool
 has_newer_not_null(Relation table, Snapshot snapshot)
 {
@@ -79,28 +91,37 @@ has_newer_unique_index(Relation table, Snapshot snapshot)
 	return false;
 }
 
-/* Do they hold, for all the plan's tables?  They do unless something has committed since the snapshot. */
+/*
+ * Do they hold, for all the plan's tables?  They do unless something has committed since the snapshot.
+ *
+ * A snapshot that was taken after the planning is newer than all that the planner saw, so most
+ * need not read the catalogs.  But a level that the plan has left out may get a partition at any time.
+ */
 bool
-dpp_definitions_predate(const PlannedStmt *stmt, Snapshot snapshot)
+dpp_definitions_predate(const PlannedStmt *stmt, TransactionId planned_at, Snapshot snapshot)
 {
-	bool holds = true;
-	bool has_levels = false;
+	if (!dpp_snapshot_is_overtaken(snapshot))
+		return true;
 
-	foreach_node(RangeTblEntry, rte, dpp_snapshot_is_overtaken(snapshot) ? stmt->rtable : NIL)
+	bool is_older = !dpp_snapshot_follows(snapshot, planned_at);
+	bool needs_all_bounds = is_older && constraint_exclusion == CONSTRAINT_EXCLUSION_ON;
+	bool holds = true;
+
+	foreach_node(RangeTblEntry, rte, stmt->rtable)
 	{
-		if (rte->rtekind != RTE_RELATION || !holds)
+		bool is_partitioned = rte->relkind == RELKIND_PARTITIONED_TABLE;
+
+		if (!holds || rte->rtekind != RTE_RELATION || !(is_older || is_partitioned))
 			continue;
 
 		Relation table = table_open(rte->relid, AccessShareLock);
 
-		holds = !has_newer_unique_index(table, snapshot);
-		if (holds && rte->relkind == RELKIND_PARTITIONED_TABLE)
-		{
-			holds = dpp_bounds_predate(table, snapshot) && !has_newer_check(table, snapshot) &&
-					!has_newer_not_null(table, snapshot);
-			has_levels |= has_other_levels(table);
-		}
+		holds = !(is_older &&
+				  (has_newer_constraint(table, snapshot) || has_newer_not_null(table, snapshot) ||
+				   has_newer_unique_index(table, snapshot))) &&
+				(!is_partitioned || dpp_bounds_predate(table, snapshot));
+		needs_all_bounds |= is_partitioned && has_other_levels(table);
 		table_close(table, NoLock);
 	}
-	return holds && !(has_levels && dpp_any_partition_is_newer(snapshot));
+	return holds && !(needs_all_bounds && dpp_any_partition_is_newer(snapshot));
 }

@@ -37,6 +37,7 @@
 #include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/executor/outdated.h"
+#include "pg_dpp/indexes.h"
 #include "pg_dpp/lookahead/planning.h"
 #include "pg_dpp/settings.h"
 
@@ -377,6 +378,7 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		if (!subject->has_root_guess && !dpp_terms_are_defined(planning, subject, NULL))
 			return false;
 	dpp_complete_prune_maps(stmt);
+	statement->planned_at = dpp_current_bound();
 	dpp_guesses_attach(stmt, statement, omissions);
 	dpp_date_plan(stmt);
 	dpp_make_plan_replaceable(stmt, statement->hash);

@@ -76,6 +76,7 @@ static const DppField statement_fields[] = {
 	DPP_FIELD(DppStatement, options, DPP_INT),
 	DPP_FIELD(DppStatement, had_params, DPP_BOOL),
 	DPP_FIELD(DppStatement, hash, DPP_INT),
+	DPP_FIELD(DppStatement, planned_at, DPP_INT),
 	DPP_FIELD(DppStatement, premises, DPP_SPEC, &premise_spec),
 	DPP_FIELD(DppStatement, guesses, DPP_SPECS, &guess_spec),
 	{NULL}};

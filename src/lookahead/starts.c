@@ -55,30 +55,18 @@ has_users_code(Node *node, void *unused)
 							expression_tree_walker(node, has_users_code, NULL));
 }
 
-/* Does the node call an operator class that can fail?  The query does not show that, and another plan might not. */
 static bool
-calls_users_class(const Plan *plan)
-{
-	if (IsA(plan, IndexScan))
-		return dpp_has_users_class(((const IndexScan *) plan)->indexid);
-	if (IsA(plan, IndexOnlyScan))
-		return dpp_has_users_class(((const IndexOnlyScan *) plan)->indexid);
-	if (IsA(plan, BitmapIndexScan))
-		return dpp_has_users_class(((const BitmapIndexScan *) plan)->indexid);
-	return dpp_merges_by_users_family(plan);
-}
-
-static bool
-node_may_not_start(Plan *plan, bool has_empty_guess)
+node_may_not_start(const PlannedStmt *stmt, Plan *plan, bool has_empty_guess)
 {
 	if (plan == NULL)
 		return false;
 	check_stack_depth();
-	if (calls_users_class(plan) || dpp_calls_forbidden_function((Node *) plan->targetlist, NULL) ||
+	if (dpp_may_fail_by_method(stmt, plan) ||
+		dpp_calls_forbidden_function((Node *) plan->targetlist, NULL) ||
 		(has_empty_guess && has_users_code((Node *) plan->targetlist, NULL)))
 		return true;
 	foreach_ptr(void, link, dpp_child_links(plan))
-		if (node_may_not_start(*(Plan **) link, has_empty_guess))
+		if (node_may_not_start(stmt, *(Plan **) link, has_empty_guess))
 			return true;
 	return false;
 }
@@ -108,7 +96,7 @@ bool
 dpp_plan_may_not_start(const PlannedStmt *stmt, bool has_empty_guess)
 {
 	foreach_ptr(Plan, plan, lcons(stmt->planTree, list_copy(stmt->subplans)))
-		if (node_may_not_start(plan, has_empty_guess))
+		if (node_may_not_start(stmt, plan, has_empty_guess))
 			return true;
 	return (stmt->commandType != CMD_SELECT || stmt->hasModifyingCTE) &&
 		   !dpp_try(DPP_RISK_BUILTIN, check_replica_identities, (void *) stmt);

@@ -40,9 +40,11 @@ session writer
 step w_delete	{ DELETE FROM stock WHERE shelf = 1; }
 step w_check	{ ALTER TABLE stock ADD CHECK (shelf > 1); }
 step w_not_null	{ ALTER TABLE stock ALTER shelf SET NOT NULL; }
+step w_leaf		{ ALTER TABLE stock_1_2_1 ADD CHECK (aisle > 0); }
 step w_unique	{ CREATE UNIQUE INDEX ON labels (n); }
 
 permutation r_begin w_delete r_query r_replans
 permutation r_begin w_delete w_check r_query r_replans
 permutation r_begin w_delete w_not_null r_query r_replans
+permutation r_begin w_delete w_leaf r_query r_replans
 permutation r_begin w_delete w_unique r_query r_replans

@@ -103,7 +103,8 @@ typedef struct DppStatement
 	Query *query;
 	int options;
 	bool had_params;
-	int hash; /* of its text */
+	int hash;				  /* of its text */
+	TransactionId planned_at; /* see dpp_current_bound() */
 	DppPremises *premises;
 	List *guesses;
 } DppStatement;
@@ -128,7 +129,8 @@ extern void dpp_guesses_report(EState *estate);
 extern void dpp_check_init(void);
 
 /* definitions.c */
-extern bool dpp_definitions_predate(const PlannedStmt *stmt, Snapshot snapshot);
+extern bool dpp_definitions_predate(const PlannedStmt *stmt, TransactionId planned_at,
+									Snapshot snapshot);
 
 /* late_locks.c */
 extern bool dpp_snapshot_is_unused(Snapshot snapshot);

@@ -117,7 +117,7 @@ extern bool dpp_may_fail_by_neighbours(const DppNode *node);
 extern bool dpp_frame_may_overflow(const Plan *plan);
 extern bool dpp_has_users_class(Oid index);
 extern bool dpp_is_others_table(Oid table);
-extern bool dpp_merges_by_users_family(const Plan *plan);
+extern bool dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 

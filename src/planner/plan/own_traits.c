@@ -14,10 +14,12 @@
 
 #include "access/transam.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_amproc.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -56,6 +58,20 @@ hashing_may_fail(const HashJoin *join)
 	return false;
 }
 
+/* A user can add a function to a built-in family. */
+static bool
+has_users_function(Oid family)
+{
+	CatCList *members = SearchSysCacheList1(AMPROCNUM, ObjectIdGetDatum(family));
+	bool found = false;
+
+	for (int i = 0; i < members->n_members; i++)
+		found |= ((Form_pg_amproc) GETSTRUCT(&members->members[i]->tuple))->amproc >=
+				 FirstNormalObjectId;
+	ReleaseSysCacheList(members);
+	return found;
+}
+
 /*
  * An index scan calls the functions of its operator classes, which a user may have written.  From
  * 18 on it may skip through a leading column, and comparing rows or arrays there looks up others.
@@ -76,6 +92,7 @@ dpp_has_users_class(Oid index)
 
 	for (int i = 0; i < classes->dim1; i++)
 		found |= classes->values[i] >= FirstNormalObjectId ||
+				 has_users_function(get_opclass_family(classes->values[i])) ||
 				 (i < classes->dim1 - 1 &&
 				  dpp_type_compares_by_parts(get_opclass_input_type(classes->values[i])));
 	ReleaseSysCache(row);
@@ -83,8 +100,8 @@ dpp_has_users_class(Oid index)
 }
 
 /* So does a merge join. */
-bool
-dpp_merges_by_users_family(const Plan *plan)
+static bool
+merges_by_users_family(const Plan *plan)
 {
 	const MergeJoin *join = (const MergeJoin *) plan;
 
@@ -158,6 +175,7 @@ inspect_node(const DppNode *node, List **exprs)
 	switch (nodeTag(plan))
 	{
 		case T_SeqScan:
+		case T_BitmapIndexScan: /* its heap scan has the same conditions */
 		case T_BitmapAnd:
 		case T_BitmapOr:
 		case T_SubqueryScan:
@@ -170,13 +188,11 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_IndexScan:
 			*exprs = lappend(*exprs, list_make2(((IndexScan *) plan)->indexqualorig,
 												((IndexScan *) plan)->indexorderbyorig));
-			return dpp_has_users_class(((IndexScan *) plan)->indexid);
+			return false;
 		case T_IndexOnlyScan:
 			*exprs = lappend(*exprs, list_make2(((IndexOnlyScan *) plan)->recheckqual,
 												((IndexOnlyScan *) plan)->indexorderby));
-			return dpp_has_users_class(((IndexOnlyScan *) plan)->indexid);
-		case T_BitmapIndexScan: /* its heap scan has the same conditions */
-			return dpp_has_users_class(((BitmapIndexScan *) plan)->indexid);
+			return false;
 		case T_BitmapHeapScan:
 			*exprs = lappend(*exprs, ((BitmapHeapScan *) plan)->bitmapqualorig);
 			return false;
@@ -204,7 +220,7 @@ inspect_node(const DppNode *node, List **exprs)
 		case T_MergeJoin:
 		case T_NestLoop:
 			*exprs = lappend(*exprs, dpp_join_clauses(plan));
-			return dpp_merges_local_times(plan) || dpp_merges_by_users_family(plan);
+			return dpp_merges_local_times(plan);
 		case T_Hash:
 			*exprs = lappend(*exprs, ((Hash *) plan)->hashkeys);
 			return hashing_may_fail(castNode(HashJoin, node->parent->plan));
@@ -371,17 +387,14 @@ sends_record_field(const DppPlanner *planner, const Plan *plan)
 	return false;
 }
 
-/*
- * The server prunes an Append at its first row.  Adds the values that it prunes by to "exprs": its
- * children may have lost that condition to a partial index.  Returns whether it calls a user's operator class.
- */
-static bool
-inspect_pruning(const PlannedStmt *stmt, const Plan *plan, List **exprs)
+/* The comparisons by which the server prunes an Append at its first row. */
+static List *
+pruning_steps(const PlannedStmt *stmt, const Plan *plan)
 {
 	const Append *append = (const Append *) plan;
 	const MergeAppend *merge = (const MergeAppend *) plan;
 	List *hierarchies = NIL;
-	bool found = false;
+	List *steps = NIL;
 
 	if (IsA(plan, Append) && dpp_core_prunes(append))
 		hierarchies = dpp_core_pruning_of(stmt, append)->prune_infos;
@@ -389,15 +402,43 @@ inspect_pruning(const PlannedStmt *stmt, const Plan *plan, List **exprs)
 		hierarchies = dpp_core_pruning_of(stmt, merge)->prune_infos;
 	foreach_ptr(List, levels, hierarchies)
 		foreach_node(PartitionedRelPruneInfo, level, levels)
-			foreach_ptr(PartitionPruneStepOp, step, level->exec_pruning_steps)
-			{
-				if (!IsA(step, PartitionPruneStepOp))
-					continue;
-				*exprs = lappend(*exprs, step->exprs);
-				foreach_oid(function, step->cmpfns)
-					found |= function >= FirstNormalObjectId;
-			}
-	return found;
+			foreach_ptr(Node, step, level->exec_pruning_steps)
+				if (IsA(step, PartitionPruneStepOp))
+					steps = lappend(steps, step);
+	return steps;
+}
+
+/* Does a built-in comparison or hash function call those of its argument's parts? */
+static bool
+takes_parts(Oid function)
+{
+	Oid *types;
+	int count;
+
+	get_func_signature(function, &types, &count);
+	return count > 0 && dpp_type_compares_by_parts(types[0]);
+}
+
+/*
+ * Can the node fail in a way that the query does not show, and that another plan for it might avoid?
+ * It may call a user's operator class, or have a row of more columns than a sort or a hash table can store.
+ */
+bool
+dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan)
+{
+	if (list_length(plan->targetlist) > MaxTupleAttributeNumber)
+		return true;
+	if (IsA(plan, IndexScan))
+		return dpp_has_users_class(((const IndexScan *) plan)->indexid);
+	if (IsA(plan, IndexOnlyScan))
+		return dpp_has_users_class(((const IndexOnlyScan *) plan)->indexid);
+	if (IsA(plan, BitmapIndexScan))
+		return dpp_has_users_class(((const BitmapIndexScan *) plan)->indexid);
+	foreach_node(PartitionPruneStepOp, step, pruning_steps(stmt, plan))
+		foreach_oid(function, step->cmpfns)
+			if (function >= FirstNormalObjectId || takes_parts(function))
+				return true;
+	return merges_by_users_family(plan);
 }
 
 /* The traits of a node without its children. */
@@ -412,14 +453,14 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	bool may_fail = inspect_node(node, &exprs) || reads_others_table(planner, node) ||
 					sends_record_field(planner, plan);
 
-	may_fail |= inspect_pruning(planner->stmt, plan, &exprs);
+	/* An Append's children may have lost the condition that it prunes by, to a partial index. */
+	foreach_node(PartitionPruneStepOp, step, pruning_steps(planner->stmt, plan))
+		exprs = lappend(exprs, step->exprs);
 
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
 
 	*traits = dpp_expression_traits(planner, (Node *) exprs);
-
-	/* A row of so many columns cannot be stored, as a sort or a hash table would. */
-	traits->may_fail |= may_fail || list_length(plan->targetlist) > MaxTupleAttributeNumber;
+	traits->may_fail |= may_fail || dpp_may_fail_by_method(planner->stmt, plan);
 
 	/* Locking a row is an effect too. */
 	traits->is_volatile |=

@@ -184,6 +184,9 @@ dpp_traits(DppPlanner *planner, DppNode *node)
 	traits->spares_first_run |= node->is_rescanned && IsA(node->plan, HashJoin) &&
 								!bms_is_empty(outerPlan(node->plan)->extParam) &&
 								dpp_probing_may_fail(planner, node);
+
+	/* A Memoize makes no second run for a key.  So it matters which key has had the run that was spared. */
+	traits->remembers |= IsA(node->plan, Memoize) && traits->spares_first_run;
 	return traits;
 }
 
