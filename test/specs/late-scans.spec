@@ -21,12 +21,17 @@ setup
 		END LOOP;
 	END $$;
 	INSERT INTO slots SELECT n % 10000 FROM generate_series(1, 100000) n;
-	ANALYZE events, parts, counters, steps, other_steps, slots;
+	CREATE TABLE jobs AS SELECT n AS id, n * 1000 AS slot, 0 AS runs FROM generate_series(1, 3) n;
+	CREATE TABLE places (slot int PRIMARY KEY, near int) PARTITION BY RANGE (slot);
+	CREATE TABLE places_1 PARTITION OF places FOR VALUES FROM (0) TO (1500);
+	CREATE TABLE places_2 PARTITION OF places FOR VALUES FROM (1500) TO (30000);
+	INSERT INTO places SELECT n, n % 100 FROM generate_series(0, 29999) n;
+	ANALYZE jobs, places, events, parts, counters, steps, other_steps, slots;
 }
 
 teardown
 {
-	DROP TABLE events, parts, counters, steps, other_steps, slots;
+	DROP TABLE jobs, places, events, parts, counters, steps, other_steps, slots;
 }
 
 session reader
@@ -55,10 +60,18 @@ step r_count
 	WHERE s.part = c.part AND 1 / (count - step) < 5 AND id BETWEEN c.part + step AND c.part + step + 1;
 	TABLE counters;
 }
+step r_jobs
+{
+	RESET ALL;
+	UPDATE jobs j SET runs = runs + 10 FROM places p
+	WHERE p.slot = j.slot AND EXISTS (SELECT FROM slots WHERE id BETWEEN near AND near + 1);
+	SELECT id, runs FROM jobs ORDER BY id;
+}
 
 session writer
 step w_lock_part	{ BEGIN; SELECT part FROM parts WHERE part = 1 FOR UPDATE; }
 step w_count		{ BEGIN; UPDATE counters SET count = 2; }
+step w_job		{ BEGIN; UPDATE jobs SET runs = 1 WHERE id = 1; }
 step w_commit		{ COMMIT; }
 
 session rebuilder
@@ -70,3 +83,6 @@ permutation r_prepare w_lock_part r_latest x_update x_reindex(r_latest) w_commit
 
 # A recheck takes its plan's first row.  Stored rows are not read ahead for it, as the second would fail.
 permutation w_count r_count w_commit
+
+# Nor is a loop read ahead that prunes by its outer row, since the recheck would prune by the last one.
+permutation w_job r_jobs w_commit

@@ -25,6 +25,7 @@ typedef struct DppTraits
 	bool may_differ;		  /* between two runs with the same parameters */
 	bool is_random;			  /* it takes a sample */
 	bool is_partial;		  /* each participant of a parallel plan gets some of its rows */
+	bool prunes_by_params;	  /* the server prunes an Append anew for each run */
 	bool reads_cte;			  /* whose cost is not in the node's */
 	bool reads_foreign;		  /* it has a foreign scan */
 	bool has_foreign_subplan; /* which starts with the first row that needs it */
@@ -124,6 +125,7 @@ extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top);
+extern bool dpp_may_recheck(const PlannedStmt *stmt);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);

@@ -275,6 +275,10 @@ rule_bare_scans(const DppInquiry *inquiry)
  * A spool stores rows that the server only passes on, so they must fit into a tuple.  Under
  * temp_file_limit it gives up rather than write a file, which could make the query fail.  It
  * cannot if its join returns to earlier rows, so there is none then.
+ *
+ * From PostgreSQL 18 on, a recheck prunes by the parameters that the main plan has at that moment.
+ * Were a loop over partitions read ahead, those would be its last row's, and the recheck would
+ * look in the wrong partition and drop the row.
  */
 static DppReason
 rule_stored_rows(const DppInquiry *inquiry)
@@ -285,6 +289,8 @@ rule_stored_rows(const DppInquiry *inquiry)
 
 		if (source != NULL &&
 			(list_length(source->plan->targetlist) > MaxTupleAttributeNumber ||
+			 (dpp_may_recheck(inquiry->planner->stmt) &&
+			  dpp_traits(inquiry->planner, way->stop->node)->prunes_by_params) ||
 			 (temp_file_limit >= 0 && (source->needs_marks || IsA(source->plan, Material)))))
 			return DPP_NO_WAY_TO_KEYS;
 	}

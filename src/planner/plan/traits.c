@@ -27,6 +27,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 	traits->may_be_slow |= more->may_be_slow;
 	traits->may_differ |= more->may_differ;
 	traits->is_random |= more->is_random;
+	traits->prunes_by_params |= more->prunes_by_params;
 	traits->is_partial |= more->is_partial;
 	traits->reads_cte |= more->reads_cte;
 	traits->reads_foreign |= more->reads_foreign;
@@ -237,4 +238,12 @@ dpp_has_effects(DppPlanner *planner, const DppTraits *traits)
 	return traits->is_volatile ||
 		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile) ||
 		   (traits->has_foreign_subplan && dpp_may_write(planner));
+}
+
+/* May EvalPlanQual run the plan again, for a row that another transaction has changed? */
+bool
+dpp_may_recheck(const PlannedStmt *stmt)
+{
+	return (stmt->commandType != CMD_SELECT && stmt->commandType != CMD_INSERT) ||
+		   stmt->hasModifyingCTE || stmt->rowMarks != NIL;
 }

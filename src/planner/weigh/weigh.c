@@ -130,13 +130,6 @@ runs_per_filter(const DppTarget *target)
 	return Max(top->loops / target->candidate->owner->loops, 1) * top->share;
 }
 
-static bool
-may_recheck(const PlannedStmt *stmt)
-{
-	return (stmt->commandType != CMD_SELECT && stmt->commandType != CMD_INSERT) ||
-		   stmt->hasModifyingCTE || stmt->rowMarks != NIL;
-}
-
 /* The consumers that could skip something by the conjunct, and that the server does not outdo. */
 static DppConsumerSet
 find_consumers(const DppPlanner *planner, const DppTarget *target, const DppPermit *permit,
@@ -155,7 +148,7 @@ find_consumers(const DppPlanner *planner, const DppTarget *target, const DppPerm
 	 * it would also read the blocks that the bitmap leaves out, where a condition may fail.
 	 */
 	if (candidate->may_reorder && site->bitmap_rows > 0 && for_blocks != 0 &&
-		!site->top->is_rescanned && dpp_may_widen_reads() && !may_recheck(planner->stmt))
+		!site->top->is_rescanned && dpp_may_widen_reads() && !dpp_may_recheck(planner->stmt))
 	{
 		benefit->replaces_bitmaps = true;
 		consumers |= for_blocks;
