@@ -125,7 +125,22 @@ SELECT pg_temp.guessed(format($$SELECT level FROM readings WHERE at::date = '202
 FROM unnest(ARRAY['rank() OVER ()', 'CASE WHEN false THEN rank() OVER () ELSE 100 / (level + 1) END']) key;
 SELECT pg_temp.guessed($$SELECT level FROM (readings CROSS JOIN zoned) j WHERE at::date = '2024-02-02' AND j IS NOT NULL$$);
 
--- Nor need the server's plan ever store a row of 1,800 columns.
+SELECT pg_temp.guessed($$SELECT j::text FROM (readings CROSS JOIN zoned) j WHERE at::date = '2024-02-02'$$);
+SELECT pg_temp.guessed(format($$SELECT level FROM readings WHERE at::date = '2024-02-02' GROUP BY level ORDER BY %s$$, key))
+FROM unnest(ARRAY['100 / count(*)', 'CASE WHEN false THEN count(*) ELSE 100 / (level + 1) END']) key;
+
+-- A cursor's function plans under the cursor's snapshot, which still sees the row that a later constraint forbids.
+BEGIN;
+UPDATE readings SET level = -1 WHERE at IN ('2024-03-03', '2024-12-12');
+CREATE FUNCTION pg_temp.last_low() RETURNS timestamp STABLE LANGUAGE plpgsql AS
+    'BEGIN RETURN (SELECT at FROM readings WHERE level < 0 ORDER BY at DESC LIMIT 1); END';
+DECLARE lows CURSOR FOR SELECT pg_temp.last_low() IS NOT NULL;
+DELETE FROM readings_12;
+ALTER TABLE readings_12 ADD CHECK (level >= 0);
+FETCH lows;
+ROLLBACK;
+
+-- The server's plan may never store a row of 1,800 columns.
 SELECT string_agg(format('c%s int', n), ',') AS columns, string_agg(format('a.c%s, b.c%1$s', n), ',') AS all_columns FROM generate_series(1, 900) n \gset
 CREATE TEMP TABLE wide (:columns);
 SELECT pg_temp.guessed(format($$SELECT count(coalesce(%s)) FROM readings, wide a, wide b WHERE at::date = '2024-02-02'$$, columns))

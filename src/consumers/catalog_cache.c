@@ -274,7 +274,7 @@ has_validated_row(List *rows, const char *name)
  *
  * VALIDATE CONSTRAINT can run beside our query, and the relcache can show its
  * outcome before the invalidation has arrived.  So writers are remembered only if
- * there is nothing left to validate.  Adding a constraint waits for our lock.
+ * there is nothing left to validate.
  */
 Bitmapset *
 dpp_newer_checks(Relation table, Snapshot snapshot)
@@ -304,7 +304,8 @@ dpp_newer_checks(Relation table, Snapshot snapshot)
 /*
  * What "prepare" makes of each of a table's CHECK constraints, in their order.
  * The list belongs to the cache: the caller copies what it needs before it runs
- * any code that could come here again.
+ * any code that could come here again.  It is NIL if a constraint was added meanwhile,
+ * which DETACH PARTITION CONCURRENTLY does without waiting for our lock.
  */
 List *
 dpp_prepared_checks(Relation table, Node *(*prepare)(const char *stored))
@@ -314,11 +315,14 @@ dpp_prepared_checks(Relation table, Node *(*prepare)(const char *stored))
 	if (entry->checks != NIL)
 		return entry->checks;
 
+	int count = RelationGetDescr(table)->constr->num_check;
 	List *checks = NIL;
 
-	/* An invalidation may replace the descriptor meanwhile, but under our lock not the checks. */
-	for (int i = 0; i < RelationGetDescr(table)->constr->num_check; i++)
+	/* An invalidation may replace the descriptor meanwhile.  No check can go under our lock. */
+	for (int i = 0; i < count; i++)
 		checks = lappend(checks, prepare(RelationGetDescr(table)->constr->check[i].ccbin));
+	if (RelationGetDescr(table)->constr->num_check != count)
+		return NIL;
 	entry = look_up(table);
 
 	MemoryContext old = MemoryContextSwitchTo(entry->context);

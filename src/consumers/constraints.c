@@ -78,12 +78,16 @@ prepare_check(const char *stored)
 static List *
 check_facts(DppHierarchy *hierarchy, Relation member, Snapshot snapshot)
 {
+	int count = RelationGetDescr(member)->constr->num_check;
 	Bitmapset *newer = dpp_newer_checks(member, snapshot);
 	List *prepared = dpp_prepared_checks(member, prepare_check);
 	List *checks = NIL;
 	List *facts = NIL;
 
-	for (int i = 0; i < list_length(prepared); i++)
+	/* They are sorted by name, so one that was added in between has moved the others. */
+	if (list_length(prepared) != count || RelationGetDescr(member)->constr->num_check != count)
+		return NIL;
+	for (int i = 0; i < count; i++)
 		if (list_nth(prepared, i) != NULL && !bms_is_member(i, newer))
 			checks = lappend(checks, dpp_member_expression(hierarchy, member,
 														   copyObject(list_nth(prepared, i))));

@@ -15,6 +15,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
 #include "optimizer/cost.h"
@@ -103,7 +104,8 @@ dpp_definitions_predate(const PlannedStmt *stmt, TransactionId planned_at, Snaps
 	if (!dpp_snapshot_is_overtaken(snapshot))
 		return true;
 
-	bool is_older = !dpp_snapshot_follows(snapshot, planned_at);
+	bool is_older = !dpp_snapshot_follows(snapshot, planned_at) ||
+					snapshot->curcid < GetCurrentCommandId(false);
 	bool needs_all_bounds = is_older && constraint_exclusion == CONSTRAINT_EXCLUSION_ON;
 	bool holds = true;
 

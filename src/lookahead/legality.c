@@ -245,10 +245,37 @@ inspect_aggregate_input(DppInspection *inspection, const Aggref *call)
 		inspect_expression(inspection, (Node *) call->args);
 }
 
+static Expr *
+any_value(Expr *node, void *unused)
+{
+	return (Expr *) dpp_any_value_like((Node *) node);
+}
+
+/*
+ * Can no plan compute this sort key before its joins?  It is not enough that it has an aggregate
+ * or a window function: the planner drops the one in "CASE WHEN false THEN count(*) ELSE 100 / x END".
+ */
+static bool
+is_late_key(Expr *key)
+{
+	return IsA(key, WindowFunc) ||
+		   (contain_aggs_of_level((Node *) key, 0) &&
+			!contain_vars_of_level((Node *) dpp_replace_nodes(key, T_Aggref, any_value, NULL), 0));
+}
+
+/* The whole row of a join may have more columns than a row can, and is formed below an outer join. */
+static bool
+is_row_of_join(const Query *query, const Node *node)
+{
+	const Var *var = (const Var *) node;
+
+	return IsA(node, Var) && var->varattno == InvalidAttrNumber && var->vartype == RECORDOID &&
+		   (var->varlevelsup > 0 || rt_fetch(var->varno, query->rtable)->rtekind == RTE_JOIN);
+}
+
 /*
  * An output may fail, but a subquery in it could be given another plan like any other.
- * And a key to sort or group by is no mere output: a plan may sort before it joins, even
- * by a key with a window function, if that is folded away.  Nor is
+ * And a key to sort or group by is no mere output: a plan may sort before it joins.  Nor is
  * a subquery that reads no outer column, which a Gather runs before there is any row.  Any
  * subquery may become such a one, when the planner simplifies "$1 IS NULL OR id = o.id".
  * And on which rows "1 / a IN (SELECT ...)" is computed depends on whether a plan hashes them.
@@ -258,6 +285,7 @@ inspect_outputs(Node *node, void *arg)
 {
 	if (node == NULL)
 		return false;
+	((DppInspection *) arg)->is_refused |= is_row_of_join(((DppInspection *) arg)->query, node);
 	if (IsA(node, Aggref))
 		inspect_aggregate_input(arg, (Aggref *) node);
 	if (IsA(node, SubLink))
@@ -268,7 +296,7 @@ inspect_outputs(Node *node, void *arg)
 	else if (IsA(node, SubLink) && !contain_vars_of_level(((SubLink *) node)->subselect, 1))
 		inspect_sublink(arg, (SubLink *) node);
 	else if (IsA(node, TargetEntry) && ((TargetEntry *) node)->ressortgroupref != 0 &&
-			 !contain_aggs_of_level(node, 0) && !IsA(((TargetEntry *) node)->expr, WindowFunc))
+			 !is_late_key(((TargetEntry *) node)->expr))
 		inspect_expression(arg, node);
 	else if (IsA(node, Aggref) && may_aggregate_early(((DppInspection *) arg)->query))
 		inspect_expression(arg, node);
