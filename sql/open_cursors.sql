@@ -88,6 +88,20 @@ MOVE ALL flagged;
 SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales JOIN calendar USING (day) WHERE month < 3;
 COMMIT;
 
+-- Only a sort's column has the type.
+CREATE DOMAIN label AS int;
+BEGIN;
+SET LOCAL pg_dpp.force = on;
+DECLARE labelled NO SCROLL CURSOR FOR
+SELECT s.* FROM generate_series(1, 3) n, LATERAL (
+    SELECT * FROM (SELECT day, id::label FROM sales UNION ALL (SELECT day, month::label FROM calendar ORDER BY 1, 2)) u
+    WHERE extract(month FROM day) = n ORDER BY 1, 2 LIMIT 2) s;
+MOVE labelled;
+DROP DOMAIN label;
+MOVE ALL labelled;
+\echo :ROW_COUNT
+COMMIT;
+
 -- A value waits for a subquery, and is compiled in a later fetch.
 CREATE TYPE flag AS ENUM ('up');
 BEGIN;

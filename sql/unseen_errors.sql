@@ -175,6 +175,26 @@ SELECT fact(plan_of('EXECUTE spanned(5)'), 'producers');
 EXECUTE spanned(0);
 ROLLBACK;
 
+-- A frame would read ahead to a date that no timestamp can hold.
+BEGIN;
+CREATE TABLE diary (day date) PARTITION BY RANGE (day);
+CALL range_partitions('diary', '{2020-01-01, 2020-01-10, 2021-01-01, 300001-01-01}'::date[]);
+INSERT INTO diary SELECT date '2020-01-01' + n / 100 FROM generate_series(0, 30000) n UNION ALL SELECT '300000-01-01';
+CREATE INDEX ON diary (day);
+ANALYZE diary;
+SET LOCAL enable_sort = off;
+SELECT compare($$SELECT * FROM (SELECT day, count(*) OVER (ORDER BY day RANGE BETWEEN CURRENT ROW AND '1 day' FOLLOWING) FROM diary) d
+                 WHERE day = '2020-01-05' LIMIT 1$$, 'scanned');
+ROLLBACK;
+
+-- A bound that precedes by a negative year can pass the last row too, so it needs whole partitions.
+SET pg_dpp.force = on;
+SELECT count(*) AS gates
+FROM unnest(ARRAY['1 year', '-1 year 360 days']) span, having_key(plan_of(format(
+    $$SELECT sum(n) FROM (SELECT shop, count(*) OVER (PARTITION BY shop ORDER BY day RANGE BETWEEN UNBOUNDED PRECEDING AND %L PRECEDING) AS n
+                          FROM sales) s JOIN shops USING (shop) WHERE region = 2$$, span)), 'Gate');
+RESET pg_dpp.force;
+
 -- A row at the end of time passes a period's filter without the rows before it.
 BEGIN;
 CREATE TABLE hours (at timestamp) PARTITION BY RANGE (at);

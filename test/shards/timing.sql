@@ -279,9 +279,9 @@ SELECT test.same('a second synchronous child does not overtake a shard',
                  'SELECT EXISTS (SELECT FROM stages s JOIN runners r USING (id) WHERE r.id / parts > 0)');
 
 -- A request that the first run left open is not sent again for a shard that the second has pruned.
-SELECT test.is('a rescan asks no pruned shard',
-               count((SELECT 1 FROM early WHERE id >= low AND (copy >= 20 OR copy > 100 / z) AND id::bigint >= 0 LIMIT 1)), 2)
-FROM (VALUES (0, 1), (20, 0)) v (low, z) WHERE (SELECT count(*) FROM early) > 0;
+SELECT count((SELECT 1 FROM early WHERE id >= low AND (copy >= 20 OR copy > 100 / z) AND id::bigint >= 0 LIMIT 1))
+FROM (VALUES (0, 1), (20, 0)) v (low, z) WHERE (SELECT count(*) FROM early) > 0 \gset
+SELECT test.is('a rescan asks no pruned shard', :count, 2);
 
 -- At a rescan the server has the rows of a small shard at once, before those of a local partition.
 SET LOCAL enable_material = off;

@@ -165,38 +165,51 @@ expressions_of(const DppNode *child, Scan *scan)
 	return (Node *) exprs;
 }
 
-/* Is a type or a collation built in, or that of one of these Vars, which the lock on their table keeps? */
-static bool
-is_kept(Oid object, const List *columns)
+/* The types and collations, other than the built-in ones, that a member's expressions have. */
+typedef struct Named
 {
-	if (object < FirstUnpinnedObjectId)
-		return true;
-	foreach_node(Var, column, columns)
-		if (column->vartype == object || column->varcollid == object ||
-			get_array_type(column->vartype) == object)
-			return true;
-	return false;
+	Index varno;
+	List *of_columns; /* which the lock on its table keeps */
+	List *others;
+} Named;
+
+static List *
+with_object(List *objects, Oid object)
+{
+	return object >= FirstUnpinnedObjectId ? list_append_unique_oid(objects, object) : objects;
 }
 
-/*
- * Does an expression bring in a type or a collation that could be dropped?  A column's is checked
- * when the query starts, and a member that calls a function of such a type never waits.
- */
+/* Only these nodes bring in a type.  A member that calls a function of such a type never waits. */
 static bool
-names_droppable(Node *node, void *whole)
+find_named(Node *node, void *arg)
 {
+	Named *named = arg;
+
 	if (node == NULL)
 		return false;
-	if ((IsA(node, Const) || IsA(node, Param) || IsA(node, RelabelType) || IsA(node, RowExpr) ||
-		 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr) || IsA(node, FieldSelect)) &&
-		Max(exprType(node), exprCollation(node)) >= FirstUnpinnedObjectId)
-	{
-		List *columns = dpp_find_nodes(whole, T_Var);
+	if (IsA(node, Var) &&
+		(((Var *) node)->varno == (int) named->varno || ((Var *) node)->varno == INDEX_VAR))
+		named->of_columns =
+			with_object(with_object(named->of_columns, exprType(node)), exprCollation(node));
+	else if (IsA(node, Const) || IsA(node, Param) || IsA(node, RelabelType) || IsA(node, RowExpr) ||
+			 IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr) || IsA(node, FieldSelect))
+		named->others =
+			with_object(with_object(named->others, exprType(node)), exprCollation(node));
+	return expression_tree_walker(node, find_named, arg);
+}
 
-		if (!is_kept(exprType(node), columns) || !is_kept(exprCollation(node), columns))
+/* Does a member name a type or a collation that no column of it has, and that could thus be dropped? */
+static bool
+names_droppable(const DppNode *child, Scan *scan)
+{
+	Named named = {.varno = scan->scanrelid};
+
+	find_named(expressions_of(child, scan), &named);
+	foreach_oid(object, named.others)
+		if (!list_member_oid(named.of_columns, object) &&
+			!list_member_oid(named.of_columns, get_element_type(object)))
 			return true;
-	}
-	return expression_tree_walker(node, names_droppable, whole);
+	return false;
 }
 
 /*
@@ -255,10 +268,7 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 		if (scan == NULL)
 			continue;
 		relids = bms_add_member(relids, (int) scan->scanrelid);
-
-		Node *exprs = expressions_of(child, scan);
-
-		prune->names_droppable = prune->names_droppable || names_droppable(exprs, exprs);
+		prune->names_droppable = prune->names_droppable || names_droppable(child, scan);
 	}
 	return relids;
 }

@@ -30,6 +30,7 @@
 
 #include "pg_dpp/planner/find.h"
 #include "pg_dpp/planner/groups.h"
+#include "pg_dpp/planner/legality.h"
 
 /* A reach is in the column's own units, or in microseconds for dates and times. */
 #define UNLIMITED PG_INT64_MAX
@@ -461,8 +462,13 @@ widened_bound(const DppAtom *atom, bool is_lower, int64 reach)
  * none.  If they all stay, the frame overflows only where it would have; see dpp_frame_may_overflow().
  */
 static Expr *
-near_end_of_time(const WindowAgg *window, Var *column)
+near_end_of_time(const DppNode *node, Var *column)
 {
+	const WindowAgg *window = (const WindowAgg *) node->plan;
+
+	/* A date can be too late for a timestamp.  A frame reads ahead to it if the rows between are gone. */
+	if (column->vartype == DATEOID && dpp_may_be_left(node))
+		return NULL;
 	if (!(window->frameOptions & FRAMEOPTION_RANGE) || window->ordColIdx[0] != column->varattno ||
 		!is_time(column->vartype) ||
 		(window->startOffset != NULL && distance(window->startOffset) > MAX_SAFE_OFFSET) ||
@@ -531,8 +537,7 @@ dpp_widen_for_window(const DppNode *window, Expr *expr, DppInference *inference)
 	List *alternatives = list_make1(make_ands_explicit(bounds));
 
 	if (dpp_frame_may_overflow(window->plan))
-		alternatives =
-			lappend(alternatives, near_end_of_time((const WindowAgg *) window->plan, column));
+		alternatives = lappend(alternatives, near_end_of_time(window, column));
 	if (llast(alternatives) == NULL)
 		return expr;
 	*inference = (has_lower && reach.down > 0) || (has_upper && reach.up > 0) ||

@@ -22,6 +22,7 @@
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "pg_dpp/planner/groups.h"
 #include "pg_dpp/planner/site.h"
@@ -307,19 +308,34 @@ dpp_may_fail_by_neighbours(const DppNode *node)
 	return inspect_node(&judged, &exprs);
 }
 
+/* Can a frame's bound lie after the current row, and overflow?  "'-1 year 360 days' PRECEDING" can. */
+static bool
+may_overflow_ahead(Node *offset, bool follows)
+{
+	if (follows || offset == NULL || exprType(offset) != INTERVALOID)
+		return follows && may_be_bad_offset(offset);
+	if (!IsA(offset, Const) || ((Const *) offset)->constisnull)
+		return true;
+
+	const Interval *span = DatumGetIntervalP(((Const *) offset)->constvalue);
+
+	return span->month < 0 || span->day < 0 || span->time < 0;
+}
+
 /*
- * Can it by its offsets?  "at + '1 day'" is computed for a frame's bound only until that has passed
- * the last row, so an earlier row can spare a later one the overflow.  A PRECEDING one never gets there.
+ * Can a window fail by its offsets because rows are missing?  "at + '1 day'" is computed for a frame's
+ * bound only until that has passed the last row, so an earlier row can spare a later one the overflow.
  */
 bool
 dpp_frame_may_overflow(const Plan *plan)
 {
 	const WindowAgg *window = (const WindowAgg *) plan;
 
-	return IsA(plan, WindowAgg) && (((window->frameOptions & FRAMEOPTION_START_OFFSET_FOLLOWING) &&
-									 may_be_bad_offset(window->startOffset)) ||
-									((window->frameOptions & FRAMEOPTION_END_OFFSET_FOLLOWING) &&
-									 may_be_bad_offset(window->endOffset)));
+	return IsA(plan, WindowAgg) &&
+		   (may_overflow_ahead(window->startOffset,
+							   window->frameOptions & FRAMEOPTION_START_OFFSET_FOLLOWING) ||
+			may_overflow_ahead(window->endOffset,
+							   window->frameOptions & FRAMEOPTION_END_OFFSET_FOLLOWING));
 }
 
 /* Might the node pick other rows, or compute other values, when its rows come in another order? */
@@ -468,6 +484,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_random |= IsA(plan, SampleScan);
+	traits->prunes_by_params |= pruning_steps(planner->stmt, plan) != NIL;
 	traits->is_partial = plan->parallel_aware;
 
 	/*
