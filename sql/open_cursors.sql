@@ -117,6 +117,8 @@ COMMIT;
 -- Each fetch has its own statement_timestamp().
 SELECT compare(format('SELECT count(*) FROM sales WHERE day + 0 > %s::date', clock), 'scanned')
 FROM unnest(ARRAY['now()', 'statement_timestamp()']) clock;
+CREATE TEMP TABLE stamps (at timestamptz);
+SELECT fact(plan_of($$INSERT INTO stamps SELECT statement_timestamp() FROM sales WHERE day + 0 = '2024-02-02'$$), 'scanned');
 
 -- NULLIF and IS DISTINCT FROM name an operator too.
 CREATE FUNCTION same_truth(bool, int) RETURNS bool LANGUAGE internal STABLE STRICT AS 'booleq';

@@ -230,6 +230,12 @@ dpp_newer_partitions(Relation parent, PartitionDesc desc, Snapshot snapshot)
 bool
 dpp_any_partition_is_newer(Snapshot snapshot)
 {
+	static TransactionId last_unseen; /* so that an old transaction need not search each time */
+
+	if (TransactionIdIsValid(last_unseen) && XidInMVCCSnapshot(last_unseen, snapshot))
+		return true;
+	last_unseen = InvalidTransactionId;
+
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	Entry *entry = look_up(catalog);
 	bool found = false;
@@ -242,6 +248,8 @@ dpp_any_partition_is_newer(Snapshot snapshot)
 		for (HeapTuple row; !found && (row = systable_getnext(scan)) != NULL;)
 		{
 			found = !dpp_snapshot_sees_writer(snapshot, row);
+			if (found && !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+				last_unseen = HeapTupleHeaderGetXmin(row->t_data);
 			if (!TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data), snapshot->xmin))
 				recent = lappend(recent, heap_copytuple(row));
 		}

@@ -83,6 +83,7 @@ typedef struct Search
 	bool has_full_join;
 	bool has_outer_join;
 	bool locks_rows;
+	bool is_fetched; /* a write runs to its end at once */
 } Search;
 
 /* Finds the calls among the top-level conjuncts of a qual. */
@@ -107,8 +108,9 @@ search_walker(Node *node, void *arg)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcid == F_SET_CONFIG ||
-								((FuncExpr *) node)->funcid == F_STATEMENT_TIMESTAMP))
+	if (IsA(node, FuncExpr) &&
+		(((FuncExpr *) node)->funcid == F_SET_CONFIG ||
+		 (search->is_fetched && ((FuncExpr *) node)->funcid == F_STATEMENT_TIMESTAMP)))
 		return true;
 	if (IsA(node, Query))
 	{
@@ -157,7 +159,7 @@ mark_call(FuncExpr *call)
 bool
 dpp_mark_hints(Query *query, bool *has_hints)
 {
-	Search search = {0};
+	Search search = {.is_fetched = query->commandType == CMD_SELECT};
 
 	if (search_walker((Node *) query, &search))
 		return false;
