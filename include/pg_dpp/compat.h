@@ -294,6 +294,9 @@ dpp_page_prune(Relation relation, Buffer buffer)
 /* Can an aggregate be computed below a join, and so for rows that the join then drops? */
 #define DPP_AGGREGATES_BEFORE_JOINS (PG_VERSION_NUM >= 190000)
 
+/* Does EvalPlanQual prune an Append with the main plan's state, and so by its parameters? */
+#define DPP_RECHECKS_SHARE_PRUNING (PG_VERSION_NUM >= 180000)
+
 /*
  * Is the statement that is about to be planned one of an SQL function that keeps its
  * plans outside the plan cache?  Only the memory that it plans in gives that away.

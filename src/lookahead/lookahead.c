@@ -39,6 +39,7 @@
 #include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/indexes.h"
 #include "pg_dpp/lookahead/planning.h"
+#include "pg_dpp/planner/tree.h"
 #include "pg_dpp/settings.h"
 
 /* Marks a lent condition, also in a partition's copy.  No real restriction has this level. */
@@ -370,7 +371,8 @@ finish_plan(DppPlanning *planning, PlannedStmt *stmt)
 		 (enable_partitionwise_join && list_length(planning->subjects) > 1)))
 		return false;
 
-	if (dpp_plan_may_not_start(stmt, planning->has_empty_guess))
+	if (dpp_plan_may_not_start(stmt, planning->has_empty_guess) ||
+		dpp_recheck_may_prune_wrongly(stmt))
 		return false;
 	if (statement->premises->needs_serial_plan && stmt->parallelModeNeeded)
 		return false;

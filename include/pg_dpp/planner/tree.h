@@ -79,6 +79,7 @@ typedef struct DppPlanner
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
 	bool may_write;			/* dpp_may_write(), asked before the plan is changed */
+	bool has_frail_recheck; /* see rechecks.c */
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */
@@ -116,16 +117,20 @@ extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_may_fail_by_neighbours(const DppNode *node);
 extern bool dpp_frame_may_overflow(const Plan *plan);
+extern List *dpp_pruning_steps(const PlannedStmt *stmt, const Plan *plan);
 extern bool dpp_has_users_class(Oid index);
 extern bool dpp_is_others_table(Oid table);
 extern bool dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 
+/* rechecks.c */
+extern bool dpp_may_recheck(const PlannedStmt *stmt);
+extern bool dpp_recheck_may_prune_wrongly(const PlannedStmt *stmt);
+
 /* traits.c */
 extern const DppTraits *dpp_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_rows_may_be_compared(DppPlanner *planner, const DppNode *top);
-extern bool dpp_may_recheck(const PlannedStmt *stmt);
 extern bool dpp_may_write(DppPlanner *planner);
 extern bool dpp_has_effects(DppPlanner *planner, const DppTraits *traits);
 extern List *dpp_record_fields(const DppPlanner *planner, Node *expr);

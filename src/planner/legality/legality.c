@@ -276,9 +276,7 @@ rule_bare_scans(const DppInquiry *inquiry)
  * temp_file_limit it gives up rather than write a file, which could make the query fail.  It
  * cannot if its join returns to earlier rows, so there is none then.
  *
- * From PostgreSQL 18 on, a recheck prunes by the parameters that the main plan has at that moment.
- * Were a loop over partitions read ahead, those would be its last row's, and the recheck would
- * look in the wrong partition and drop the row.
+ * Nor may it read ahead in a loop that prunes by its outer row; see plan/rechecks.c.
  */
 static DppReason
 rule_stored_rows(const DppInquiry *inquiry)
@@ -289,12 +287,19 @@ rule_stored_rows(const DppInquiry *inquiry)
 
 		if (source != NULL &&
 			(list_length(source->plan->targetlist) > MaxTupleAttributeNumber ||
-			 (dpp_may_recheck(inquiry->planner->stmt) &&
+			 (DPP_RECHECKS_SHARE_PRUNING && dpp_may_recheck(inquiry->planner->stmt) &&
 			  dpp_traits(inquiry->planner, way->stop->node)->prunes_by_params) ||
 			 (temp_file_limit >= 0 && (source->needs_marks || IsA(source->plan, Material)))))
 			return DPP_NO_WAY_TO_KEYS;
 	}
 	return DPP_NO_OBSTACLE;
+}
+
+/* Removing rows would change which parameter a recheck prunes by; see plan/rechecks.c. */
+static DppReason
+rule_rechecks(const DppInquiry *inquiry)
+{
+	return inquiry->planner->has_frail_recheck ? DPP_NODE_NEEDS_ALL_ROWS : DPP_NO_OBSTACLE;
 }
 
 /*
@@ -326,7 +331,7 @@ static DppReason (*const rules[])(const DppInquiry *inquiry) = {
 	rule_effects,		  rule_user_code,			dpp_rule_route,		rule_requests,
 	rule_workers,		  rule_hidden_rows,			dpp_rule_order,		dpp_rule_first_side,
 	dpp_rule_unread_rows, dpp_rule_first_match,		dpp_rule_kept_rows, rule_merge_order,
-	rule_bare_scans,	  dpp_rule_predicate_locks, rule_stored_rows,
+	rule_bare_scans,	  dpp_rule_predicate_locks, rule_stored_rows,	rule_rechecks,
 };
 
 /*

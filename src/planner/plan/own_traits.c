@@ -404,8 +404,8 @@ sends_record_field(const DppPlanner *planner, const Plan *plan)
 }
 
 /* The comparisons by which the server prunes an Append at its first row. */
-static List *
-pruning_steps(const PlannedStmt *stmt, const Plan *plan)
+List *
+dpp_pruning_steps(const PlannedStmt *stmt, const Plan *plan)
 {
 	const Append *append = (const Append *) plan;
 	const MergeAppend *merge = (const MergeAppend *) plan;
@@ -450,7 +450,7 @@ dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan)
 		return dpp_has_users_class(((const IndexOnlyScan *) plan)->indexid);
 	if (IsA(plan, BitmapIndexScan))
 		return dpp_has_users_class(((const BitmapIndexScan *) plan)->indexid);
-	foreach_node(PartitionPruneStepOp, step, pruning_steps(stmt, plan))
+	foreach_node(PartitionPruneStepOp, step, dpp_pruning_steps(stmt, plan))
 		foreach_oid(function, step->cmpfns)
 			if (function >= FirstNormalObjectId || takes_parts(function))
 				return true;
@@ -470,7 +470,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 					sends_record_field(planner, plan);
 
 	/* An Append's children may have lost the condition that it prunes by, to a partial index. */
-	foreach_node(PartitionPruneStepOp, step, pruning_steps(planner->stmt, plan))
+	foreach_node(PartitionPruneStepOp, step, dpp_pruning_steps(planner->stmt, plan))
 		exprs = lappend(exprs, step->exprs);
 
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
@@ -484,7 +484,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_random |= IsA(plan, SampleScan);
-	traits->prunes_by_params |= pruning_steps(planner->stmt, plan) != NIL;
+	traits->prunes_by_params |= dpp_pruning_steps(planner->stmt, plan) != NIL;
 	traits->is_partial = plan->parallel_aware;
 
 	/*

@@ -239,11 +239,3 @@ dpp_has_effects(DppPlanner *planner, const DppTraits *traits)
 		   (traits->writes && dpp_traits(planner, linitial(planner->nodes))->is_volatile) ||
 		   (traits->has_foreign_subplan && dpp_may_write(planner));
 }
-
-/* May EvalPlanQual run the plan again, for a row that another transaction has changed? */
-bool
-dpp_may_recheck(const PlannedStmt *stmt)
-{
-	return (stmt->commandType != CMD_SELECT && stmt->commandType != CMD_INSERT) ||
-		   stmt->hasModifyingCTE || stmt->rowMarks != NIL;
-}

@@ -274,6 +274,7 @@ dpp_tree_build(DppPlanner *planner)
 	PlannedStmt *stmt = planner->stmt;
 
 	planner->text_length = planner->text != NULL ? (int) strlen(planner->text) : 0;
+	planner->has_frail_recheck = dpp_recheck_may_prune_wrongly(stmt);
 	planner->first_param = list_length(stmt->paramExecTypes);
 	planner->init_plans = palloc0(sizeof(SubPlan *) * planner->first_param);
 
