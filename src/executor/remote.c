@@ -47,13 +47,6 @@ waits_for_sibling(PlanState **children, int number)
 	return false;
 }
 
-/* Below it the server may never send a query. */
-static bool
-has_one_time_filter(const Plan *plan)
-{
-	return IsA(plan, Result) && ((const Result *) plan)->resconstantqual != NULL;
-}
-
 /* Finds the foreign scans of members at or below a node. */
 static void
 confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
@@ -72,7 +65,7 @@ confirm_scans(PlanState *node, const DppSieveSpec *spec, bool may_ask)
 		count = ((MergeAppendState *) node)->ms_nplans;
 	}
 	else if (dpp_is_part_of_member(node->plan))
-		confirm_scans(outerPlanState(node), spec, may_ask && !has_one_time_filter(node->plan));
+		confirm_scans(outerPlanState(node), spec, may_ask && !dpp_has_one_time_filter(node->plan));
 	else if (IsA(node, ForeignScanState) && ((ScanState *) node)->ss_currentRelation != NULL)
 		confirm_columns((ForeignScanState *) node, spec, may_ask);
 

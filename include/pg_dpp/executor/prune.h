@@ -72,4 +72,18 @@ dpp_is_part_of_member(const Plan *plan)
 		   plan->qual == NIL;
 }
 
+/* Is it a Result whose one-time filter may keep its child from ever starting? */
+static inline bool
+dpp_has_one_time_filter(const Plan *plan)
+{
+	return IsA(plan, Result) && ((const Result *) plan)->resconstantqual != NULL;
+}
+
+/* Is it an Append with a child that the planner has made asynchronous? */
+static inline bool
+dpp_is_async_append(const Plan *plan)
+{
+	return IsA(plan, Append) && ((const Append *) plan)->nasyncplans > 0;
+}
+
 #endif /* DPP_EXECUTOR_PRUNE_H */

@@ -39,7 +39,7 @@ typedef struct AsyncAppend
 bool
 dpp_has_async_children(const DppPruneState *state)
 {
-	return IsA(state->replaced, Append) && ((Append *) state->replaced)->nasyncplans > 0;
+	return dpp_is_async_append(state->replaced);
 }
 
 /* Does the child run in such an Append?  It may then be initialized several times, or never. */

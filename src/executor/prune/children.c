@@ -53,7 +53,7 @@ static bool
 locks_table(const Plan *member)
 {
 	for (; dpp_is_part_of_member(member); member = outerPlan(member))
-		if (IsA(member, Result) && ((const Result *) member)->resconstantqual != NULL)
+		if (dpp_has_one_time_filter(member))
 			return false;
 	return IsA(member, SeqScan) || IsA(member, CustomScan);
 }

@@ -273,12 +273,6 @@ describe_children(const DppPlanner *planner, DppNode *node, DppPruneSpec *prune,
 	return relids;
 }
 
-static bool
-has_async_children(const DppNode *node)
-{
-	return IsA(node->plan, Append) && ((Append *) node->plan)->nasyncplans > 0;
-}
-
 /*
  * Might a shard be spared by waiting for a connection that another Append holds?  Pruning that
  * one would free the connection, and so would initializing the other late.
@@ -287,7 +281,7 @@ static bool
 may_be_spared_by_rival(const DppPlanner *planner, const DppNode *node)
 {
 	foreach_ptr(DppNode, other, planner->nodes)
-		if (other != node && has_async_children(other) &&
+		if (other != node && dpp_is_async_append(other->plan) &&
 			(dpp_may_be_left(node) || dpp_may_be_left(other)))
 			return true;
 	return false;
@@ -328,7 +322,7 @@ choose_async_turn(DppPlanner *planner, const DppNode *node, List *waits, bool ma
 {
 	DppAsyncTurn turn = DPP_ASYNC_FIRST;
 
-	if (!has_async_children(node))
+	if (!dpp_is_async_append(node->plan))
 		return turn;
 	if (may_be_spared_by_rival(planner, node) ||
 		(node->is_rescanned && may_fail_before_shards(planner, node, 0)))

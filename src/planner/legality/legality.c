@@ -19,6 +19,7 @@
 #include "optimizer/clauses.h"
 #include "utils/guc.h"
 
+#include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner/legality.h"
 #include "pg_dpp/planner/second_run.h"
 
@@ -175,8 +176,7 @@ static bool
 may_be_shut_off(const DppSite *source, const DppNode *host)
 {
 	for (const DppNode *node = source->top; node != NULL && node != host; node = node->parent)
-		if (node->readers != NIL ||
-			(IsA(node->plan, Result) && ((Result *) node->plan)->resconstantqual != NULL))
+		if (node->readers != NIL || dpp_has_one_time_filter(node->plan))
 			return true;
 	return false;
 }

@@ -365,7 +365,7 @@ dpp_rule_route(const DppInquiry *inquiry)
 		if (reason != DPP_NO_OBSTACLE)
 			return reason;
 	}
-	if (must_stream && site != NULL && (site->has_sorts || IsA(site->top->plan, MergeAppend)))
+	if (must_stream && site != NULL && site_sorts(site))
 		return DPP_NODE_NEEDS_ALL_ROWS;
 	return DPP_NO_OBSTACLE;
 }

@@ -466,11 +466,12 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 
 	Plan *plan = node->plan;
 	List *exprs = list_make2(plan->targetlist, plan->qual);
+	List *pruning = dpp_pruning_steps(planner->stmt, plan);
 	bool may_fail = inspect_node(node, &exprs) || reads_others_table(planner, node) ||
 					sends_record_field(planner, plan);
 
 	/* An Append's children may have lost the condition that it prunes by, to a partial index. */
-	foreach_node(PartitionPruneStepOp, step, dpp_pruning_steps(planner->stmt, plan))
+	foreach_node(PartitionPruneStepOp, step, pruning)
 		exprs = lappend(exprs, step->exprs);
 
 	DppTraits *traits = node->own_traits = palloc0(sizeof(DppTraits));
@@ -484,7 +485,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_random |= IsA(plan, SampleScan);
-	traits->prunes_by_params |= dpp_pruning_steps(planner->stmt, plan) != NIL;
+	traits->prunes_by_params |= pruning != NIL;
 	traits->is_partial = plan->parallel_aware;
 
 	/*

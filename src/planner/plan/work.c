@@ -12,6 +12,7 @@
 
 #include "miscadmin.h"
 
+#include "pg_dpp/executor/prune.h"
 #include "pg_dpp/planner/site.h"
 
 /* This much of a sequential scan's estimate holds even if its rows are gone. */
@@ -59,7 +60,7 @@ sure_work(const DppNode *node, bool is_read_whole, bool builds_have_rows)
 		return is_read_whole ? SURE_SHARE * plan->total_cost : 0;
 	if (is_read_whole && reads_whole_index(node))
 		return SURE_INDEX_SHARE * plan->total_cost;
-	if (node->children == NIL || (IsA(plan, Result) && ((Result *) plan)->resconstantqual != NULL))
+	if (node->children == NIL || dpp_has_one_time_filter(plan))
 		return 0;
 
 	is_read_whole = dpp_reads_all_input_first(plan) || (is_read_whole && !IsA(plan, Limit));
