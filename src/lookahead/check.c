@@ -17,9 +17,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
 #include "storage/sinval.h"
-#include "tcop/pquery.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -77,46 +75,6 @@ guess_holds(const QueryDesc *query, const DppGuess *guess, const DppPremises *pr
 	return holds;
 }
 
-/*
- * Is the plan being started for a portal whose owner says how many rows to fetch?  The
- * portals of the simple protocol and of EXECUTE run to their end, and are not visible.
- */
-static bool
-starts_fetched_portal(const QueryDesc *query)
-{
-	Portal portal = ActivePortal;
-
-	return portal != NULL && portal->status == PORTAL_DEFINED && portal->visible &&
-		   list_member_ptr(portal->stmts, query->plannedstmt);
-}
-
-/*
- * Might the caller take only the first rows?  Then "SELECT 1 / x INTO v FROM ..." would
- * fail under a plan that comes to a zero sooner than the server's own.
- */
-static bool
-may_stop_early(const QueryDesc *query)
-{
-	return query->dest->mydest == DestSPI || query->dest->mydest == DestSQLFunction ||
-		   starts_fetched_portal(query);
-}
-
-/*
- * Is the plan that of a cursor, though the planner was not told?  A client can name a
- * portal, and SPI can let one scroll.  legality.c says why a cursor gets no guess.  But
- * no row of an aggregate can be the one that WHERE CURRENT OF means.  That is a cursor
- * only if it may read a setting, which the client can change before it fetches.
- */
-static bool
-is_cursor(const QueryDesc *query, const DppStatement *statement, int eflags)
-{
-	if ((eflags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_REWIND)) != 0)
-		return true;
-	return starts_fetched_portal(query) && ActivePortal->name[0] != '\0' &&
-		   strncmp(ActivePortal->name, "<unnamed", strlen("<unnamed")) != 0 &&
-		   (!statement->query->hasAggs || contain_mutable_functions((Node *) statement->query));
-}
-
 static bool
 guesses_hold(const QueryDesc *query, const DppStatement *statement)
 {
@@ -151,9 +109,9 @@ ensure_sound_plan(QueryDesc *query, DppStatement *statement, int eflags)
 	bool may_catch_up = dpp_snapshot_is_unused(query->snapshot); /* the check may run queries */
 	uint64 invalidations = SharedInvalidMessageCounter;
 	bool is_outdated = dpp_has_changed_table(query->plannedstmt);
-	bool may_guess = !is_outdated && !is_cursor(query, statement, eflags) &&
+	bool may_guess = !is_outdated && !dpp_runs_as_cursor(query, statement, eflags) &&
 					 !dpp_lacks_parameter((Node *) statement->query, query->params) &&
-					 !(statement->premises->needs_all_rows && may_stop_early(query));
+					 !(statement->premises->needs_all_rows && dpp_caller_may_stop_early(query));
 	bool holds = may_guess && guesses_hold(query, statement);
 
 	if (is_outdated)

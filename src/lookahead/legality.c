@@ -1,7 +1,7 @@
 /*
  * legality.c
  *	  Whether a statement may be planned by a guess.  This file decides that, with
- *	  exemptions.c and starts.c.
+ *	  exemptions.c, starts.c and surroundings.c.
  *
  * A guess that holds loses no row.  But it gives another plan, and another plan
  * evaluates expressions on other rows.  In
@@ -28,10 +28,8 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
-#include "tcop/pquery.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/portal.h"
 #include "utils/syscache.h"
 
 #include "pg_dpp/compat.h"
@@ -40,9 +38,6 @@
 
 /* A statement with more nodes than this is left alone. */
 #define MAX_VISITS 5000
-
-/* Each of these is a cursor's option. */
-#define CURSOR_OPTIONS (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)
 
 static void inspect_query(DppInspection *inspection, Query *query, bool runs_to_end);
 
@@ -458,34 +453,6 @@ sorts_by_aggregate(const Query *query)
 }
 
 /*
- * A BEFORE STATEMENT trigger runs after the check and before any row is read.  It may
- * set the very value that "tenant = (SELECT current_setting('app.tenant')::int)" reads.
- * So may a row's trigger, before a subquery of RETURNING or the reader of a CTE starts.
- */
-static bool
-starts_with_trigger(const Query *query, bool is_in_cte)
-{
-	if (query->resultRelation == 0)
-		return false;
-
-	Relation target = table_open(rt_fetch(query->resultRelation, query->rtable)->relid, NoLock);
-	const TriggerDesc *triggers = target->trigdesc;
-	bool found = triggers != NULL &&
-				 (triggers->trig_insert_before_statement ||
-				  triggers->trig_update_before_statement || triggers->trig_delete_before_statement);
-
-	if (triggers != NULL && !found &&
-		(triggers->trig_insert_before_row || triggers->trig_insert_instead_row ||
-		 triggers->trig_update_before_row || triggers->trig_update_instead_row ||
-		 triggers->trig_delete_before_row || triggers->trig_delete_instead_row))
-		found = is_in_cte || checkExprHasSubLink((Node *) list_make5(
-								 query->targetList, query->returningList, query->withCheckOptions,
-								 query->onConflict, query->mergeActionList));
-	table_close(target, NoLock);
-	return found;
-}
-
-/*
  * With a LIMIT, one plan computes the outputs of all rows before it sorts, and another
  * only those of the first.  FOR UPDATE in a subquery locks the rows that the plan
  * happens to fetch, and a recursive query may end only because nothing asks for more.
@@ -506,7 +473,7 @@ inspect_query(DppInspection *inspection, Query *query, bool runs_to_end)
 		return;
 	foreach_node(TargetEntry, output, query->targetList)
 		inspection->is_refused |= output->ressortgroupref != 0 && lacks_collation(output->expr);
-	inspection->starts_with_trigger |= starts_with_trigger(query, outer != NULL);
+	inspection->starts_with_trigger |= dpp_starts_with_trigger(query, outer != NULL);
 	inspection->query = query;
 	inspection->runs_to_end = runs_to_end && !query->hasDistinctOn &&
 							  (query->limitCount == NULL || sorts_by_aggregate(query));
@@ -521,34 +488,6 @@ inspect_query(DppInspection *inspection, Query *query, bool runs_to_end)
 	inspection->runs_to_end = outer_runs_to_end;
 }
 
-/* The commands that a rule adds share a snapshot, so none of them may take a new one. */
-static bool
-shares_snapshot(const Query *query)
-{
-	if (query->querySource != QSRC_ORIGINAL)
-		return true;
-	if (query->resultRelation == 0)
-		return false;
-
-	bool has_rules = false;
-
-	/* A view that is written through stays in the range table.  Its definition is a rule too. */
-	foreach_node(RangeTblEntry, rte, query->rtable)
-	{
-		bool is_view = rte->relkind == RELKIND_VIEW;
-
-		if (rte->rtekind != RTE_RELATION ||
-			!(is_view || foreach_current_index(rte) + 1 == query->resultRelation))
-			continue;
-
-		Relation target = table_open(rte->relid, NoLock);
-
-		has_rules |= target->rd_rules != NULL && target->rd_rules->numLocks > (is_view ? 1 : 0);
-		table_close(target, NoLock);
-	}
-	return has_rules;
-}
-
 /* Can computing a result row fail, in an output or in a window's frame? */
 static bool
 outputs_may_fail(const Query *query)
@@ -559,44 +498,16 @@ outputs_may_fail(const Query *query)
 	return dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
 }
 
-/* A client of the extended protocol may take only the first rows.  Knowing that now saves a plan. */
-static bool
-is_binding_unnamed_portal(void)
-{
-	Portal portal = GetPortalByName("");
-
-	return portal != NULL && portal->status == PORTAL_NEW;
-}
-
-/*
- * Is it a write that a client binds to a named portal?  It starts only at its Execute, and the
- * client can alter anything before that.  The server runs its old plan then, and we would have none.
- */
-static bool
-may_wait_for_execute(const Query *query)
-{
-	if (ActivePortal != NULL || (query->commandType == CMD_SELECT && !query->hasModifyingCTE))
-		return false;
-	for (const ErrorContextCallback *context = error_context_stack; context != NULL;
-		 context = context->previous)
-		if (context->callback == ParamsErrorCallback)
-			return ((const ParamsErrorCbData *) context->arg)->portalName[0] != '\0';
-	return false;
-}
-
 /*
  * May a query, which the planner has not touched, be planned by a guess?  If so,
  * fills in what else must be verified.
- *
- * Not for a cursor: UPDATE ... WHERE CURRENT OF fails unless the cursor's plan has
- * every partition that the UPDATE has, and a cursor need not be read to its end.
  */
 bool
 dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 {
 	DppInspection inspection = {.premises = premises};
 
-	if ((options & CURSOR_OPTIONS) != 0 || shares_snapshot(query) || may_wait_for_execute(query))
+	if (!dpp_surroundings_allow_guess(query, options))
 		return false;
 	inspect_query(&inspection, query, true);
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
@@ -606,7 +517,7 @@ dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
 	premises->needs_all_rows = query->commandType == CMD_SELECT && query->limitCount == NULL &&
 							   !has_one_row_at_most(query) && !sorts_by_aggregate(query) &&
 							   outputs_may_fail(query);
-	if (premises->needs_all_rows && is_binding_unnamed_portal())
+	if (premises->needs_all_rows && dpp_is_binding_unnamed_portal())
 		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
 		   !dpp_omits_arguments((Node *) query, true) &&

@@ -112,6 +112,13 @@ typedef struct DppStatement
 /* legality.c */
 extern bool dpp_guess_is_legal(Query *query, int options, DppPremises *premises);
 
+/* surroundings.c */
+extern bool dpp_surroundings_allow_guess(const Query *query, int options);
+extern bool dpp_starts_with_trigger(const Query *query, bool is_in_cte);
+extern bool dpp_is_binding_unnamed_portal(void);
+extern bool dpp_caller_may_stop_early(const QueryDesc *query);
+extern bool dpp_runs_as_cursor(const QueryDesc *query, const DppStatement *statement, int eflags);
+
 /* columns.c */
 extern void dpp_check_column_types(Query *query);
 

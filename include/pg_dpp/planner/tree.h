@@ -83,6 +83,8 @@ typedef struct DppPlanner
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */
+	bool reads_fields;		/* of PL/pgSQL records; a cache, see own_traits.c */
+	bool knows_fields;		/* that cache is filled */
 	List *scanned;			/* see hidden.h */
 
 	List *nodes;			 /* each before those below it */
