@@ -23,8 +23,7 @@ typedef struct DppKeyValues
 } DppKeyValues;
 
 /* btree.c */
-extern DppSet *dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot,
-							  bool check_nulls);
+extern DppSet *dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot);
 
 /* btree_keys.c */
 extern DppKeyValues dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index,

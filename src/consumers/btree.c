@@ -25,67 +25,65 @@
 
 static const DppIndexKind leading_column = {.method = BTREE_AM_OID, .depth = 1};
 
-/* Moves to the first entry, in the given direction, whose leading column is NULL or is not. */
-static bool
-find_entry(IndexScanDesc scan, int search, ScanDirection direction)
+/* Starts a scan that returns all entries, also those of dead rows. */
+static IndexScanDesc
+begin_scan(Relation member, Relation index, Snapshot snapshot, int nkeys)
 {
-	ScanKeyData key;
+	IndexScanDesc scan = index_beginscan(member, index, snapshot, NULL, nkeys, 0);
 
-	Assert(search == SK_SEARCHNULL || search == SK_SEARCHNOTNULL);
-	ScanKeyEntryInitialize(&key, SK_ISNULL | search, 1, InvalidStrategy, InvalidOid, InvalidOid,
-						   InvalidOid, (Datum) 0);
-	index_rescan(scan, &key, 1, NULL, 0);
-	return index_getnext_tid(scan, direction) != NULL;
+	scan->xs_want_itup = true;
+	scan->ignore_killed_tuples = false;
+	return scan;
 }
 
 /*
  * The first value in the given direction.  Without one the result is above all
  * values: as a lower end that makes the set empty, and as an upper end, after the
  * last entry was vacuumed away between the two looks, it leaves the set open.
+ *
+ * NULLs lie at one end.  A key that passes over them is put to each entry of the page,
+ * which doubles the cost.  So it takes a second scan, once a NULL has been seen.
  */
 static DppBound
-find_end(IndexScanDesc scan, DppOrder *order, ScanDirection direction)
+find_end(IndexScanDesc scan, ScanKey key, DppOrder *order, ScanDirection direction, bool *has_null)
 {
 	bool isnull;
 
-	if (!find_entry(scan, SK_SEARCHNOTNULL, direction))
+	index_rescan(scan, key, scan->numberOfKeys, NULL, 0);
+	if (index_getnext_tid(scan, direction) == NULL)
 		return DPP_NO_HIGH;
 
 	Datum value = index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull);
 
-	Assert(!isnull);
-	return DPP_BOUND(dpp_order_copy(order, value), DPP_AT);
+	if (!isnull)
+		return DPP_BOUND(dpp_order_copy(order, value), DPP_AT);
+	Assert(key == NULL);
+	*has_null = true;
+
+	IndexScanDesc values =
+		begin_scan(scan->heapRelation, scan->indexRelation, scan->xs_snapshot, 1);
+	ScanKeyData not_null;
+
+	ScanKeyEntryInitialize(&not_null, SK_ISNULL | SK_SEARCHNOTNULL, 1, InvalidStrategy, InvalidOid,
+						   InvalidOid, InvalidOid, (Datum) 0);
+
+	DppBound end = find_end(values, &not_null, order, direction, has_null);
+
+	index_endscan(values);
+	return end;
 }
 
-/* NOT NULL may have been declared after the deletion of a NULL that the snapshot still sees. */
-static bool
-may_have_nulls(Relation member, Relation index, Snapshot snapshot)
-{
-	AttrNumber column = index->rd_index->indkey.values[0];
-
-	Assert(column > 0);
-	return dpp_snapshot_is_overtaken(snapshot) ||
-		   !dpp_column_is_not_null(RelationGetDescr(member), column - 1);
-}
-
-/* The values that the index's leading column may have.  Unless asked to check, NULL is one. */
+/* The values that the index's leading column may have. */
 DppSet *
-dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot,
-			   bool check_nulls)
+dpp_btree_ends(Relation member, Relation index, DppOrder *order, Snapshot snapshot)
 {
 	DppScanCounts use = dpp_scan_counts(index);
-	IndexScanDesc scan = index_beginscan(member, index, snapshot, NULL, 1, 0);
+	IndexScanDesc scan = begin_scan(member, index, snapshot, 0);
 	ScanDirection upwards =
 		(index->rd_indoption[0] & INDOPTION_DESC) ? BackwardScanDirection : ForwardScanDirection;
-
-	scan->xs_want_itup = true;
-	scan->ignore_killed_tuples = false;
-
-	DppBound low = find_end(scan, order, upwards);
-	DppBound high = find_end(scan, order, -upwards);
-
-	bool has_null = !check_nulls || (may_have_nulls(member, index, snapshot) &&
-									 find_entry(scan, SK_SEARCHNULL, ForwardScanDirection));
+	bool has_null = false;
+	DppBound low = find_end(scan, NULL, order, upwards, &has_null);
+	DppBound high = find_end(scan, NULL, order, -upwards, &has_null);
 
 	index_endscan(scan);
 
@@ -119,7 +117,7 @@ ends_facts(DppHierarchy *hierarchy, Relation member)
 			DppFacts *entry = palloc(sizeof(DppFacts));
 
 			*entry = (DppFacts){
-				.region = dpp_region_in(term, dpp_btree_ends(member, index, order, snapshot, true)),
+				.region = dpp_region_in(term, dpp_btree_ends(member, index, order, snapshot)),
 				.index = oid};
 			result = lappend(result, entry);
 			terms = lappend(terms, term);
@@ -141,5 +139,5 @@ const DppConsumer dpp_btree_ends_consumer = {
 	.grain = DPP_SKIPS_PARTITIONS,
 	.columns = leading_columns,
 	.member_facts = ends_facts,
-	.worth_cost = 20, /* several times that of the three descents */
+	.worth_cost = 20, /* several times that of the descents */
 };

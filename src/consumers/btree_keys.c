@@ -72,7 +72,7 @@ dpp_btree_key_values(DppSearch *search, DppRegion *region, Relation index, int n
 	{
 		search->allowance.left -= ENDS_COST;
 		domain = dpp_btree_ends(search->member, index, order,
-								hierarchy->scope->parent->state->es_snapshot, false);
+								hierarchy->scope->parent->state->es_snapshot);
 	}
 
 	DppKeyValues values = {.set = dpp_region_preimage(region, domain, &task)};
