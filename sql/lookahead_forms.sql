@@ -24,6 +24,27 @@ SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AN
 SET app.shift = 2147483647;
 SELECT pg_temp.guessed($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level + current_setting('app.shift')::int > 0$$);
 
+-- A custom plan is judged by its parameters' values, and a generic plan for any value.
+CREATE TABLE feeds AS SELECT n AS feed, timestamp '2024-12-01' - n * interval '1 day' AS done FROM generate_series(1, 3) n;
+INSERT INTO feeds VALUES (3, '2024-12-02');
+ANALYZE feeds;
+PREPARE divided (int) AS SELECT * FROM readings WHERE at::date = '2024-02-02' AND level / $1 = 0;
+PREPARE matched (text) AS SELECT * FROM readings WHERE at::date = '2024-02-02' AND level::text LIKE $1;
+PREPARE truncated (text) AS SELECT * FROM readings WHERE date_trunc($1, at) = '2024-02-01';
+PREPARE fed (int) AS SELECT * FROM readings WHERE at >= (SELECT done FROM feeds WHERE feed = $1);
+PREPARE latest (bigint) AS SELECT * FROM readings WHERE at >= (SELECT done FROM feeds ORDER BY done DESC LIMIT $1);
+PREPARE earlier (interval) AS SELECT * FROM readings WHERE at >= (SELECT max(done) FROM feeds) - $1;
+SET plan_cache_mode = force_custom_plan;
+SELECT call, pg_temp.guessed('EXECUTE ' || call)
+FROM unnest(ARRAY['divided (2)', $$matched ('0%')$$, $$truncated ('month')$$, 'fed (1)', 'latest (1)', $$earlier ('1 day')$$]) call;
+SELECT call, count(n) AS guesses
+FROM unnest(ARRAY['divided (0)', $$matched ('0\')$$, 'fed (3)', 'latest (2)', $$earlier ('7000 years')$$]) call
+LEFT JOIN having_key(plan_of('EXECUTE ' || call, 'COSTS OFF'), 'While Planning') n ON true GROUP BY call ORDER BY call;
+SET plan_cache_mode = force_generic_plan;
+SELECT pg_temp.guessed('EXECUTE divided (2)');
+RESET plan_cache_mode;
+DROP TABLE feeds;
+
 -- For a caller that may take only the first row, a window's frame must not fail either.
 CREATE FUNCTION pg_temp.replans_of(statement text) RETURNS numeric LANGUAGE plpgsql SET compute_query_id = on AS $$
 DECLARE

@@ -41,6 +41,17 @@
 
 static void inspect_query(DppInspection *inspection, Query *query, bool runs_to_end);
 
+/* Is it a constant integer from zero to a limit? */
+static bool
+is_natural_number(Node *expr, int64 limit)
+{
+	const Const *number = (Const *) dpp_with_constants(expr, NULL);
+
+	return IsA(number, Const) && !number->constisnull &&
+		   (number->consttype == INT8OID || number->consttype == INT4OID) &&
+		   (uint64) dpp_datum_integer(number->constvalue, number->constlen) <= (uint64) limit;
+}
+
 /* Is it plain from the query's form that it has at most one row? */
 static bool
 has_one_row_at_most(const Query *query)
@@ -48,8 +59,7 @@ has_one_row_at_most(const Query *query)
 	Node *limit = query->limitCount != NULL ? strip_implicit_coercions(query->limitCount) : NULL;
 
 	if (limit != NULL && IsA(limit, Const) && query->limitOption != LIMIT_OPTION_WITH_TIES &&
-		!((Const *) limit)->constisnull && exprType(limit) == INT4OID &&
-		DatumGetInt32(((Const *) limit)->constvalue) == 1)
+		is_natural_number(limit, 1))
 		return true;
 	if (query->setOperations != NULL || query->hasTargetSRFs || query->groupingSets != NIL)
 		return false;
@@ -353,17 +363,6 @@ is_read_to_end(const DppInspection *inspection, const Query *inner)
 	return inner->commandType != CMD_SELECT;
 }
 
-/* Is it a constant integer from zero to a limit? */
-static bool
-is_natural_number(Node *expr, int64 limit)
-{
-	const Const *number = (Const *) dpp_with_constants(expr, NULL);
-
-	return IsA(number, Const) && !number->constisnull &&
-		   (number->consttype == INT8OID || number->consttype == INT4OID) &&
-		   (uint64) dpp_datum_integer(number->constvalue, number->constlen) <= (uint64) limit;
-}
-
 static Node *
 call_of(Oid function, Oid type, Node *arg)
 {
@@ -499,16 +498,32 @@ outputs_may_fail(const Query *query)
 }
 
 /*
+ * Copies a query with the parameters that the planner takes for constants replaced by those.
+ * A custom plan for "total / $1" runs with no other value, so it is as safe as "total / 100".
+ */
+static Node *
+with_parameter_values(Node *node, void *root)
+{
+	if (node != NULL && IsA(node, Param))
+		return eval_const_expressions(root, node);
+	if (node != NULL && IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, with_parameter_values, root, 0);
+	return expression_tree_mutator(node, with_parameter_values, root);
+}
+
+/*
  * May a query, which the planner has not touched, be planned by a guess?  If so,
  * fills in what else must be verified.
  */
 bool
-dpp_guess_is_legal(Query *query, int options, DppPremises *premises)
+dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *premises)
 {
 	DppInspection inspection = {.premises = premises};
 
 	if (!dpp_surroundings_allow_guess(query, options))
 		return false;
+	if (root->glob->boundParams != NULL)
+		query = (Query *) with_parameter_values((Node *) query, root);
 	inspect_query(&inspection, query, true);
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
 		return false;

@@ -127,10 +127,10 @@ may_guess(DppPlanning *planning, DppSubject *subject)
 		planning->is_judged = true;
 		statement->hash = dpp_statement_hash(statement->query, planning->text);
 		statement->premises = palloc0(sizeof(DppPremises));
-		planning->is_legal =
-			(dpp_force || dpp_guessing_pays(statement->hash)) &&
-			dpp_guess_is_legal(statement->query, statement->options, statement->premises) &&
-			dpp_premises_hold(subject->look, statement->premises);
+		planning->is_legal = (dpp_force || dpp_guessing_pays(statement->hash)) &&
+							 dpp_guess_is_legal(subject->demands.root, statement->query,
+												statement->options, statement->premises) &&
+							 dpp_premises_hold(subject->look, statement->premises);
 	}
 	return planning->is_legal;
 }

@@ -26,6 +26,7 @@
 
 #include "executor/execdesc.h"
 #include "nodes/parsenodes.h"
+#include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 
 #include "pg_dpp/executor/spec.h"
@@ -110,7 +111,7 @@ typedef struct DppStatement
 } DppStatement;
 
 /* legality.c */
-extern bool dpp_guess_is_legal(Query *query, int options, DppPremises *premises);
+extern bool dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *premises);
 
 /* surroundings.c */
 extern bool dpp_surroundings_allow_guess(const Query *query, int options);
