@@ -182,6 +182,23 @@ SELECT pg_temp.read_under('timezone', 'Asia/Tokyo', $$to_timestamp(n) AT TIME ZO
 SELECT pg_temp.read_under('timezone_abbreviations', 'India', $$n + extract(epoch FROM timestamp '2025-01-01' AT TIME ZONE 'IST' - '2025-01-01 00:00+00')$$);
 SELECT pg_temp.read_under('timezone_abbreviations', 'India', $$jsonb_path_query_first(n::text::jsonb, '$')$$);
 
+-- From 17 on a jsonpath can read a zone's abbreviation, also as one of a list.
+SELECT pg_temp.read_under('timezone_abbreviations', 'India', format(
+    $$n + (('"2020-01-01 12 IST ' || n::text || '"')::jsonb @? ANY (%L::jsonpath[]))::int$$,
+    ARRAY[CASE WHEN current_setting('server_version_num')::int < 170000 THEN '$'
+               ELSE '$ ? (@.datetime("YYYY-MM-DD HH24 TZ MS") < "2020-01-01 08:00:00+00".datetime())' END]));
+
+-- XPath prints numbers by extra_float_digits.  A server without XML has nothing to get wrong.
+DO $$
+DECLARE
+    outcome text;
+BEGIN
+    outcome := pg_temp.read_under('extra_float_digits', '0', $key$(xpath(n::text || ' div 3', '<a/>'))[1]::text$key$);
+    ASSERT outcome = 'same rows (3), pruned nothing', outcome;
+EXCEPTION WHEN feature_not_supported THEN
+    ASSERT SQLERRM = 'unsupported XML feature', SQLERRM;
+END $$;
+
 -- A zone in the POSIX form can be days from UTC when its clocks change.
 CREATE TEMP TABLE far_times (at timestamp) PARTITION BY RANGE (at);
 CREATE TEMP TABLE far_times_1 PARTITION OF far_times FOR VALUES FROM ('2025-01-01') TO ('2025-03-09 03:05');

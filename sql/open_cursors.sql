@@ -89,18 +89,39 @@ SELECT :ROW_COUNT + 1 = count(*) AS is_whole FROM sales JOIN calendar USING (day
 COMMIT;
 
 -- Only a sort's column has the type.
-CREATE DOMAIN label AS int;
 BEGIN;
+CREATE DOMAIN label AS int;
 SET LOCAL pg_dpp.force = on;
+CREATE TABLE trays (id int, size int) PARTITION BY RANGE (id);
+CALL range_partitions('trays', '{0, 1000, 2000, 3000}'::int[]);
+INSERT INTO trays SELECT n, n FROM generate_series(0, 2999) n;
+CREATE TABLE boxes AS TABLE trays;
+CREATE INDEX ON boxes (id, size);
+ANALYZE trays, boxes;
 DECLARE labelled NO SCROLL CURSOR FOR
-SELECT s.* FROM generate_series(1, 3) n, LATERAL (
-    SELECT * FROM (SELECT day, id::label FROM sales UNION ALL (SELECT day, month::label FROM calendar ORDER BY 1, 2)) u
-    WHERE extract(month FROM day) = n ORDER BY 1, 2 LIMIT 2) s;
+SELECT s.id FROM generate_series(0, 2) n, LATERAL (
+    SELECT id FROM (SELECT id, size::label FROM trays UNION ALL (SELECT id, size::label FROM boxes ORDER BY 1, 2 LIMIT 2900)) u
+    WHERE id / 1000 = n ORDER BY id, size LIMIT 2) s;
 MOVE labelled;
 DROP DOMAIN label;
 MOVE ALL labelled;
 \echo :ROW_COUNT
-COMMIT;
+ROLLBACK;
+
+-- Only a field of a column has the type, and another session could drop that while any query runs.
+-- A stable function stands in for it: a cursor would start all its scans at once for the column's sake.
+BEGIN;
+SET LOCAL client_min_messages = warning;
+CREATE TYPE flag AS ENUM ('up');
+CREATE TYPE pole AS (height int, flag flag);
+CREATE TABLE masts (id int, pole pole) PARTITION BY RANGE (id);
+CALL range_partitions('masts', '{0, 1000, 2000}'::int[]);
+INSERT INTO masts SELECT n % 2000 FROM generate_series(1, 20000) n;
+ANALYZE masts;
+CREATE FUNCTION drop_flag() RETURNS bool LANGUAGE plpgsql AS 'BEGIN DROP TYPE flag CASCADE; RETURN true; END';
+CREATE FUNCTION is_dropped() RETURNS bool LANGUAGE plpgsql STABLE AS 'BEGIN RETURN drop_flag(); END';
+SELECT count(*), count(flag) FROM (SELECT (pole).flag FROM masts WHERE id::bigint >= 5 OFFSET 0) m WHERE (SELECT is_dropped());
+ROLLBACK;
 
 -- A value waits for a subquery, and is compiled in a later fetch.
 CREATE TYPE flag AS ENUM ('up');

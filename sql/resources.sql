@@ -81,3 +81,61 @@ MOVE 19000 spans;
 SELECT sum(total_bytes) - :before < 1000000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
 COMMIT;
 DROP TABLE signs;
+
+-- Nor does a threshold that starts anew for each row.
+CREATE TABLE marks AS SELECT n AS id, n % 37 AS mark FROM generate_series(1, 50) n;
+ANALYZE marks;
+\set best 'SELECT (SELECT mark FROM marks WHERE id + 0 <> n ORDER BY mark DESC LIMIT 1) FROM generate_series(1, 5000) n'
+SELECT compare(:'best', 'producers');
+BEGIN;
+DECLARE best NO SCROLL CURSOR FOR :best;
+MOVE 100 best;
+SELECT sum(used_bytes) AS before FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' \gset
+MOVE 4800 best;
+SELECT sum(used_bytes) - :before < 100000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
+COMMIT;
+DROP TABLE marks;
+
+-- A scan of an SP-GiST index that is left in the middle keeps no page of its table pinned, and leaks no memory.
+-- There are more partitions than buffers.  Only a new session can set their number.
+\connect
+LOAD 'pg_dpp';
+SET pg_dpp.force = on;
+SET temp_buffers = 100;
+BEGIN;
+CREATE TEMP TABLE lots (id int, outline polygon) PARTITION BY RANGE (id);
+DO $$ BEGIN
+    FOR i IN 0 .. 109 LOOP
+        EXECUTE format('CREATE TEMP TABLE lots_%s PARTITION OF lots FOR VALUES FROM (%s) TO (%s)', i, i * 10, i * 10 + 10);
+    END LOOP;
+END $$;
+INSERT INTO lots SELECT n, '(0,0),(0,1),(1,0)' FROM generate_series(0, 1099) n;
+CREATE INDEX ON lots USING spgist (outline);
+ANALYZE lots;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+DECLARE outlines NO SCROLL CURSOR FOR
+SELECT (SELECT id FROM lots WHERE id / 10 = n % 110 AND outline && '(0,0),(0,2),(2,0)' LIMIT 1) FROM generate_series(1, 5000) n;
+MOVE 200 outlines;
+SELECT sum(used_bytes) AS before FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' \gset
+MOVE 4700 outlines;
+SELECT sum(used_bytes) - :before < 100000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
+ROLLBACK;
+
+-- Planning takes no more memory for many constants of a user's type than for as many of a built-in one.
+BEGIN;
+CREATE TYPE stage AS ENUM ('new', 'done');
+CREATE TABLE tasks (shop int, id int, stage stage, code text) PARTITION BY HASH (shop);
+CALL hash_partitions('tasks', 4);
+INSERT INTO tasks SELECT n % 40, n, 'new', 'new' FROM generate_series(1, 400) n;
+ANALYZE tasks;
+SELECT format($$SELECT (SELECT used_bytes FROM pg_backend_memory_contexts WHERE name = 'MessageContext') AS bytes, count(*)
+                FROM tasks JOIN shops USING (shop) WHERE region = 2 AND (%s)$$,
+              string_agg(format($$id = %s AND stage = %L$$, n, (ARRAY['new', 'done'])[1 + n % 2]), ' OR ')) AS by_stage
+FROM generate_series(1, 500) n \gset
+SELECT replace(:'by_stage', 'stage', 'code') AS by_code \gset
+SELECT fact(plan_of(:'by_stage'), 'partitions');
+:by_stage \gset stage_
+:by_code \gset code_
+SELECT :stage_bytes < 1.5 * :code_bytes;
+ROLLBACK;

@@ -100,6 +100,30 @@ ANALYZE tickets;
 SELECT pg_temp.joined('SELECT k FROM tickets WHERE is_open AND (is_open OR desk = 1 / (SELECT min(k) FROM probes))');
 ROLLBACK;
 
+-- It prunes by the function of the key's operator class, which may be a user's.
+BEGIN;
+CREATE FUNCTION fussy(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE RETURN btint4cmp(a + 0 / a, b + 0 / b);
+CREATE OPERATOR CLASS fussy_ops FOR TYPE int USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 fussy(int, int);
+CREATE TABLE counters (desk int, k int) PARTITION BY LIST (desk fussy_ops);
+CALL list_partitions('counters', '{1, 2}'::int[]);
+INSERT INTO counters VALUES (1, 1), (2, 2);
+ANALYZE counters;
+SELECT pg_temp.joined('SELECT k FROM counters WHERE desk = (SELECT 0)');
+ROLLBACK;
+
+-- The built-in comparison of an array key calls that of the elements.
+BEGIN;
+CREATE FUNCTION by_area(a box, b box) RETURNS int LANGUAGE sql IMMUTABLE RETURN sign(area(a) / area(b) - 1);
+CREATE OPERATOR CLASS area_ops DEFAULT FOR TYPE box USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 by_area(box, box);
+CREATE TABLE farms (plots box[], k int, is_sold bool) PARTITION BY LIST (plots);
+CREATE TABLE farms_1 PARTITION OF farms FOR VALUES IN ('{(1,1),(0,0)}');
+CREATE TABLE farms_2 PARTITION OF farms DEFAULT;
+INSERT INTO farms SELECT ARRAY[box(point(0, 0), point(1 + n % 2, 1))], n % 5, n < 10 FROM generate_series(1, 5000) n;
+CREATE INDEX ON farms (k) WHERE is_sold;
+ANALYZE farms (k, is_sold);
+SELECT pg_temp.joined($$SELECT k FROM farms WHERE is_sold AND (is_sold OR plots = (SELECT '{(0,0),(0,0)}'::box[]))$$);
+ROLLBACK;
+
 -- A user has put a hash function into a built-in family.
 BEGIN;
 CREATE FUNCTION hash_cash(amount money) RETURNS int LANGUAGE sql IMMUTABLE RETURN 1 / amount::numeric::int;
@@ -117,6 +141,37 @@ CREATE OPERATOR CLASS area_ops DEFAULT FOR TYPE box USING btree FAMILY integer_o
 CREATE TABLE plots AS SELECT 1 AS k, box '(0,0),(0,0)' AS plot;
 ANALYZE plots (k);
 SELECT pg_temp.joined('SELECT k FROM plots WHERE greatest(plot, plot) IS NOT NULL');
+ROLLBACK;
+
+-- A user has given json an order.  greatest() and DISTINCT call its comparison, and WITH TIES its equality.
+BEGIN;
+CREATE FUNCTION json_order(a json, b json) RETURNS int LANGUAGE sql IMMUTABLE RETURN jsonb_cmp(a::jsonb, b::jsonb);
+CREATE FUNCTION json_less(a json, b json) RETURNS bool LANGUAGE sql IMMUTABLE RETURN json_order(a, b) < 0;
+CREATE FUNCTION json_equal(a json, b json) RETURNS bool LANGUAGE sql IMMUTABLE RETURN a::text::int = b::text::int;
+CREATE OPERATOR < (LEFTARG = json, RIGHTARG = json, FUNCTION = json_less);
+CREATE OPERATOR = (LEFTARG = json, RIGHTARG = json, FUNCTION = json_equal);
+CREATE OPERATOR CLASS json_ops DEFAULT FOR TYPE json USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 json_order(json, json);
+CREATE TABLE memos AS SELECT 1 AS k, memo FROM unnest(ARRAY['"a"', '"\u0000"']::json[]) memo;
+CREATE TABLE scores AS SELECT n % 20 AS k, ARRAY[to_json(n + 0.5)] AS score FROM generate_series(1, 200) n;
+CREATE INDEX ON scores (score);
+ANALYZE memos (k), scores (k);
+SELECT pg_temp.joined($$SELECT k FROM memos WHERE greatest(memo, '1') IS NOT NULL$$);
+
+-- From 16 on a Sort prepares the input of one aggregate.  The other sorts for itself.
+SELECT pg_temp.joined('SELECT k, count(DISTINCT k % 2) # count(DISTINCT memo) AS n FROM memos GROUP BY k', 'n');
+SET LOCAL enable_sort = off;
+SELECT pg_temp.joined('SELECT k FROM scores ORDER BY score FETCH FIRST 2 ROWS WITH TIES');
+ROLLBACK;
+
+-- A merge join calls the function of its operator's family, though its sorts call built-in ones.
+BEGIN;
+SET LOCAL enable_mergejoin = on;
+CREATE OPERATOR =# (FUNCTION = int4eq, LEFTARG = int, RIGHTARG = int, COMMUTATOR = =#, RESTRICT = eqsel, JOIN = eqjoinsel, MERGES);
+CREATE FUNCTION fussy(a int, b int) RETURNS int LANGUAGE sql IMMUTABLE RETURN btint4cmp(a + 0 / a, b + 0 / b);
+CREATE OPERATOR CLASS fussy_ops FOR TYPE int USING btree AS OPERATOR 1 <, OPERATOR 3 =#, FUNCTION 1 fussy(int, int);
+CREATE TABLE seats AS SELECT n AS k, n AS seat FROM generate_series(0, 2) n;
+ANALYZE seats;
+SELECT pg_temp.joined('SELECT a.k FROM seats a JOIN seats b ON a.seat =# b.seat OFFSET 0');
 ROLLBACK;
 
 -- An index scan takes a comparison of two types from its family.
@@ -178,8 +233,8 @@ ROLLBACK;
 -- A frame would read ahead to a date that no timestamp can hold.
 BEGIN;
 CREATE TABLE diary (day date) PARTITION BY RANGE (day);
-CALL range_partitions('diary', '{2020-01-01, 2020-01-10, 2021-01-01, 300001-01-01}'::date[]);
-INSERT INTO diary SELECT date '2020-01-01' + n / 100 FROM generate_series(0, 30000) n UNION ALL SELECT '300000-01-01';
+CALL range_partitions('diary', '{2020-01-01, 2020-02-01, 2020-03-01, 300001-01-01}'::date[]);
+INSERT INTO diary SELECT first + n % 5 FROM unnest('{2020-01-01, 2020-02-01}'::date[]) first, generate_series(1, 5000) n UNION ALL SELECT '300000-01-01';
 CREATE INDEX ON diary (day);
 ANALYZE diary;
 SET LOCAL enable_sort = off;
