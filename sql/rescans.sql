@@ -198,16 +198,6 @@ SELECT compare($$SELECT a, (SELECT array_agg((SELECT count(*) FROM sided JOIN si
                                                WHERE turn = b AND v NOT IN (SELECT v FROM barred WHERE a = o.a)))
                             FROM generate_series(1, 2) b) FROM generate_series(1, 2) o (a)$$, '');
 
--- The planner may hash an EXISTS for the large partitions only, so a small first one does not stand for them.
-CREATE TEMP TABLE sided_small PARTITION OF sided FOR VALUES FROM (-10) TO (0);
-INSERT INTO sided VALUES (-1, -1, 0);
-CREATE TEMP TABLE allowed AS TABLE barred UNION ALL SELECT 1 + n % 2, 100 + n FROM generate_series(1, 10000) n;
-CREATE INDEX ON allowed (a, v);
-ANALYZE sided, allowed;
-SELECT compare($$SELECT a, (SELECT array_agg((SELECT count(*) FROM sided s JOIN sides USING (x)
-                                               WHERE turn = b AND (v = 99 OR EXISTS (SELECT FROM allowed WHERE a = o.a AND v = s.v))))
-                            FROM generate_series(1, 2) b) FROM generate_series(1, 2) o (a)$$, '');
-
 -- So have a join and a scan, to which the planner has copied a part of the join's OR.
 CREATE TEMP TABLE flagged AS SELECT n AS k, CASE n WHEN 6 THEN 7 ELSE 100 END AS v, (n = 5)::int AS flag FROM generate_series(1, 20000) n;
 CREATE TEMP TABLE picks (k, turn, kind) AS VALUES (6, 1, 2), (5, 2, 2), (6, 2, 2);
@@ -218,6 +208,18 @@ ANALYZE flagged, picks, barred;
 SELECT compare($$SELECT a, (SELECT count(*) FROM flagged JOIN picks USING (k) WHERE turn = o.a AND
                             ((flag = 1 AND kind = 1) OR (v NOT IN (SELECT v FROM barred WHERE a = o.a) AND kind = 2)))
                  FROM generate_series(1, 2) o (a)$$, '');
+
+-- The planner may hash an EXISTS for the large partitions only, so a small first one does not stand for them.
+CREATE TEMP TABLE sided_small PARTITION OF sided FOR VALUES FROM (-10) TO (0);
+INSERT INTO sided VALUES (-1, -1, 0);
+CREATE TEMP TABLE allowed (a, v) AS VALUES (1, 0), (2, 0), (2, 1) UNION ALL SELECT 1 + n % 2, 100 + n FROM generate_series(1, 10000) n;
+CREATE INDEX ON allowed (a, v);
+ANALYZE sided, allowed;
+SET pg_dpp.force = on;
+SELECT compare($$SELECT a, (SELECT array_agg((SELECT count(*) FROM sided s JOIN sides USING (x)
+                                               WHERE turn = b AND (v = 99 OR EXISTS (SELECT FROM allowed WHERE a = o.a AND v = s.v))))
+                            FROM generate_series(1, 2) b) FROM generate_series(1, 2) o (a)$$, '');
+RESET pg_dpp.force;
 
 -- From 17 on a partition's NOT NULL can take a parameter from its Sort, which then keeps its rows.
 CREATE TEMP TABLE halves (part int, k int, a int, v int) PARTITION BY LIST (part);

@@ -237,6 +237,7 @@ CALL range_partitions('diary', '{2020-01-01, 2020-02-01, 2020-03-01, 300001-01-0
 INSERT INTO diary SELECT first + n % 5 FROM unnest('{2020-01-01, 2020-02-01}'::date[]) first, generate_series(1, 5000) n UNION ALL SELECT '300000-01-01';
 CREATE INDEX ON diary (day);
 ANALYZE diary;
+SET LOCAL pg_dpp.force = on;
 SET LOCAL enable_sort = off;
 SELECT compare($$SELECT * FROM (SELECT day, count(*) OVER (ORDER BY day RANGE BETWEEN CURRENT ROW AND '1 day' FOLLOWING) FROM diary) d
                  WHERE day = '2020-01-05' LIMIT 1$$, 'scanned');
