@@ -16,12 +16,13 @@ setup
 	INSERT INTO stock VALUES (1, 1, 1), (1, 2, 1), (1, 2, 2);
 	CREATE TABLE wanted AS SELECT 1 AS shelf;
 	CREATE TABLE labels AS SELECT 1 AS shelf, n FROM generate_series(1, 2) n;
-	ANALYZE stock, wanted, labels;
+	CREATE TABLE unshelved AS SELECT NULL::int AS shelf;
+	ANALYZE stock, wanted, labels, unshelved;
 }
 
 teardown
 {
-	DROP TABLE stock, wanted, labels;
+	DROP TABLE stock, wanted, labels, unshelved;
 	DROP EXTENSION pg_dpp;
 }
 
@@ -34,6 +35,7 @@ setup
 }
 step r_begin	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step r_query	{ SELECT count(*) FROM stock JOIN wanted USING (shelf) JOIN labels USING (shelf); }
+step r_null		{ SELECT count(*) FROM stock WHERE shelf IS NOT DISTINCT FROM (SELECT shelf FROM unshelved); }
 step r_replans	{ COMMIT; SELECT sum(replans) > 0 AS is_replanned FROM dpp.statements; }
 
 session writer
@@ -42,9 +44,25 @@ step w_check	{ ALTER TABLE stock ADD CHECK (shelf > 1); }
 step w_not_null	{ ALTER TABLE stock ALTER shelf SET NOT NULL; }
 step w_leaf		{ ALTER TABLE stock_1_2_1 ADD CHECK (aisle > 0); }
 step w_unique	{ CREATE UNIQUE INDEX ON labels (n); }
+step w_promise
+{
+	CREATE TABLE stock_1_2_null PARTITION OF stock_1_2 FOR VALUES IN (NULL);
+	INSERT INTO stock VALUES (1, 2, NULL);
+	DO $$ BEGIN
+		IF current_setting('server_version_num')::int >= 180000 THEN
+			EXECUTE 'ALTER TABLE stock ADD CONSTRAINT shelved NOT NULL shelf NOT VALID';
+		ELSE
+			ALTER TABLE stock ADD CONSTRAINT shelved CHECK (shelf IS NOT NULL) NOT VALID;
+		END IF;
+	END $$;
+}
+step w_validate	{ DELETE FROM stock WHERE shelf IS NULL; ALTER TABLE stock VALIDATE CONSTRAINT shelved; }
 
 permutation r_begin w_delete r_query r_replans
 permutation r_begin w_delete w_check r_query r_replans
 permutation r_begin w_delete w_not_null r_query r_replans
 permutation r_begin w_delete w_leaf r_query r_replans
 permutation r_begin w_delete w_unique r_query r_replans
+
+# From 18 on NOT NULL can be validated later, which leaves the column's row of pg_attribute as old as it was.
+permutation w_promise r_begin w_validate r_null r_replans

@@ -77,6 +77,11 @@ step r_top		{ SELECT key FROM by_blocks WHERE key BETWEEN 100 AND 110 ORDER BY k
 step r_joined	{ SELECT count(*) FROM by_bounds b JOIN by_ends e ON e.id = b.key WHERE e.key = 7; }
 step r_unjoined	{ SELECT count(*) FROM by_bounds JOIN wanted USING (key) WHERE id % 7 = 9; }
 step r_first	{ SELECT id FROM by_bounds WHERE key / 100 = 0 LIMIT 1; }
+step r_gated
+{
+	SELECT count(*) FROM (SELECT true AS is_read, key FROM by_bounds UNION ALL SELECT false, id FROM by_ends) u
+	WHERE is_read = (current_setting('enable_seqscan') = 'on') AND key / 100 = 1;
+}
 step r_prepare
 {
 	DEALLOCATE ALL;
@@ -148,6 +153,10 @@ permutation r_begin r_unjoined r_locks w_commit r_commit
 # Nor is a partition locked that stock stops before.
 permutation stock r_begin r_first r_locks w_commit r_commit
 permutation r_begin r_first r_locks w_commit r_commit
+
+# Nor one that is skipped behind a false one-time filter, where stock never starts its scan.
+permutation stock r_begin r_gated r_locks w_commit r_commit
+permutation r_begin r_gated r_locks r_skipped w_commit r_commit
 
 # The same goes for a plan that was cached at another level.
 permutation by_bitmap r_prepare r_execute r_begin r_execute r_locks w_commit r_commit
