@@ -26,6 +26,21 @@ EXECUTE q(10000) \gset
 SELECT test.is('standby: a dropped index is no error', :count, :before_count);
 COMMIT;
 
+-- A new index lists the old version of a row under its new key, where a narrowed scan would not look.
+\! "$ON_PRIMARY" 'CREATE TABLE stops (id int, minute int) WITH (fillfactor = 70)' 'INSERT INTO stops SELECT n, n FROM generate_series(1, 10000) n' 'VACUUM ANALYZE stops'
+\set by_minute 'SELECT id FROM stops WHERE minute / 10 = 500 ORDER BY minute LIMIT 20'
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SET LOCAL enable_indexscan = on;
+SET LOCAL enable_seqscan = off;
+SELECT 1 AS snapshot \gset
+\! "$ON_PRIMARY" 'UPDATE stops SET minute = 0 WHERE id = 5005' 'CREATE INDEX CONCURRENTLY ON stops (minute)'
+SELECT test.same('standby: a scan of an index that is newer than the snapshot', :'by_minute');
+COMMIT AND CHAIN;
+SET LOCAL enable_indexscan = on;
+SET LOCAL enable_seqscan = off;
+SELECT test.is('standby: a later snapshot narrows that scan', test.total(test.plan(:'by_minute'), 'Rows Removed by Filter'), 0);
+COMMIT;
+
 -- Between its rows a scan holds no lock on a BRIN index, or replaying a REINDEX would cancel it.
 PREPARE late_tickets AS
 SELECT max((SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation = brin AND ticket > 0)) AS locks
