@@ -94,6 +94,14 @@ WITH added AS (INSERT INTO few SELECT (SELECT count(*) - 1 FROM few JOIN two USI
 SELECT test.is('a rescan does not see the rows that its statement has added', array_agg(id), '{4,4,4}') FROM added;
 ROLLBACK;
 
+-- Rescans with new keys leave nothing behind in the query's memory.
+CREATE FUNCTION pg_temp.query_memory(after bigint) RETURNS bigint STABLE LANGUAGE plpgsql AS
+    $$BEGIN RETURN max(used_bytes) FROM pg_backend_memory_contexts WHERE name = 'ExecutorState'; END$$;
+\set repeated 'SELECT n, (SELECT count(*) FROM few JOIN two USING (id) WHERE two.id <= 4 + n % 5) AS matches FROM generate_series'
+SELECT test.is('each rescan sends keys', logged(:'repeated' || '(1, 3) n', 'few WHERE .* = ANY'), '{3,0,0}');
+SELECT test.ok('rescans leak no memory', max(used) - min(used) < 4000, array_agg(used)::text)
+FROM (SELECT pg_temp.query_memory(matches) AS used FROM (:repeated (1, 300) n OFFSET 0) r WHERE n % 100 = 0 OFFSET 0) m;
+
 -- A shard reads open intervals whatever its settings.
 ALTER SERVER shard2 OPTIONS (ADD options '-c array_nulls=off');
 CREATE TEMP TABLE limits AS SELECT 30 AS low, 59970 AS high;

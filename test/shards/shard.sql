@@ -57,6 +57,17 @@ ALTER TABLE jobs ENABLE ROW LEVEL SECURITY;
 CREATE POLICY known ON jobs TO blind USING (true);
 CREATE POLICY noted ON jobs TO tenant USING (note::int = 1);
 
+-- Each of these roles may call all of the functions but the one that it is named after.
+CREATE TABLE prices AS SELECT n AS id, n::numeric(6, 1) AS price, n::text AS label FROM generate_series(1, 300) n;
+CREATE TABLE revoked AS
+SELECT 'without_' || split_part(signature, '(', 1) AS role, signature
+FROM unnest(ARRAY['row_security_active(text)', 'pg_typeof("any")', 'convert_to(text, name)', 'getdatabaseencoding()',
+                  'bool_and(bool)', 'round(numeric, int)', 'current_setting(text)']) signature;
+SELECT format('CREATE ROLE %I LOGIN; GRANT SELECT ON prices, pg_inherits TO %1$I', role),
+       format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC; GRANT EXECUTE ON FUNCTION %1$s TO blind, tenant', signature)
+FROM revoked \gexec
+SELECT format('GRANT EXECUTE ON FUNCTION %s TO %I', f.signature, r.role) FROM revoked f JOIN revoked r ON r.role <> f.role \gexec
+
 -- Columns that cannot be computed for line 0.  The view leaves it out, but only after a condition on the view has seen it.
 CREATE TABLE imports AS SELECT n AS line, CASE n WHEN 0 THEN 'bad' ELSE n::text END AS ref FROM generate_series(0, 300) n;
 CREATE VIEW checked AS SELECT ref::int AS id, ref::int::text AS code FROM imports JOIN oddities ON id = line;

@@ -139,6 +139,17 @@ SELECT test.same('a shard whose catalogs may not be read', 'SELECT count(*) FROM
 ALTER USER MAPPING FOR postgres SERVER guarded OPTIONS (SET user 'tenant');
 SELECT test.same('a policy of the shard that fails beyond a LIMIT', 'SELECT owner FROM guarded_jobs JOIN one_owner USING (owner) LIMIT 1');
 
+-- It may also keep a function from that user.  It gets no keys if they, or the questions before them, need it.
+CREATE FOREIGN TABLE prices (price numeric(5, 1), label text) SERVER guarded;
+CREATE TEMP TABLE one_price AS SELECT 3.0 AS price, 'clé' AS label UNION ALL SELECT 4.0, '4';
+ANALYZE one_price;
+\set priced 'SELECT count(*) FROM prices JOIN one_price USING (price, label)'
+SELECT format('ALTER USER MAPPING FOR postgres SERVER guarded OPTIONS (SET user %L)', 'without_' || function),
+       format('SELECT test.same(%L, %L)', 'a shard that refuses ' || function, :'priced'),
+       format('SELECT test.is(%L, logged(%L, %L) > %L, %L)', 'keys go out only if they do not need ' || function,
+              :'priced', 'prices WHERE .* = ANY', '{0,0,0}', function = 'current_setting')
+FROM unnest('{row_security_active, pg_typeof, convert_to, getdatabaseencoding, bool_and, round, current_setting}'::text[]) function \gexec
+
 -- Columns that the shard computes.
 CREATE FOREIGN TABLE checked (id int, code text) SERVER shard1;
 CREATE FOREIGN TABLE imports (line int, id int) SERVER shard1;
