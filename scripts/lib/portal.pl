@@ -1,12 +1,20 @@
-# Usage: perl portal.pl SOCKET BEFORE QUERY BETWEEN AFTER
+# Usage: perl portal.pl SOCKET STEP...
 #
-# Binds QUERY to a named portal, which libpq cannot do, and executes it.  The other
-# commands run before, between and after those steps.  Prints each row's one column.
+# A client for what libpq cannot do: name a portal, or take only some of its rows.  It prints
+# each row's one column.  The steps are:
+#
+#   query SQL             a simple query
+#   bind PORTAL SQL       '' is the unnamed portal
+#   execute PORTAL ROWS   0 for all
+#   shell COMMAND
 use strict;
 use warnings;
 use IO::Socket::UNIX;
 
-my ($path, $before, $query, $between, $after) = @ARGV;
+# An ended session is reported by the next read.
+$SIG{PIPE} = 'IGNORE';
+
+my $path = shift;
 my $server = IO::Socket::UNIX->new(Peer => $path) or die "$path: $!";
 
 sub message {
@@ -28,8 +36,16 @@ sub exchange {
 }
 
 exchange(message('', pack('nn', 3, 0) . "user\0postgres\0\0"));
-exchange(message('Q', "$before\0"));
-exchange(message('P', pack('Z*Z*n', '', $query, 0)), message('B', pack('Z*Z*n3', 'named', '', 0, 0, 0)), message('S', ''));
-exchange(message('Q', "$between\0"));
-exchange(message('E', pack('Z*N', 'named', 0)), message('S', ''));
-exchange(message('Q', "$after\0"));
+while (my ($step, $argument) = splice(@ARGV, 0, 2)) {
+	if ($step eq 'query') {
+		exchange(message('Q', "$argument\0"));
+	} elsif ($step eq 'bind') {
+		exchange(message('P', pack('Z*Z*n', '', shift, 0)), message('B', pack('Z*Z*n3', $argument, '', 0, 0, 0)), message('S', ''));
+	} elsif ($step eq 'execute') {
+		exchange(message('E', pack('Z*N', $argument, shift)), message('S', ''));
+	} elsif ($step eq 'shell') {
+		system($argument) == 0 or die "$argument failed";
+	} else {
+		die "unknown step $step";
+	}
+}

@@ -111,3 +111,8 @@ server_cleanup() {
 	done
 	rm -rf "$SCRATCH"
 }
+
+# server_portal NAME STEP...: talks to a server through portal.pl
+server_portal() {
+	perl "$(dirname "${BASH_SOURCE[0]}")/portal.pl" "$(server_host "$1")/.s.PGSQL.5432" "${@:2}"
+}

@@ -63,7 +63,9 @@ dpp_hierarchy_premises(void *arg)
 	if (root == NULL)
 		return dpp_region_constant(true);
 
-	bool holds = root_speaks_for_members(root, hierarchy->scope->parent->state->es_snapshot);
+	/* A serializable writer may drop a constraint and then add a row that we should conflict with. */
+	bool holds = !IsolationIsSerializable() &&
+				 root_speaks_for_members(root, hierarchy->scope->parent->state->es_snapshot);
 
 	for (const DppConsumer *const *row = dpp_consumers; holds && *row != NULL; row++)
 		if ((*row)->is_declared && (*row)->member_facts != NULL &&

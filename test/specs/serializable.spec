@@ -68,6 +68,7 @@ step in_parallel
 	SET enable_parallel_append = off;
 	SET max_parallel_workers = 0;
 }
+step r_check	{ ALTER TABLE by_ends_1 ADD CONSTRAINT small CHECK (key < 2000); }
 step r_begin	{ BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step r_blocks	{ SELECT count(id) FROM wanted LEFT JOIN by_blocks USING (key); }
 step r_ends		{ SELECT count(id) FROM wanted LEFT JOIN by_ends USING (key); }
@@ -115,6 +116,7 @@ step w_empty	{ INSERT INTO by_ends VALUES (0, 5000); }
 step w_move		{ UPDATE by_bounds SET key = 5000 WHERE key = 1; }
 step w_want		{ INSERT INTO wanted VALUES (1); }
 step w_hold		{ DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'; }
+step w_break	{ ALTER TABLE by_ends_1 DROP CONSTRAINT small; INSERT INTO by_ends VALUES (1, 5000); }
 step w_commit	{ COMMIT; }
 
 # The read comes first, so what it skips must carry its predicate lock.  It skips nothing by an index.
@@ -141,6 +143,10 @@ permutation by_index w_ends r_begin r_ends r_skipped r_verdict w_commit r_commit
 permutation stock by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
 permutation by_index r_begin r_ends r_skipped w_other r_verdict w_commit r_commit
 permutation by_index r_begin r_ends r_skipped w_least r_verdict w_commit r_commit
+
+# Nor by a constraint, which the writer can drop as soon as the reader has committed.
+permutation stock r_check by_index r_begin r_ends r_verdict r_commit w_break w_commit
+permutation r_check by_index r_begin r_ends r_verdict r_commit w_break w_commit
 
 # The scans of a plan with filters hold no predicate lock on a whole table that stock's lack.
 permutation stock by_bitmap r_begin r_top r_joined r_locks w_commit r_commit

@@ -25,13 +25,18 @@ dpp_piece_relation(const DppSieve *sieve, const DppPiece *piece)
 	return dpp_range_table_relation(sieve->hierarchy.scope->parent->state, piece->varno);
 }
 
-/* The consumers that have not been asked about a piece, and now that so much is at stake should be. */
+/*
+ * The consumers that have not been asked about a piece, and now that so much is at stake should be.
+ * A constraint can be dropped, so under SERIALIZABLE it skips only what dpp_piece_lock() can lock.
+ */
 DppConsumerSet
 dpp_piece_due_consumers(const DppSieve *sieve, const DppPiece *piece, Cost at_stake)
 {
 	DppConsumerSet unasked = sieve->fact_consumers & ~piece->asked;
 	DppConsumerSet due = 0;
 
+	if (IsolationIsSerializable() && !piece->is_sequential)
+		return 0;
 	for (int i = 0; unasked >> i != 0; i++)
 		if ((unasked & (1 << i)) && !(piece->skips_blocks && dpp_consumers[i]->repeats_ranges) &&
 			(piece->cost_spent + at_stake >= dpp_consumers[i]->worth_cost || dpp_force))
@@ -118,8 +123,8 @@ dpp_piece_judge_facts(DppSieve *sieve, DppPiece *piece)
 /*
  * A serializable transaction takes the lock of a sequential scan that it skips,
  * or it would miss a conflict with a write of a row that it would have wanted.  An
- * index scan's lock would be finer, and is not needed: no write can get past bounds
- * or constraints, and nothing else skips it; see dpp_index_open().
+ * index scan's lock would be finer, and is not needed: no write can get past bounds,
+ * and nothing else skips it.
  */
 void
 dpp_piece_lock(DppSieve *sieve, DppPiece *piece)
