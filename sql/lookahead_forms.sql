@@ -42,8 +42,34 @@ FROM unnest(ARRAY['divided (0)', $$matched ('0\')$$, 'fed (3)', 'latest (2)', $$
 LEFT JOIN having_key(plan_of('EXECUTE ' || call, 'COSTS OFF'), 'While Planning') n ON true GROUP BY call ORDER BY call;
 SET plan_cache_mode = force_generic_plan;
 SELECT pg_temp.guessed('EXECUTE divided (2)');
+
+-- The server never looks at a parameter behind a true OR, so its value or its type may be gone.
+SET plan_cache_mode = force_custom_plan;
+CREATE TYPE mood AS ENUM ('calm');
+CREATE TABLE drafts (body text);
+ALTER TABLE drafts ALTER body SET STORAGE EXTERNAL;
+CREATE FUNCTION pg_temp.unread(wants_all bool) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    draft text;
+    feeling mood;
+BEGIN
+    INSERT INTO drafts VALUES (repeat('x', 10000));
+    SELECT body INTO draft FROM drafts;
+    TRUNCATE drafts;
+    RETURN count(*) FROM readings WHERE at::date = '2024-02-02' AND (wants_all OR level::text = draft OR feeling IS NULL);
+END $$;
+SELECT pg_temp.unread(true);
+DROP TYPE mood;
+SELECT pg_temp.unread(true);
+
+-- Nor does the planner compute with a field whose type has changed, so that can fail on a row.
+CREATE TYPE label AS (ref varchar(5));
+PREPARE labelled (label) AS SELECT * FROM readings WHERE at::date = '2024-02-02' AND level <> 0 AND level < ($1).ref::int;
+ALTER TYPE label ALTER ATTRIBUTE ref TYPE varchar(9);
+SELECT value, count(n) AS guesses FROM unnest('{(1),(abc)}'::text[]) value
+LEFT JOIN having_key(plan_of(format('EXECUTE labelled (%L)', value)), 'While Planning') n ON true GROUP BY value ORDER BY value;
 RESET plan_cache_mode;
-DROP TABLE feeds;
+DROP TABLE feeds, drafts;
 
 -- For a caller that may take only the first row, a window's frame must not fail either.
 CREATE FUNCTION pg_temp.replans_of(statement text) RETURNS numeric LANGUAGE plpgsql SET compute_query_id = on AS $$

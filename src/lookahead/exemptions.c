@@ -137,7 +137,7 @@ resists_folding(Node *node, void *unused)
 {
 	if (node == NULL)
 		return false;
-	if (IsA(node, Param) || IsA(node, RowCompareExpr) ||
+	if (IsA(node, Param) || IsA(node, RowCompareExpr) || IsA(node, FieldSelect) ||
 		(IsA(node, NullTest) && ((NullTest *) node)->argisrow) ||
 		((IsA(node, FuncExpr) || IsA(node, OpExpr)) && exprType(node) == RECORDOID))
 		return true;

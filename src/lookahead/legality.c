@@ -498,20 +498,6 @@ outputs_may_fail(const Query *query)
 }
 
 /*
- * Copies a query with the parameters that the planner takes for constants replaced by those.
- * A custom plan for "total / $1" runs with no other value, so it is as safe as "total / 100".
- */
-static Node *
-with_parameter_values(Node *node, void *root)
-{
-	if (node != NULL && IsA(node, Param))
-		return eval_const_expressions(root, node);
-	if (node != NULL && IsA(node, Query))
-		return (Node *) query_tree_mutator((Query *) node, with_parameter_values, root, 0);
-	return expression_tree_mutator(node, with_parameter_values, root);
-}
-
-/*
  * May a query, which the planner has not touched, be planned by a guess?  If so,
  * fills in what else must be verified.
  */
@@ -522,8 +508,7 @@ dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *pr
 
 	if (!dpp_surroundings_allow_guess(query, options))
 		return false;
-	if (root->glob->boundParams != NULL)
-		query = (Query *) with_parameter_values((Node *) query, root);
+	query = dpp_with_parameter_values(root, query);
 	inspect_query(&inspection, query, true);
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
 		return false;

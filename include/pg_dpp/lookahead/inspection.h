@@ -19,6 +19,9 @@ typedef struct DppInspection
 	bool runs_to_end; /* every plan computes that query's outputs for all of its rows */
 } DppInspection;
 
+/* parameters.c */
+extern Query *dpp_with_parameter_values(PlannerInfo *root, Query *query);
+
 /* exemptions.c */
 extern bool dpp_depends_on_rows(Node *node, void *unused);
 extern Node *dpp_any_value_like(Node *node);
