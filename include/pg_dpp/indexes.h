@@ -28,7 +28,7 @@ extern Oid dpp_index_method(Oid index);
 extern bool dpp_index_is_whole_brin(Oid index);
 extern List *dpp_indexes_to_ask(DppHierarchy *hierarchy, Relation member, const DppIndexKind *kind);
 extern Bitmapset *dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root);
-extern bool dpp_index_serves_snapshot(Oid index, Snapshot snapshot);
+extern bool dpp_index_predates(Oid index, Snapshot snapshot);
 extern Relation dpp_index_open(Oid index, Snapshot snapshot);
 extern void dpp_index_close(Relation index);
 extern DppTerm *dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index,

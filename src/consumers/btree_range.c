@@ -56,11 +56,11 @@ make_scan_keys(DppSearch *search, DppRegion *region, Relation index, const ScanK
 	if (index->rd_rel->relam != BTREE_AM_OID || dpp_snapshots_can_get_too_old())
 		return 0;
 
-	/* On a standby, an index that is newer than the snapshot may list an old row under its new key. */
+	/* A standby's snapshot or an imported one may be older than the index, and see a row's old key. */
 	Snapshot snapshot = search->hierarchy->scope->parent->state->es_snapshot;
 
-	if (snapshot->takenDuringRecovery && dpp_snapshot_is_overtaken(snapshot) &&
-		!dpp_index_serves_snapshot(RelationGetRelid(index), snapshot))
+	if (dpp_snapshot_is_overtaken(snapshot) &&
+		!dpp_index_predates(RelationGetRelid(index), snapshot))
 		return 0;
 
 	*keys = palloc(sizeof(ScanKeyData) * DPP_KEYS_PER_COLUMN * ncolumns);

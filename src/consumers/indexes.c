@@ -123,23 +123,26 @@ dpp_indexed_columns(const DppTable *table, Relation member, const DppIndexKind *
 	return columns;
 }
 
-/*
- * Is it a BRIN index without a predicate?  The answer is no for an index that the
- * catalogs do not know, such as a hypothetical one that another extension has
- * put into a plan.
- */
-bool
-dpp_index_is_whole_brin(Oid index)
+/* The answer is no for an index that the catalogs do not know, such as a hypothetical one. */
+static bool
+index_is_whole(Oid index)
 {
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 
 	if (!HeapTupleIsValid(row))
 		return false;
 
-	bool result = is_whole(row) && dpp_index_method(index) == BRIN_AM_OID;
+	bool result = is_whole(row);
 
 	ReleaseSysCache(row);
 	return result;
+}
+
+/* Is an index that a plan names a BRIN index without a predicate? */
+bool
+dpp_index_is_whole_brin(Oid index)
+{
+	return index_is_whole(index) && dpp_index_method(index) == BRIN_AM_OID;
 }
 
 /* The OIDs of a member's indexes of one kind that tell about a column which the conjuncts read. */
@@ -166,7 +169,7 @@ dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root)
 }
 
 /*
- * Has a locked index an entry for every row that the snapshot sees?
+ * Does a locked index list the rows that it should, under the keys that the snapshot sees?
  *
  * Besides the planner's own test of indcheckxmin, the index must have been made
  * valid, and last rebuilt, before the snapshot was taken.  A build leaves out the
@@ -178,14 +181,14 @@ dpp_index_columns(Relation member, Oid index, int depth, TupleDesc root)
  * an older snapshot still sees rows that the index never had.
  */
 bool
-dpp_index_serves_snapshot(Oid index, Snapshot snapshot)
+dpp_index_predates(Oid index, Snapshot snapshot)
 {
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 
 	if (!HeapTupleIsValid(row))
 		return false;
 
-	bool serves = is_whole(row) && dpp_snapshot_sees_writer(snapshot, row) &&
+	bool serves = dpp_snapshot_sees_writer(snapshot, row) &&
 				  (!((Form_pg_index) GETSTRUCT(row))->indcheckxmin ||
 				   TransactionIdPrecedes(HeapTupleHeaderGetXmin(row->t_data), TransactionXmin));
 
@@ -229,7 +232,7 @@ dpp_index_open(Oid index, Snapshot snapshot)
 	 */
 	if (snapshot->takenDuringRecovery)
 		AcceptInvalidationMessages();
-	if (!dpp_index_serves_snapshot(index, snapshot))
+	if (!index_is_whole(index) || !dpp_index_predates(index, snapshot))
 	{
 		UnlockRelationOid(index, AccessShareLock);
 		return NULL;
