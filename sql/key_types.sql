@@ -207,6 +207,13 @@ CREATE TABLE vectors_1 PARTITION OF vectors FOR VALUES IN ('1');
 CREATE TABLE vectors_2 PARTITION OF vectors FOR VALUES IN ('2');
 INSERT INTO vectors VALUES ('1', 1), ('2', 1);
 SELECT n FROM vectors WHERE CASE n WHEN 1 THEN vector = '1' ELSE vector = ARRAY[]::oidvector END;
+
+-- A tsquery prunes nothing, as comparing a long one with itself exhausts the stack.
+CREATE TABLE searches (words tsquery) PARTITION BY LIST (words);
+CREATE TABLE searches_1 PARTITION OF searches FOR VALUES IN ('a');
+CREATE TABLE searches_2 PARTITION OF searches FOR VALUES IN ('b');
+INSERT INTO searches VALUES ('a'), ('b');
+SELECT compare($$SELECT * FROM searches WHERE CASE WHEN numnode(words) = 1 THEN words = 'a' END$$);
 ROLLBACK;
 
 -- The class may have built-in operators, or be for an array.  Such a side does not go before an empty one.

@@ -87,6 +87,7 @@ dpp_function_is_compiled(Oid function)
 /*
  * Are a built-in type's values compared and hashed without fail?  A user can give json or point
  * an operator class.  And a cast can make an oidvector that its own functions reject.
+ * Comparing two long tsqueries can exhaust the stack.
  */
 bool
 dpp_builtin_type_is_sound(Oid type)
@@ -94,7 +95,7 @@ dpp_builtin_type_is_sound(Oid type)
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC |
 														TYPECACHE_HASH_EXTENDED_PROC);
 
-	return type != OIDVECTOROID &&
+	return type != OIDVECTOROID && type != TSQUERYOID &&
 		   Max(entry->cmp_proc, Max(entry->hash_proc, entry->hash_extended_proc)) <
 			   FirstNormalObjectId &&
 		   Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId &&

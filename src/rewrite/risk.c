@@ -444,12 +444,12 @@ dpp_lacks_right(Node *node, void *unused)
 							expression_tree_walker(node, dpp_lacks_right, NULL));
 }
 
-/* Do the operators for this input type look up others, as those of rows, arrays and ranges do? */
+/* Do the operators for this input type go through parts on which they can fail, as of rows and arrays? */
 bool
 dpp_type_compares_by_parts(Oid type)
 {
 	return type == RECORDOID || type == ANYARRAYOID || type == ANYRANGEOID ||
-		   type == ANYMULTIRANGEOID || type == OIDVECTOROID;
+		   type == ANYMULTIRANGEOID || type == OIDVECTOROID || type == TSQUERYOID;
 }
 
 /* Can an operator by which a plan sorts, groups or hashes fail?  A user's may do anything. */
