@@ -84,6 +84,8 @@ BEGIN
     FOR i IN 1 .. 2 LOOP
         EXECUTE format('SELECT 1 AS field_%s', i) INTO r;
         RETURN QUERY SELECT v # r.field_1 FROM probes JOIN (SELECT k FROM gathered WHERE x = 3 OFFSET 0) side USING (k) WHERE v % 2 + v % 3 > 7;
+        RETURN QUERY SELECT v FROM (SELECT *, r.field_1 AS unused FROM probes) p
+            JOIN (SELECT k FROM gathered WHERE x = 3 OFFSET 0) side USING (k) WHERE v % 2 + v % 3 > 7;
     END LOOP;
 END $$;
 SELECT count(*) FROM pg_temp.twice();

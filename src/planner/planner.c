@@ -82,7 +82,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params DPP
 		.may_rewind = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_HOLD)};
 	DppExplanation *explanation = explanation_wanted;
 	bool is_eligible =
-		dpp_enabled && !dpp_may_be_altering_table() && dpp_mark_hints(query, &planner.has_hints);
+		dpp_enabled && !dpp_may_be_altering_table() && dpp_mark_hints(&planner, query);
 
 	planner.may_be_suspended =
 		planner.may_rewind || (options & CURSOR_OPT_NO_SCROLL) || dpp_plans_for_uncached_function();

@@ -9,7 +9,7 @@
 
 #include "pg_dpp/planner/tree.h"
 
-extern bool dpp_mark_hints(Query *query, bool *has_hints);
+extern bool dpp_mark_hints(DppPlanner *planner, Query *query);
 extern void dpp_add_hinted_index_paths(PlannerInfo *root, RelOptInfo *rel);
 extern Expr *dpp_hint_argument(Expr *qual);
 extern void dpp_remove_hints(DppPlanner *planner);

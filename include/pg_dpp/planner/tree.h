@@ -21,6 +21,7 @@ typedef struct DppTraits
 {
 	bool may_fail;
 	bool is_volatile;
+	bool calls_volatile;	  /* a function, rather than being volatile by a lock or a write */
 	bool may_be_slow;		  /* it runs a user's function or a subquery for its rows */
 	bool may_differ;		  /* between two runs with the same parameters */
 	bool is_random;			  /* it takes a sample */
@@ -83,8 +84,7 @@ typedef struct DppPlanner
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */
-	bool reads_fields;		/* of PL/pgSQL records; a cache, see own_traits.c */
-	bool knows_fields;		/* that cache is filled */
+	List *params;			/* the caller's, also those that the plan has no use for */
 	List *scanned;			/* see hidden.h */
 
 	List *nodes;			 /* each before those below it */

@@ -84,6 +84,7 @@ typedef struct Search
 	bool has_outer_join;
 	bool locks_rows;
 	bool is_fetched; /* a write runs to its end at once */
+	List *params;
 } Search;
 
 /* Finds the calls among the top-level conjuncts of a qual. */
@@ -118,7 +119,9 @@ search_walker(Node *node, void *arg)
 		search_conjuncts(search, ((Query *) node)->havingQual);
 		return query_tree_walker((Query *) node, search_walker, arg, QTW_IGNORE_JOINALIASES);
 	}
-	if (IsA(node, FromExpr))
+	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN)
+		search->params = lappend(search->params, node);
+	else if (IsA(node, FromExpr))
 		search_conjuncts(search, ((FromExpr *) node)->quals);
 	else if (IsA(node, JoinExpr))
 	{
@@ -149,24 +152,25 @@ mark_call(FuncExpr *call)
 }
 
 /*
- * Marks the hints in a query that is yet to be planned.  Returns false if the
- * query calls set_config().  A stable function may then change its result within
+ * Marks the hints in a query that is yet to be planned, and notes its parameters.  Returns false
+ * if it calls set_config().  A stable function may then change its result within
  * the statement, so that no filter is safe.  statement_timestamp() does so with each fetch.
  *
  * A marked hint does not turn an outer join into an inner one.  The server may need that to
  * plan a full join at all, or to lock a row, so there hints stay ordinary conditions.
  */
 bool
-dpp_mark_hints(Query *query, bool *has_hints)
+dpp_mark_hints(DppPlanner *planner, Query *query)
 {
 	Search search = {.is_fetched = query->commandType == CMD_SELECT};
 
 	if (search_walker((Node *) query, &search))
 		return false;
+	planner->params = search.params;
 	if (search.has_full_join || (search.has_outer_join && search.locks_rows))
 		return true;
 	foreach_node(FuncExpr, call, search.calls)
-		*has_hints |= mark_call(call);
+		planner->has_hints |= mark_call(call);
 	return true;
 }
 

@@ -390,19 +390,9 @@ reads_others_table(const DppPlanner *planner, const DppNode *node)
 
 /* A Gather sends its workers all of the statement's parameters, and reading a record's field can fail. */
 static bool
-sends_record_field(DppPlanner *planner, const Plan *plan)
+sends_record_field(const DppPlanner *planner, const Plan *plan)
 {
-	if (!dpp_is_gather(plan))
-		return false;
-	foreach_ptr(DppNode, node, planner->knows_fields ? NIL : planner->nodes)
-	{
-		List *exprs = list_make2(node->plan->targetlist, node->plan->qual);
-
-		inspect_node(node, &exprs);
-		planner->reads_fields |= dpp_record_fields(planner, (Node *) exprs) != NIL;
-	}
-	planner->knows_fields = true;
-	return planner->reads_fields;
+	return dpp_is_gather(plan) && dpp_record_fields(planner, (Node *) planner->params) != NIL;
 }
 
 /* The comparisons by which the server prunes an Append at its first row. */
