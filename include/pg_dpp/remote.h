@@ -22,14 +22,15 @@ typedef struct DppRemoteMethods
 	/*
 	 * Adds a condition on a column of the table "relid" to a scan of that table, if
 	 * the scan can take one.  Every row must pass it while the parameters are NULL.
-	 * Unless "is_read_whole", the scan's last rows may never be asked for.
+	 * Unless "may_read_ahead", it could be noticed that the scan comes to a row sooner.
 	 */
 	void (*add_condition)(Scan *scan, Oid relid, const Var *column, int first_param,
-						  bool is_read_whole);
+						  bool may_read_ahead);
 
 	/*
 	 * Called before a scan's first run, whether or not it was given that condition.
 	 * Takes the condition out again if the other server might reject it, or may not be asked.
+	 * Unless "is_read_whole", the scan's last rows may never be asked for.
 	 */
 	void (*confirm_condition)(ForeignScanState *scan, Oid type, int first_param, bool is_read_whole,
 							  bool may_ask);

@@ -150,15 +150,15 @@ append_condition(StringInfo sql, const char *name, const Var *var, int first_par
 /*
  * The query of a scan that can take a condition, or NULL.  A remote LIMIT counts rows before
  * any filter.  With keys the shard may choose another index, and so come to a row on which
- * "amount / quantity > 0" fails.  And a scan that is left early would have fetched, and so
- * locked or computed a sort key for, other rows.
+ * "amount / quantity > 0" fails.  And each fetch locks, or computes a sort key for, rows
+ * that lie further on.
  */
 static const char *
-remote_query(const Scan *scan, Oid relid, bool is_read_whole)
+remote_query(const Scan *scan, Oid relid, bool may_read_ahead)
 {
 	const List *private = IsA(scan, ForeignScan) ? ((const ForeignScan *) scan)->fdw_private : NIL;
 
-	if (private == NIL || !IsA(linitial(private), String) || !is_shard(relid))
+	if (private == NIL || !is_shard(relid) || !IsA(linitial(private), String))
 		return NULL;
 
 	const char *query = strVal(linitial(private));
@@ -166,8 +166,8 @@ remote_query(const Scan *scan, Oid relid, bool is_read_whole)
 
 	if (strncmp(query, "SELECT ", strlen("SELECT ")) != 0 ||
 		find_keyword(query, " LIMIT ") != NULL || find_keyword(query, " OFFSET ") != NULL ||
-		(!is_read_whole && (find_keyword(query, " FOR ") != NULL ||
-							(order != NULL && strpbrk(order, "(:[") != NULL))) ||
+		(!may_read_ahead && (find_keyword(query, " FOR ") != NULL ||
+							 (order != NULL && strpbrk(order, "(:[") != NULL))) ||
 		dpp_expression_risk((Node *) ((const ForeignScan *) scan)->fdw_recheck_quals) !=
 			DPP_RISK_NONE)
 		return NULL;
@@ -183,10 +183,10 @@ set_query(ForeignScan *scan, char *query)
 
 /* The consumer's add_condition().  postgres_fdw sends the values of fdw_exprs as $1, $2, ... */
 static void
-add_condition(Scan *scan, Oid relid, const Var *column, int first_param, bool is_read_whole)
+add_condition(Scan *scan, Oid relid, const Var *column, int first_param, bool may_read_ahead)
 {
 	ForeignScan *foreign = (ForeignScan *) scan;
-	const char *query = remote_query(scan, relid, is_read_whole);
+	const char *query = remote_query(scan, relid, may_read_ahead);
 	StringInfoData sql;
 
 	if (query == NULL || dpp_portable_type(column->vartype, column->varcollid) == NULL)
@@ -221,12 +221,16 @@ add_condition(Scan *scan, Oid relid, const Var *column, int first_param, bool is
 	}
 }
 
-/* The number that an executor parameter has in a scan's remote query, or zero if it is not there. */
+/*
+ * The number that an executor parameter has in a scan's remote query, or zero if it is not there.
+ * The scan may be another wrapper's, whose list can hold an empty one.
+ */
 static int
 remote_param_number(const ForeignScan *scan, int paramid)
 {
 	foreach_ptr(Param, param, scan->fdw_exprs)
-		if (IsA(param, Param) && param->paramkind == PARAM_EXEC && param->paramid == paramid)
+		if (param != NULL && IsA(param, Param) && param->paramkind == PARAM_EXEC &&
+			param->paramid == paramid)
 			return foreach_current_index(param) + 1;
 	return 0;
 }

@@ -46,6 +46,8 @@ CREATE INDEX ON jobs (id);
 CREATE TABLE timed_jobs AS SELECT owner, interval '1 day' AS span, timetz '12:00+00' AS due, ARRAY[id] AS steps FROM jobs;
 CREATE TABLE named_jobs AS SELECT owner, note, note COLLATE "POSIX" AS other_note, ARRAY[price]::numeric[] AS prices FROM jobs;
 CREATE TABLE later_jobs (id int, parts int);
+CREATE TABLE threads (id int PRIMARY KEY, topic int, parent int REFERENCES threads ON DELETE CASCADE);
+INSERT INTO threads SELECT n, n % 500, CASE WHEN n > 500 THEN n - 500 END FROM generate_series(1, 1500) n;
 CREATE TABLE queue_1 (id int);
 CREATE TABLE queue_2 (id int);
 CREATE ROLE blind LOGIN;

@@ -41,6 +41,20 @@ CREATE FOREIGN TABLE mixed_3 PARTITION OF mixed FOR VALUES FROM (20000) TO (3000
 INSERT INTO mixed VALUES (10000, 0);
 SELECT test.same('children keep their order beside an asynchronous one', 'SELECT * FROM mixed WHERE id / parts = 1 AND id + 1 < 25000 LIMIT 1');
 
+-- A locking scan does not fetch a row that a cascade has deleted, and with keys it would have by then.
+CREATE FOREIGN TABLE threads (id int, topic int) SERVER shard1 OPTIONS (fetch_size '100');
+CREATE TABLE closed_topics AS SELECT 1 AS topic;
+CREATE TABLE deleted (id int);
+ANALYZE threads, closed_topics;
+CREATE FUNCTION pg_temp.note_deletion() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO deleted VALUES (OLD.id); RETURN OLD; END';
+CREATE TRIGGER note_deletion BEFORE DELETE ON threads FOR EACH ROW EXECUTE FUNCTION pg_temp.note_deletion();
+BEGIN;
+DELETE FROM threads USING closed_topics WHERE threads.topic = closed_topics.topic;
+SELECT test.is('a trigger sees no row that a cascade has deleted', array_agg(id), '{1}') FROM deleted;
+ROLLBACK;
+DROP FOREIGN TABLE threads;
+DROP TABLE closed_topics, deleted;
+
 -- A scan that starts after the statement's first writes sees them.
 CREATE TABLE queue (id int) PARTITION BY RANGE (id);
 CREATE FOREIGN TABLE queue_1 PARTITION OF queue FOR VALUES FROM (0) TO (10) SERVER shard1 OPTIONS (async_capable 'off');

@@ -24,6 +24,7 @@ add_traits(DppTraits *traits, const DppTraits *more)
 {
 	traits->may_fail |= more->may_fail;
 	traits->is_volatile |= more->is_volatile;
+	traits->calls_volatile |= more->calls_volatile;
 	traits->may_be_slow |= more->may_be_slow;
 	traits->may_differ |= more->may_differ;
 	traits->is_random |= more->is_random;
@@ -128,7 +129,7 @@ dpp_expression_traits(DppPlanner *planner, Node *expr)
 							risk != DPP_RISK_NONE || dpp_record_fields(planner, expr) != NIL,
 						.may_be_slow = risk >= DPP_RISK_USER};
 
-	traits.is_volatile = traits.may_differ =
+	traits.is_volatile = traits.calls_volatile = traits.may_differ =
 		(risk == DPP_RISK_NEVER && contain_volatile_functions(expr)) ||
 		(risk >= DPP_RISK_USER && dpp_has_volatile_aggregate(expr, NULL));
 	foreach_node(SubPlan, subplan, risk == DPP_RISK_NEVER ? dpp_find_nodes(expr, T_SubPlan) : NIL)
