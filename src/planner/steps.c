@@ -211,6 +211,8 @@ dpp_add_filters(DppPlanner *planner)
 
 	if (planner->has_hints)
 		dpp_remove_hints(planner);
-	if (dpp_delay_merges(planner) || planner->last_id > 0)
-		dpp_apply(planner);
+	if (!dpp_delay_merges(planner) && planner->last_id == 0)
+		return;
+	Assert(!planner->has_frail_recheck);
+	dpp_apply(planner);
 }

@@ -21,6 +21,7 @@
  * ranked once for all runs, so the key must not be such as "id * $1".
  *
  * How many children start tells where the first row lies, which a view or a policy may hide.
+ * And a child that starts late would move the parameter that a recheck prunes by; see plan/rechecks.c.
  */
 Expr *
 dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
@@ -28,8 +29,8 @@ dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
 	MergeAppend *merge = (MergeAppend *) site->top->plan;
 
 	if (!IsA(merge, MergeAppend) || merge->numCols == 0 || dpp_whole_site(site->top) == NULL ||
-		dpp_start_is_visible(planner, site->top) || dpp_traits(planner, site->top)->remembers ||
-		!dpp_may_shuffle_site(planner, site))
+		planner->has_frail_recheck || dpp_start_is_visible(planner, site->top) ||
+		dpp_traits(planner, site->top)->remembers || !dpp_may_shuffle_site(planner, site))
 		return NULL;
 
 	TargetEntry *column = list_nth(merge->plan.targetlist, merge->sortColIdx[0] - 1);
