@@ -62,6 +62,25 @@ SELECT pg_temp.unread(true);
 DROP TYPE mood;
 SELECT pg_temp.unread(true);
 
+-- The same goes for a collation.
+CREATE COLLATION plain FROM "C";
+PREPARE collated (bool) AS SELECT count(*) FROM readings WHERE at::date = '2024-02-02' AND ($1 OR level::text COLLATE plain LIKE 'a%');
+DROP COLLATION plain;
+EXECUTE collated (true);
+
+-- Nor does it load the key of a table that nothing reads, which would call a function.
+CREATE FUNCTION shift(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RETURN $1 / current_setting('app.shift')::int; END$$;
+CREATE TABLE shifted (id int) PARTITION BY RANGE ((id + shift(1)));
+CREATE TABLE shifted_1 PARTITION OF shifted DEFAULT;
+BEGIN;
+SET LOCAL pg_dpp.force = off;
+SET LOCAL app.shift = 0;
+GRANT SELECT ON shifted TO PUBLIC; -- drops what the session has cached
+WITH unread AS (TABLE shifted) SELECT count(*) FROM resets;
+ROLLBACK;
+DROP TABLE shifted;
+DROP FUNCTION shift;
+
 -- Nor does the planner compute with a field whose type has changed, so that can fail on a row.
 CREATE TYPE label AS (ref varchar(5));
 PREPARE labelled (label) AS SELECT * FROM readings WHERE at::date = '2024-02-02' AND level <> 0 AND level < ($1).ref::int;
@@ -70,6 +89,7 @@ SELECT value, count(n) AS guesses FROM unnest('{(1),(abc)}'::text[]) value
 LEFT JOIN having_key(plan_of(format('EXECUTE labelled (%L)', value)), 'While Planning') n ON true GROUP BY value ORDER BY value;
 RESET plan_cache_mode;
 DROP TABLE feeds, drafts;
+DROP TYPE label;
 
 -- For a caller that may take only the first row, a window's frame must not fail either.
 CREATE FUNCTION pg_temp.replans_of(statement text) RETURNS numeric LANGUAGE plpgsql SET compute_query_id = on AS $$

@@ -121,8 +121,9 @@ dpp_definitions_predate(const PlannedStmt *stmt, TransactionId planned_at, Snaps
 		holds = !(is_older &&
 				  (has_newer_constraint(table, snapshot) || has_newer_not_null(table, snapshot) ||
 				   has_newer_unique_index(table, snapshot))) &&
-				(!is_partitioned || dpp_bounds_predate(table, snapshot));
-		needs_all_bounds |= is_partitioned && has_other_levels(table);
+				(!is_partitioned ||
+				 (dpp_may_load_partitions(table) && dpp_bounds_predate(table, snapshot)));
+		needs_all_bounds |= holds && is_partitioned && has_other_levels(table);
 		table_close(table, NoLock);
 	}
 	return holds && !(needs_all_bounds && dpp_any_partition_is_newer(snapshot));

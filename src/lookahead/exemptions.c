@@ -28,6 +28,7 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/lookahead/clue.h"
 #include "pg_dpp/lookahead/inspection.h"
+#include "pg_dpp/lookahead/look.h"
 
 /* If an expression is a column of a partitioned table, returns it in that table's terms. */
 static Var *
@@ -82,8 +83,9 @@ is_bare_key(const Query *query, Expr *expr)
 
 	char *name = get_attname(table, column->varattno, false);
 	Relation root = table_open(table, NoLock);
-	PartitionDesc desc = RelationGetPartitionDesc(root, true);
-	Oid example = desc->nparts > 0 ? desc->oids[desc->nparts / 2] : InvalidOid;
+	PartitionDesc desc =
+		dpp_may_load_partitions(root) ? RelationGetPartitionDesc(root, true) : NULL;
+	Oid example = desc != NULL && desc->nparts > 0 ? desc->oids[desc->nparts / 2] : InvalidOid;
 
 	table_close(root, NoLock);
 	return is_partitioned_by(table, name) || is_partitioned_by(example, name);

@@ -12,6 +12,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_partitioned_table.h"
+#include "utils/syscache.h"
 #include "access/transam.h"
 #include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
@@ -202,6 +205,27 @@ dpp_keys_needed(DppLook *look, const DppKey *key, DppRegion *region)
 	}
 	DestroyPartitionDirectory(directory);
 	return bounds != NULL ? dpp_set_union(search.found) : allowed;
+}
+
+/*
+ * May we ask for the partitions of a table that the server may not have planned, as in a CTE that
+ * nothing reads?  Loading the key "k + shift(1)" calls shift(), which can fail.
+ */
+bool
+dpp_may_load_partitions(Relation level)
+{
+	if (level->rd_partkey != NULL)
+		return true;
+
+	HeapTuple row = SearchSysCache1(PARTRELID, ObjectIdGetDatum(RelationGetRelid(level)));
+
+	if (!HeapTupleIsValid(row))
+		return false;
+
+	bool is_plain = heap_attisnull(row, Anum_pg_partitioned_table_partexprs, NULL);
+
+	ReleaseSysCache(row);
+	return is_plain;
 }
 
 /*

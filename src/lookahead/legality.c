@@ -497,18 +497,11 @@ outputs_may_fail(const Query *query)
 	return dpp_expression_risk((Node *) query->targetList) != DPP_RISK_NONE;
 }
 
-/*
- * May a query, which the planner has not touched, be planned by a guess?  If so,
- * fills in what else must be verified.
- */
-bool
-dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *premises)
+static bool
+is_legal(Query *query, DppPremises *premises)
 {
 	DppInspection inspection = {.premises = premises};
 
-	if (!dpp_surroundings_allow_guess(query, options))
-		return false;
-	query = dpp_with_parameter_values(root, query);
 	inspect_query(&inspection, query, true);
 	if (inspection.starts_with_trigger && contain_mutable_functions((Node *) query))
 		return false;
@@ -522,4 +515,38 @@ dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *pr
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
 		   !dpp_omits_arguments((Node *) query, true) &&
 		   !dpp_calls_forbidden_function((Node *) query, NULL);
+}
+
+typedef struct Judgement
+{
+	PlannerInfo *root;
+	Query *query;
+	DppPremises *premises;
+	bool is_legal;
+} Judgement;
+
+/* The work of a dpp_try(). */
+static void
+judge(void *arg)
+{
+	Judgement *judgement = arg;
+
+	judgement->is_legal =
+		is_legal(dpp_with_parameter_values(judgement->root, judgement->query), judgement->premises);
+}
+
+/*
+ * May a query, which the planner has not touched, be planned by a guess?  If so,
+ * fills in what else must be verified.
+ *
+ * We look at parts that the planner drops unread, such as the rest of "true OR ...".  They
+ * may name a type or a collation that is gone, so the looking itself can fail.
+ */
+bool
+dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *premises)
+{
+	Judgement judgement = {.root = root, .query = query, .premises = premises};
+
+	return dpp_surroundings_allow_guess(query, options) &&
+		   dpp_try(DPP_RISK_BUILTIN, judge, &judgement) && judgement.is_legal;
 }

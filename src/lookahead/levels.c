@@ -55,7 +55,7 @@ likely_leaves(Relation level, int partitions)
 bool
 dpp_may_repay_guessing(Relation table)
 {
-	return dpp_force || likely_leaves(table, 1) > 1 ||
+	return dpp_force || !dpp_may_load_partitions(table) || likely_leaves(table, 1) > 1 ||
 		   RelationGetPartitionDesc(table, true)->nparts >= DPP_MIN_PARTITIONS;
 }
 

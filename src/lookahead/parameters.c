@@ -17,8 +17,8 @@
 #include "pg_dpp/lookahead/inspection.h"
 
 /*
- * Can a constant be made of the parameter without fail?  The server never looks at "v" in
- * "true OR note = v", so its type may have been dropped, or its TOAST table truncated.
+ * Can a constant be made of the parameter without reading a TOAST table?  The server never looks
+ * at "v" in "true OR note = v", so that may have been truncated, and the error would be one of corruption.
  */
 static bool
 is_at_hand(const Param *param, ParamListInfo params)
@@ -30,10 +30,10 @@ is_at_hand(const Param *param, ParamListInfo params)
 	const ParamExternData *given =
 		params->paramFetch != NULL ? params->paramFetch(params, param->paramid, true, &workspace) :
 									 &params->params[param->paramid - 1];
-	int16 length = get_typlen(param->paramtype);
 
-	return given->ptype == param->paramtype && length != 0 &&
-		   (given->isnull || length != -1 || !VARATT_IS_EXTERNAL(DatumGetPointer(given->value)));
+	return given->ptype == param->paramtype &&
+		   (given->isnull || get_typlen(param->paramtype) != -1 ||
+			!VARATT_IS_EXTERNAL(DatumGetPointer(given->value)));
 }
 
 static Node *

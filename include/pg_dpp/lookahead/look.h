@@ -67,6 +67,7 @@ extern DppRegion *dpp_region_of_rows(DppLook *look, DppFormula *formula, const D
 /* keys.c */
 extern bool dpp_key_describe(Relation root, Relation level, DppKey *key);
 extern DppSet *dpp_keys_needed(DppLook *look, const DppKey *key, DppRegion *region);
+extern bool dpp_may_load_partitions(Relation level);
 extern bool dpp_bounds_predate(Relation level, Snapshot snapshot);
 extern bool dpp_term_is_defined(DppLook *look, const DppKey *key, const DppSet *keys, Expr *expr);
 
