@@ -238,6 +238,17 @@ SET LOCAL enable_mergejoin = off;
 SELECT compare('SELECT id FROM deeds JOIN (SELECT id FROM plots ORDER BY plot LIMIT 2) p USING (id) WHERE kind + 0 = 2', '');
 SELECT compare('SELECT id FROM deeds JOIN (SELECT count(DISTINCT heads) AS id FROM plots) p USING (id) WHERE kind + 0 = 2', '');
 
+-- The overlap of two arrays calls the class's operator, though its functions may be built in.
+SAVEPOINT overlap;
+CREATE FUNCTION picky_equal(varchar, varchar) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT 1 / (length($1) - length($2)) = 0';
+CREATE OPERATOR #= (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = picky_equal);
+CREATE OPERATOR CLASS picky_text DEFAULT FOR TYPE varchar USING btree FAMILY text_ops AS
+    OPERATOR 3 #= (varchar, varchar), FUNCTION 1 (varchar, varchar) bttextcmp(text, text);
+CREATE TABLE tagged AS SELECT 1 AS id, '{a}'::varchar[] AS tags;
+ANALYZE tagged (id);
+SELECT compare('SELECT id FROM deeds JOIN (SELECT id FROM tagged WHERE tags && tags LIMIT 2) t USING (id) WHERE kind + 0 = 2', '');
+ROLLBACK TO overlap;
+
 -- So do the server's pruning, and an index in a second run.
 CREATE FUNCTION picky_order(int, int) RETURNS int IMMUTABLE STRICT LANGUAGE sql AS 'SELECT btint4cmp($1, $2) + 0 / (least($1, $2) + 7)';
 CREATE OPERATOR CLASS picky FOR TYPE int USING btree AS

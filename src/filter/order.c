@@ -92,10 +92,11 @@ dpp_function_is_compiled(Oid function)
 bool
 dpp_builtin_type_is_sound(Oid type)
 {
-	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC |
-														TYPECACHE_HASH_EXTENDED_PROC);
+	TypeCacheEntry *entry =
+		lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC |
+									TYPECACHE_HASH_EXTENDED_PROC | TYPECACHE_EQ_OPR);
 
-	return type != OIDVECTOROID && type != TSQUERYOID &&
+	return entry->eq_opr < FirstNormalObjectId && type != OIDVECTOROID && type != TSQUERYOID &&
 		   Max(entry->cmp_proc, Max(entry->hash_proc, entry->hash_extended_proc)) <
 			   FirstNormalObjectId &&
 		   Max(entry->btree_opf, entry->hash_opf) < FirstNormalObjectId &&

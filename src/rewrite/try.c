@@ -73,7 +73,8 @@ copy_error(void)
 
 /*
  * Is the current error how a function of class DPP_RISK_CAUGHT rejects its arguments?  A
- * setting that may not be read has the same code as a TOAST file that may not be.
+ * setting that may not be read has the same code as a TOAST file that may not be.  to_char()
+ * may find no conversion for the month names of lc_time, and an abbreviation may have lost its zone.
  */
 static bool
 is_caused_by_arguments(int code)
@@ -89,7 +90,8 @@ is_caused_by_arguments(int code)
 	return ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION || code == ERRCODE_SYNTAX_ERROR ||
 		   code == ERRCODE_UNDEFINED_OBJECT || code == ERRCODE_DATATYPE_MISMATCH ||
 		   code == ERRCODE_INDETERMINATE_COLLATION || code == ERRCODE_FEATURE_NOT_SUPPORTED ||
-		   code == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+		   code == ERRCODE_PROGRAM_LIMIT_EXCEEDED || code == ERRCODE_UNDEFINED_FUNCTION ||
+		   code == ERRCODE_CONFIG_FILE_ERROR;
 }
 
 /*
