@@ -52,6 +52,18 @@ BEGIN;
 DELETE FROM threads USING closed_topics WHERE threads.topic = closed_topics.topic;
 SELECT test.is('a trigger sees no row that a cascade has deleted', array_agg(id), '{1}') FROM deleted;
 ROLLBACK;
+DROP TRIGGER note_deletion ON threads;
+BEGIN;
+DELETE FROM threads t USING closed_topics c WHERE t.topic = c.topic AND c.topic / (t.id - 501) = 0;
+SELECT test.is('nor does a condition', count(*), 1497) FROM threads;
+ROLLBACK;
+
+-- A subquery's FOR UPDATE can be all on the shard, and must still lock every row.
+BEGIN;
+SELECT test.plan('SELECT count(*) FROM (SELECT * FROM threads FOR UPDATE) t JOIN closed_topics USING (topic)') AS plan \gset
+SELECT test.is('a remote FOR UPDATE locks the rows that do not join', scanned::numeric, 1500)
+FROM jsonb_path_query(:'plan', 'strict $.** ? (@."Node Type" == "Foreign Scan")."Actual Rows"') scanned;
+ROLLBACK;
 DROP FOREIGN TABLE threads;
 DROP TABLE closed_topics, deleted;
 

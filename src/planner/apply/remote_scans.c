@@ -8,10 +8,8 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "catalog/pg_type.h"
 #include "parser/parsetree.h"
-#include "utils/rel.h"
 
 #include "pg_dpp/planner/apply.h"
 #include "pg_dpp/planner/legality.h"
@@ -42,31 +40,15 @@ tested_columns(const DppSite *site)
 	return columns;
 }
 
-static bool
-has_triggers(Oid relid)
-{
-	Relation table = table_open(relid, NoLock);
-	bool found = table->trigdesc != NULL;
-
-	table_close(table, NoLock);
-	return found;
-}
-
 /*
  * A remote FOR UPDATE leaves out a row that its own transaction has changed before the row was
- * fetched, as by a cascading delete.  With keys it is fetched sooner.  That makes no difference
- * if it is only updated or deleted in turn, which then finds nothing.  A trigger would see it.
+ * fetched, as by a cascading delete.  With keys it is fetched sooner, and would be processed.
  */
 static bool
-may_notice_stale_rows(DppPlanner *planner, const Scan *scan)
+may_notice_stale_rows(DppPlanner *planner)
 {
-	const PlannedStmt *stmt = planner->stmt;
-
-	if (stmt->hasModifyingCTE || dpp_traits(planner, linitial(planner->nodes))->calls_volatile)
-		return true;
-	return stmt->commandType != CMD_SELECT &&
-		   (!bms_is_member((int) scan->scanrelid, dpp_result_relations(stmt)) ||
-			has_triggers(rt_fetch(scan->scanrelid, stmt->rtable)->relid));
+	return planner->stmt->commandType != CMD_SELECT || planner->stmt->hasModifyingCTE ||
+		   dpp_traits(planner, linitial(planner->nodes))->calls_volatile;
 }
 
 /* Has one consumer add a condition on one column to each of the site's scans. */
@@ -94,7 +76,7 @@ send_column(DppPlanner *planner, DppSite *site, int consumer, Var *column)
 		if (own != NULL && IsA(own, Var))
 			dpp_consumers[consumer]->remote->add_condition(
 				scan, rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid, (Var *) own,
-				spec->first_param, spec->is_read_whole && !may_notice_stale_rows(planner, scan));
+				spec->first_param, spec->is_read_whole && !may_notice_stale_rows(planner));
 	}
 	return spec;
 }

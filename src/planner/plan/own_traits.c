@@ -370,6 +370,26 @@ reads_sequence(const DppPlanner *planner, const Plan *plan)
 			   RELKIND_SEQUENCE;
 }
 
+/* Is it a LockRows, or a foreign scan that has taken the place of one? */
+static bool
+locks_rows(const DppPlanner *planner, const DppNode *node)
+{
+	if (!IsA(node->plan, ForeignScan))
+		return IsA(node->plan, LockRows);
+
+	Bitmapset *locked = NULL;
+
+	foreach_node(PlanRowMark, mark, planner->stmt->rowMarks)
+		if (mark->strength != LCS_NONE &&
+			bms_is_member((int) mark->rti, ((ForeignScan *) node->plan)->fs_relids))
+			locked = bms_add_member(locked, (int) mark->rti);
+	for (; node != NULL && locked != NULL; node = node->parent)
+		foreach_node(PlanRowMark, mark,
+					 IsA(node->plan, LockRows) ? ((LockRows *) node->plan)->rowMarks : NIL)
+			locked = bms_del_member(locked, (int) mark->rti);
+	return !bms_is_empty(locked);
+}
+
 /* Another session's temporary table can be opened, and fails when it is read. */
 bool
 dpp_is_others_table(Oid table)
@@ -472,8 +492,8 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_fail |= may_fail || dpp_may_fail_by_method(planner->stmt, plan);
 
 	/* Locking a row is an effect too. */
-	traits->is_volatile |=
-		IsA(plan, LockRows) || reads_sequence(planner, plan) || is_watched_write(planner, node);
+	traits->is_volatile |= locks_rows(planner, node) || reads_sequence(planner, plan) ||
+						   is_watched_write(planner, node);
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_random |= IsA(plan, SampleScan);
