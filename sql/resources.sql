@@ -122,6 +122,25 @@ MOVE 4700 outlines;
 SELECT sum(used_bytes) - :before < 100000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
 ROLLBACK;
 
+-- Nor do rescans take memory for each of very many terms or values.
+BEGIN;
+CREATE TABLE slots AS SELECT generate_series(1, 20) AS id;
+CREATE INDEX ON slots ((id % 7), id);
+ANALYZE slots;
+SET LOCAL pg_dpp.force = on;
+SELECT string_agg(format('id + %s = n', i), ' OR ') AS terms,
+       string_agg(format($$to_date('%s-01-01', 'YYYY-MM-DD')$$, 2000 + i), ', ') AS days
+FROM generate_series(1, 140) i \gset
+DECLARE many NO SCROLL CURSOR FOR
+SELECT (SELECT count(*) FROM slots WHERE :terms),
+       (SELECT count(*) FROM slots, LATERAL (SELECT FROM calendar WHERE month = id AND holiday = (n > 0) AND day IN (:days) LIMIT 1) c)
+FROM generate_series(1, 300) n;
+MOVE 20 many;
+SELECT sum(used_bytes) AS before FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' \gset
+MOVE 270 many;
+SELECT sum(used_bytes) - :before < 100000 FROM pg_backend_memory_contexts WHERE name = 'ExecutorState';
+ROLLBACK;
+
 -- Planning takes no more memory for many constants of a user's type than for as many of a built-in one.
 BEGIN;
 CREATE TYPE stage AS ENUM ('new', 'done');

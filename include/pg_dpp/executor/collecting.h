@@ -42,6 +42,7 @@ typedef struct DppCollectState
 	int noutputs; /* none under EvalPlanQual */
 	DppOutput *outputs;
 	DppValue *counts[2]; /* of a threshold: its LIMIT and OFFSET, once they were needed */
+	List *values;		 /* of a second run: a DppValue for each of the spec's, likewise */
 	dsa_area *area;
 	bool gave_up;
 

@@ -39,10 +39,22 @@ prepare_scans(DppCollectState *state)
 																			 PG_INT64_MAX};
 	dpp_param_set(&state->css.ss.ps, state->spec.budget_param, &state->pages);
 	dpp_scope_reset(state->scope);
-	foreach_ptr(Expr, value, state->spec.values)
-		if (dpp_names_dropped_object((Node *) value, NULL) ||
-			!dpp_value_get(dpp_scope_value(state->scope, value)))
+	for (int i = 0; i < list_length(state->spec.values); i++)
+	{
+		Expr *expr = list_nth(state->spec.values, i);
+
+		if (dpp_names_dropped_object((Node *) expr, NULL))
 			return false;
+		if (i == list_length(state->values))
+		{
+			MemoryContext old = MemoryContextSwitchTo(state->scope->context);
+
+			state->values = lappend(state->values, dpp_scope_value(state->scope, expr));
+			MemoryContextSwitchTo(old);
+		}
+		if (!dpp_value_get(list_nth(state->values, i)))
+			return false;
+	}
 	return true;
 }
 
