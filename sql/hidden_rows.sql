@@ -320,6 +320,24 @@ SELECT count(*) <> 1 AS tells_nothing FROM fees WHERE dpp.optional(shown > 2000)
 RESET ROLE;
 DROP TABLE fees;
 
+-- A write has the view's columns in its own conditions.  The salary must not be tested without its guard.
+CREATE FUNCTION is_open(team text) RETURNS boolean STABLE COST 1 LANGUAGE plpgsql AS $$BEGIN RETURN team = 'open'; END$$;
+CREATE TABLE crew (id int PRIMARY KEY, team text, salary int, note text);
+INSERT INTO crew VALUES (7, 'closed', 200000), (8, 'closed', 1000);
+CREATE VIEW open_crew WITH (security_barrier) AS SELECT id, note, is_open(team) AND salary > 100000 AS is_rich FROM crew;
+ANALYZE crew;
+GRANT SELECT, UPDATE (note) ON open_crew TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(DISTINCT fact(plan_of(format(statement, guess)), 'partitions')) = 1 AS tells_nothing
+FROM unnest(ARRAY[
+    $$UPDATE open_crew SET note = (SELECT count(*) FROM sales WHERE is_rich AND day = '2024-05-05' OR day = '2024-01-01') WHERE id = %s$$,
+    $$UPDATE open_crew c SET note = '' FROM sales WHERE (is_rich AND day = date '2024-05-05' + c.id OR day = date '2024-01-01' + c.id) AND c.id = %s$$
+]) statement, unnest(ARRAY[7, 8]) guess GROUP BY statement;
+RESET ROLE;
+DROP VIEW open_crew;
+DROP TABLE crew;
+DROP FUNCTION is_open;
+
 DROP VIEW my_passes, managers_passes;
 DROP TABLE passes, guesses, visits;
 DROP FUNCTION is_mine, watch, tells_nothing;

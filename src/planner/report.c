@@ -54,6 +54,8 @@ static const char *const reasons[] = {
 		"A join in between may stop reading the table early. With a filter it would read on, and a condition could raise an error there.",
 	[DPP_HIDDEN_ROWS] =
 		"Row security or a security-barrier view hides rows of the table, so only its partition bounds and constraints can be used.",
+	[DPP_MERGED_MASK] =
+		"The statement has the columns of a security-barrier view, or a granted virtual column, among its own expressions.",
 	[DPP_READ_BY_POLICY] = "A policy reads the table with the values of rows that may be hidden.",
 	[DPP_NOT_PARALLEL_SAFE] =
 		"The table is read by parallel workers, and the key is not parallel safe.",

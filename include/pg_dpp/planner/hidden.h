@@ -39,6 +39,7 @@ dpp_hides_rows(const DppHidden *hidden)
 
 extern List *dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel,
 							  RangeTblEntry *rte);
+extern bool dpp_has_merged_mask(List *scanned);
 extern bool dpp_has_barrier(List *scanned);
 extern bool dpp_find_all_quals(List *scanned, const RangeTblEntry *rte, Index varno, List **quals);
 extern DppHidden dpp_find_hidden(List *scanned, const RangeTblEntry *rte, Index varno);

@@ -197,12 +197,17 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  * a join or a one-time filter, so keys from inside it serve only targets inside it.
  * Nor do they serve a shared CTE: its readers, which say what the keys are, may lie
  * outside the view, as in "WITH c AS (TABLE v) ... c a JOIN c b ON a.day = b.secret".
+ *
+ * A masked column such as "is_open(dept) AND salary > 100000" may have become part of any
+ * condition.  Leaving out what we cannot run would test the salary without its guard.
  */
 static DppReason
 rule_hidden_rows(const DppInquiry *inquiry)
 {
 	const DppSite *site = inquiry->target->site;
 
+	if (dpp_has_merged_mask(inquiry->planner->scanned))
+		return DPP_MERGED_MASK;
 	if (site == NULL)
 		return DPP_NO_OBSTACLE;
 	if (site->hidden.gets_hidden_values)

@@ -190,15 +190,28 @@ dpp_note_scanned(List *scanned, PlannerInfo *root, RelOptInfo *rel, RangeTblEntr
 	return lappend(scanned, memcpy(palloc(sizeof(Scanned)), &note, sizeof(Scanned)));
 }
 
+/*
+ * May the columns of a security-barrier view, or a column that masks others, have been put
+ * into the statement's own conditions?  Nothing then tells their parts from the user's.
+ */
+bool
+dpp_has_merged_mask(List *scanned)
+{
+	foreach_ptr(Scanned, note, scanned)
+		if (note->is_written_through_barrier || note->may_be_left_by_barrier ||
+			note->has_masking_column)
+			return true;
+	return false;
+}
+
 /* Does the statement read or write through a security-barrier view, or have a column that masks others? */
 bool
 dpp_has_barrier(List *scanned)
 {
 	foreach_ptr(Scanned, note, scanned)
-		if (note->eref == NULL || note->union_view != NULL || note->is_written_through_barrier ||
-			note->may_be_left_by_barrier || note->has_masking_column)
+		if (note->eref == NULL || note->union_view != NULL)
 			return true;
-	return false;
+	return dpp_has_merged_mask(scanned);
 }
 
 /* Is a query the other one, or a subquery of it? */
