@@ -74,5 +74,24 @@ SELECT compare(format($$SELECT count(*) FROM readings r JOIN hours h ON h.hour =
                         JOIN no_shops n ON n.shop = greatest(r.value, h.shift) AND n.shop::text = ''$$, condition), 'workers')
 FROM unnest(ARRAY['r.value / (h.shift - 4) > 0', 'r.value > h.shift']) condition;
 
+-- A worker cannot follow a parameter into a temporary table, and has another client encoding.
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL parallel_leader_participation = off;
+CREATE TABLE names (name text) PARTITION BY RANGE (name);
+CALL range_partitions('names', '{0, 5, a}'::text[]);
+INSERT INTO names SELECT generate_series(1, 20000);
+ANALYZE names;
+SAVEPOINT parallel;
+CREATE TEMP TABLE essay (body text);
+ALTER TABLE essay ALTER body SET STORAGE EXTERNAL;
+INSERT INTO essay VALUES (repeat('x', 10000));
+SELECT count(*) FROM names WHERE left(name, 2) = (SELECT body FROM essay);
+ROLLBACK TO parallel;
+SET LOCAL client_encoding = sql_ascii;
+SELECT count(*), max(name) FROM (SELECT * FROM names ORDER BY name DESC LIMIT CASE pg_client_encoding() WHEN 'SQL_ASCII' THEN 5000 ELSE 1 END) n;
+ROLLBACK;
+
 DROP TABLE readings, hours, repeated_hours, no_shops;
 DROP FUNCTION same;

@@ -130,6 +130,13 @@ dpp_has_volatile_aggregate(Node *node, void *unused)
 		   expression_tree_walker(node, dpp_has_volatile_aggregate, NULL);
 }
 
+/* The server calls it parallel safe, but a worker has the database's encoding for its client's. */
+static bool
+differs_in_workers(Oid function)
+{
+	return function == F_PG_CLIENT_ENCODING;
+}
+
 /* The risk of a function that functions.c does not list. */
 static DppRisk
 unlisted_risk(Oid function)
@@ -144,7 +151,7 @@ unlisted_risk(Oid function)
 	DppRisk risk = DPP_RISK_USER;
 
 	/* txid_current() is stable, yet assigns an ID.  That is why it is unsafe in parallel. */
-	if (form->provolatile == PROVOLATILE_VOLATILE ||
+	if (form->provolatile == PROVOLATILE_VOLATILE || differs_in_workers(function) ||
 		(is_builtin && form->proparallel == PROPARALLEL_UNSAFE))
 		risk = DPP_RISK_NEVER;
 	else if (is_builtin && form->prolang == INTERNALlanguageId &&
@@ -426,6 +433,9 @@ dpp_is_parallel_safe(Node *expr)
 {
 	Query *query = makeNode(Query);
 
+	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
+		if (differs_in_workers(call->funcid))
+			return false;
 	query->havingQual = expr;
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
 }
