@@ -213,6 +213,6 @@ dpp_add_filters(DppPlanner *planner)
 		dpp_remove_hints(planner);
 	if (!dpp_delay_merges(planner) && planner->last_id == 0)
 		return;
-	Assert(!planner->has_frail_recheck);
+	Assert(!planner->is_frail);
 	dpp_apply(planner);
 }

@@ -37,3 +37,7 @@ RESET pg_dpp.disabled_techniques;
 SELECT test.is('file_fdw: ' || name, test.plan(query, 'COSTS OFF')::text ~ 'Pruned While Planning', is_guessed)
 FROM (VALUES ('no guess leaves a foreign partition', 'SELECT * FROM archive WHERE store / 10 = 1', false),
              ('one may leave none', 'SELECT * FROM archive WHERE store / 10 = 99', true)) t (name, query, is_guessed);
+
+-- A program starts with the query, and this one fails if its output is not read.
+ALTER FOREIGN TABLE archive_0 OPTIONS (DROP filename, ADD program 'yes 0 | head -n 100000 || exit 1');
+SELECT test.same('file_fdw: a program is read to its end', 'SELECT * FROM archive WHERE store + 1 = 1000 AND store < 10');

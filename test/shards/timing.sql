@@ -32,6 +32,17 @@ BEGIN ISOLATION LEVEL SERIALIZABLE;
 SELECT test.is('no keys are sent under SERIALIZABLE', logged(:'south', '= ANY'), '{0,0,0}');
 COMMIT;
 
+-- A subquery runs under the session's DateStyle only if a local partition is the first to need it.
+CREATE TABLE dated (id int, parts int) PARTITION BY RANGE (id);
+CREATE TABLE dated_1 PARTITION OF dated FOR VALUES FROM (-10) TO (0);
+CREATE FOREIGN TABLE dated_2 PARTITION OF dated FOR VALUES FROM (0) TO (10000) SERVER shard1 OPTIONS (table_name 'threads', async_capable 'off');
+ALTER FOREIGN TABLE dated_2 ALTER parts OPTIONS (column_name 'topic');
+INSERT INTO dated VALUES (-1, 0);
+SET DateStyle = German;
+SELECT test.same('a subquery that a shard gets', $$SELECT * FROM dated WHERE parts = (SELECT left(date '2024-01-07'::text, 2)::int) AND id + 1 > 0$$);
+RESET DateStyle;
+DROP TABLE dated;
+
 -- A local partition does not overtake a synchronous shard to run beside an asynchronous one.
 CREATE TABLE mixed (id int, parts int) PARTITION BY RANGE (id);
 CREATE FOREIGN TABLE mixed_1 PARTITION OF mixed FOR VALUES FROM (1) TO (10000) SERVER shard1 OPTIONS (table_name 'oddities', async_capable 'off');

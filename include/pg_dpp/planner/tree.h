@@ -80,7 +80,7 @@ typedef struct DppPlanner
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
 	bool may_write;			/* dpp_may_write(), asked before the plan is changed */
-	bool has_frail_recheck; /* see rechecks.c */
+	bool is_frail;			/* it must run just as planned; see rechecks.c and foreign_scans.c */
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */
@@ -116,6 +116,7 @@ extern List *dpp_join_clauses(Plan *join);
 extern Bitmapset *dpp_init_plan_params(const Plan *plan);
 
 /* own_traits.c */
+extern List *dpp_node_expressions(DppNode *node);
 extern const DppTraits *dpp_own_traits(DppPlanner *planner, DppNode *node);
 extern bool dpp_may_fail_by_neighbours(const DppNode *node);
 extern bool dpp_frame_may_overflow(const Plan *plan);
@@ -125,6 +126,10 @@ extern bool dpp_is_others_table(Oid table);
 extern bool dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan);
 extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
+
+/* foreign_scans.c */
+extern bool dpp_foreign_scan_has_effects(const DppPlanner *planner, const DppNode *node);
+extern bool dpp_shard_may_start_subquery(const DppPlanner *planner);
 
 /* rechecks.c */
 extern bool dpp_may_recheck(const PlannedStmt *stmt);

@@ -300,11 +300,11 @@ rule_stored_rows(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
-/* Removing rows would change which parameter a recheck prunes by; see plan/rechecks.c. */
+/* Removing rows would change which parameter a recheck prunes by, or which scan starts a subquery. */
 static DppReason
-rule_rechecks(const DppInquiry *inquiry)
+rule_frail_plan(const DppInquiry *inquiry)
 {
-	return inquiry->planner->has_frail_recheck ? DPP_NODE_NEEDS_ALL_ROWS : DPP_NO_OBSTACLE;
+	return inquiry->planner->is_frail ? DPP_NODE_NEEDS_ALL_ROWS : DPP_NO_OBSTACLE;
 }
 
 /*
@@ -336,7 +336,7 @@ static DppReason (*const rules[])(const DppInquiry *inquiry) = {
 	rule_effects,		  rule_user_code,			dpp_rule_route,		rule_requests,
 	rule_workers,		  rule_hidden_rows,			dpp_rule_order,		dpp_rule_first_side,
 	dpp_rule_unread_rows, dpp_rule_first_match,		dpp_rule_kept_rows, rule_merge_order,
-	rule_bare_scans,	  dpp_rule_predicate_locks, rule_stored_rows,	rule_rechecks,
+	rule_bare_scans,	  dpp_rule_predicate_locks, rule_stored_rows,	rule_frail_plan,
 };
 
 /*

@@ -29,7 +29,7 @@ dpp_key_for_delayed_merge(DppPlanner *planner, DppSite *site)
 	MergeAppend *merge = (MergeAppend *) site->top->plan;
 
 	if (!IsA(merge, MergeAppend) || merge->numCols == 0 || dpp_whole_site(site->top) == NULL ||
-		planner->has_frail_recheck || dpp_start_is_visible(planner, site->top) ||
+		planner->is_frail || dpp_start_is_visible(planner, site->top) ||
 		dpp_traits(planner, site->top)->remembers || !dpp_may_shuffle_site(planner, site))
 		return NULL;
 

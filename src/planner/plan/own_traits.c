@@ -370,26 +370,6 @@ reads_sequence(const DppPlanner *planner, const Plan *plan)
 			   RELKIND_SEQUENCE;
 }
 
-/* Is it a LockRows, or a foreign scan that has taken the place of one? */
-static bool
-locks_rows(const DppPlanner *planner, const DppNode *node)
-{
-	if (!IsA(node->plan, ForeignScan))
-		return IsA(node->plan, LockRows);
-
-	Bitmapset *locked = NULL;
-
-	foreach_node(PlanRowMark, mark, planner->stmt->rowMarks)
-		if (mark->strength != LCS_NONE &&
-			bms_is_member((int) mark->rti, ((ForeignScan *) node->plan)->fs_relids))
-			locked = bms_add_member(locked, (int) mark->rti);
-	for (; node != NULL && locked != NULL; node = node->parent)
-		foreach_node(PlanRowMark, mark,
-					 IsA(node->plan, LockRows) ? ((LockRows *) node->plan)->rowMarks : NIL)
-			locked = bms_del_member(locked, (int) mark->rti);
-	return !bms_is_empty(locked);
-}
-
 /* Another session's temporary table can be opened, and fails when it is read. */
 bool
 dpp_is_others_table(Oid table)
@@ -469,6 +449,16 @@ dpp_may_fail_by_method(const PlannedStmt *stmt, const Plan *plan)
 	return merges_by_users_family(plan);
 }
 
+/* The expressions that a node computes itself. */
+List *
+dpp_node_expressions(DppNode *node)
+{
+	List *exprs = list_make2(node->plan->targetlist, node->plan->qual);
+
+	inspect_node(node, &exprs);
+	return exprs;
+}
+
 /* The traits of a node without its children. */
 const DppTraits *
 dpp_own_traits(DppPlanner *planner, DppNode *node)
@@ -492,8 +482,8 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	traits->may_fail |= may_fail || dpp_may_fail_by_method(planner->stmt, plan);
 
 	/* Locking a row is an effect too. */
-	traits->is_volatile |= locks_rows(planner, node) || reads_sequence(planner, plan) ||
-						   is_watched_write(planner, node);
+	traits->is_volatile |= IsA(plan, LockRows) || dpp_foreign_scan_has_effects(planner, node) ||
+						   reads_sequence(planner, plan) || is_watched_write(planner, node);
 	traits->may_be_slow |= IsA(plan, RecursiveUnion) || IsA(plan, ProjectSet);
 	traits->may_differ |= traits->is_volatile || depends_on_order(plan);
 	traits->is_random |= IsA(plan, SampleScan);

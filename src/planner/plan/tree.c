@@ -274,7 +274,6 @@ dpp_tree_build(DppPlanner *planner)
 	PlannedStmt *stmt = planner->stmt;
 
 	planner->text_length = planner->text != NULL ? (int) strlen(planner->text) : 0;
-	planner->has_frail_recheck = dpp_recheck_may_prune_wrongly(stmt);
 	planner->first_param = list_length(stmt->paramExecTypes);
 	planner->init_plans = palloc0(sizeof(SubPlan *) * planner->first_param);
 
@@ -295,4 +294,6 @@ dpp_tree_build(DppPlanner *planner)
 		cte->readers = lappend(cte->readers, node);
 	}
 	planner->effort_left = EFFORT_PER_STATEMENT + EFFORT_PER_NODE * list_length(planner->nodes);
+	planner->is_frail =
+		dpp_recheck_may_prune_wrongly(stmt) || dpp_shard_may_start_subquery(planner);
 }
