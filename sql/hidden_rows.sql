@@ -334,7 +334,26 @@ FROM unnest(ARRAY[
     $$UPDATE open_crew c SET note = '' FROM sales WHERE (is_rich AND day = date '2024-05-05' + c.id OR day = date '2024-01-01' + c.id) AND c.id = %s$$
 ]) statement, unnest(ARRAY[7, 8]) guess GROUP BY statement;
 RESET ROLE;
-DROP VIEW open_crew;
+
+-- A view that is only read has the user's conditions pushed into it.
+CREATE VIEW crew_sales WITH (security_barrier) AS
+SELECT crew.id, day, date '2024-01-01' + crew.id AS own_day, CASE WHEN amount < 0 THEN salary END AS shown FROM crew JOIN sales ON shop = crew.id;
+GRANT SELECT ON crew_sales TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(DISTINCT fact(plan_of($$SELECT count(*) FROM crew_sales WHERE id = 7 AND (day = own_day OR day = '2024-05-05' AND shown > $$ || guess || ')'), 'partitions')) = 1 AS tells_nothing
+FROM unnest(ARRAY[199999, 200000]) guess;
+RESET ROLE;
+
+-- An INSERT does not scan its target, whose columns its subqueries can read all the same.
+SELECT CASE WHEN :'kind' ~* 'virtual' THEN 'team IS JSON' ELSE 'false' END AS guard \gset
+ALTER TABLE crew ADD is_rich boolean GENERATED ALWAYS AS (:guard AND salary > 100000) :kind;
+GRANT SELECT (id, is_rich), INSERT (id), UPDATE (note) ON crew TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(DISTINCT fact(plan_of(format($$INSERT INTO crew (id) VALUES (%s) ON CONFLICT (id) DO UPDATE
+    SET note = (SELECT count(*) FROM sales WHERE crew.is_rich AND day = '2024-05-05' OR day = '2024-01-01')$$, guess)), 'partitions')) = 1 AS tells_nothing
+FROM unnest(ARRAY[7, 8]) guess;
+RESET ROLE;
+DROP VIEW open_crew, crew_sales;
 DROP TABLE crew;
 DROP FUNCTION is_open;
 

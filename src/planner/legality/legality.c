@@ -181,6 +181,23 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
 	return false;
 }
 
+/* Might the filter test a part of a condition on another table's row, without the rest? */
+static bool
+splits_other_rows_condition(const DppInquiry *inquiry)
+{
+	const DppCandidate *candidate = inquiry->candidate;
+	Bitmapset *params =
+		candidate->filters == NIL ? dpp_exec_params((Node *) inquiry->target->conjunct) : NULL;
+
+	for (int param = -1; (param = bms_next_member(params, param)) >= 0;)
+		if (inquiry->planner->init_plans[param] == NULL)
+			return true;
+	foreach_ptr(DppWanted, filter, candidate->filters)
+		if (filter->is_formula)
+			return true;
+	return false;
+}
+
 /*
  * Nothing of ours looks at a row that may be hidden.  Testing it would hand its
  * value to the user's expression, and counting the outcome would tell the value:
@@ -199,7 +216,8 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
  * outside the view, as in "WITH c AS (TABLE v) ... c a JOIN c b ON a.day = b.secret".
  *
  * A masked column such as "is_open(dept) AND salary > 100000" may have become part of any
- * condition.  Leaving out what we cannot run would test the salary without its guard.
+ * condition.  Leaving out what we cannot run would test the salary without its guard.  If the
+ * view is only read, that can happen only inside it, where the user's conditions are pushed down.
  */
 static DppReason
 rule_hidden_rows(const DppInquiry *inquiry)
@@ -216,7 +234,8 @@ rule_hidden_rows(const DppInquiry *inquiry)
 		inquiry->permit->uses &= ~DPP_USE_ROWS;
 	if (inquiry->permit->uses == 0 ||
 		(site->hidden.views != NIL &&
-		 dpp_may_invent_rows(inquiry->candidate, inquiry->target->route)))
+		 (dpp_may_invent_rows(inquiry->candidate, inquiry->target->route) ||
+		  splits_other_rows_condition(inquiry))))
 		return DPP_HIDDEN_ROWS;
 
 	foreach_ptr(DppWay, way, site->hidden.views != NIL ? inquiry->ways : NIL)

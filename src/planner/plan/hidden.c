@@ -115,28 +115,6 @@ writes_through_barrier(const PlannerInfo *root)
 }
 
 /*
- * A security-barrier view that is written through, or is a UNION ALL, leaves the subqueries
- * of its columns and conditions to the query that uses it.  "EXISTS (SELECT FROM cases ...)
- * AS is_flagged" can even become a join there.  Nothing tells their tables from the
- * user's own, since an invoker's view or an inlined function reads them with the user's rights.
- */
-static bool
-may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
-{
-	bool found = false;
-
-	if (rel->relid == root->parse->resultRelation)
-		return false;
-	for (const PlannerInfo *level = root; level != NULL && !found; level = level->parent_root)
-	{
-		found = writes_through_barrier(level);
-		foreach_node(RangeTblEntry, rte, level != root ? level->parse->rtable : NIL)
-			found |= rte->security_barrier && rte->inh;
-	}
-	return found;
-}
-
-/*
  * A role may be granted only a virtual column such as "CASE WHEN is_public THEN salary END".
  * The planner has put in its expression, which reads columns that the role may not.
  */
@@ -159,6 +137,34 @@ has_masking_column(const RangeTblEntry *rte)
 		ReleaseSysCache(row);
 	}
 	table_close(table, NoLock);
+	return found;
+}
+
+/*
+ * A security-barrier view that is written through, or is a UNION ALL, leaves the subqueries
+ * of its columns and conditions to the query that uses it.  "EXISTS (SELECT FROM cases ...)
+ * AS is_flagged" can even become a join there.  Nothing tells their tables from the
+ * user's own, since an invoker's view or an inlined function reads them with the user's rights.
+ *
+ * The subqueries of an INSERT can read its target's masking columns, though that is not scanned.
+ */
+static bool
+may_be_left_by_barrier(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	bool found = false;
+
+	if (rel->relid == root->parse->resultRelation)
+		return false;
+	for (const PlannerInfo *level = root; level != NULL && !found; level = level->parent_root)
+	{
+		const Query *query = level->parse;
+
+		found = writes_through_barrier(level) ||
+				(query->commandType == CMD_INSERT && level != root &&
+				 has_masking_column(rt_fetch(query->resultRelation, query->rtable)));
+		foreach_node(RangeTblEntry, rte, level != root ? level->parse->rtable : NIL)
+			found |= rte->security_barrier && rte->inh;
+	}
 	return found;
 }
 
