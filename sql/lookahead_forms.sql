@@ -65,20 +65,41 @@ SELECT pg_temp.unread(true);
 -- The same goes for a collation.
 CREATE COLLATION plain FROM "C";
 PREPARE collated (bool) AS SELECT count(*) FROM readings WHERE at::date = '2024-02-02' AND ($1 OR level::text COLLATE plain LIKE 'a%');
+PREPARE joined (bool) AS SELECT count(*) FROM readings
+JOIN (SELECT DISTINCT done FROM feeds WHERE $1 OR feed::text COLLATE plain LIKE 'a%') f ON at = done;
+PREPARE cached AS SELECT count(*) FROM readings WHERE at::date = '2024-02-02' AND (at > '2024-01-01' OR (at::date - '2024-01-01')::text COLLATE plain LIKE 'a%');
+EXECUTE cached;
 DROP COLLATION plain;
 EXECUTE collated (true);
+EXECUTE joined (true);
+EXECUTE cached;
 
 -- Nor does it load the key of a table that nothing reads, which would call a function.
 CREATE FUNCTION shift(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RETURN $1 / current_setting('app.shift')::int; END$$;
 CREATE TABLE shifted (id int) PARTITION BY RANGE ((id + shift(1)));
 CREATE TABLE shifted_1 PARTITION OF shifted DEFAULT;
+CREATE TYPE spot AS (id int);
+CREATE TABLE spots (spot spot) PARTITION BY RANGE (spot);
+CALL range_partitions('spots', '{(1),(2),(3)}'::text[]);
+CREATE TABLE capped (at timestamp, level int CHECK (level < shift(1) + 9)) PARTITION BY RANGE (at);
+CREATE TABLE capped_1 PARTITION OF capped DEFAULT PARTITION BY RANGE (at);
+CREATE TABLE capped_1_1 PARTITION OF capped_1 FOR VALUES FROM ('2020-01-01') TO ('2021-01-01');
+CREATE TABLE capped_1_2 PARTITION OF capped_1 FOR VALUES FROM ('2021-01-01') TO ('2022-01-01');
 BEGIN;
 SET LOCAL pg_dpp.force = off;
 SET LOCAL app.shift = 0;
 GRANT SELECT ON shifted TO PUBLIC; -- drops what the session has cached
 WITH unread AS (TABLE shifted) SELECT count(*) FROM resets;
+-- Nor does it sort that table's bounds.
+ALTER TYPE spot ADD ATTRIBUTE remark json;
+GRANT SELECT ON spots TO PUBLIC;
+WITH unread AS (TABLE spots) SELECT count(*) FROM resets;
+-- And it computes a CHECK's constants only for a table with a condition.
+SET LOCAL pg_dpp.force = on;
+SELECT count(*) FROM capped JOIN feeds ON at = done;
 ROLLBACK;
-DROP TABLE shifted;
+DROP TABLE shifted, spots, capped;
+DROP TYPE spot;
 DROP FUNCTION shift;
 
 -- Nor does the planner compute with a field whose type has changed, so that can fail on a row.

@@ -122,6 +122,13 @@ is_dropped(int cache, Oid object)
 		   !SearchSysCacheExists1(cache, ObjectIdGetDatum(object));
 }
 
+/* Is the type or the collation of an expression's result gone? */
+bool
+dpp_has_dropped_type(const Node *expr)
+{
+	return is_dropped(TYPEOID, exprType(expr)) || is_dropped(COLLOID, exprCollation(expr));
+}
+
 /*
  * Does an expression of a plan name a type, a collation or a function that is gone?  DROP does not
  * ask whether a query uses them.  The server has compiled its own expressions, or needs to look up
@@ -133,8 +140,7 @@ dpp_names_dropped_object(Node *node, void *unused)
 	if (node == NULL)
 		return false;
 	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
-		(is_dropped(TYPEOID, exprType(node)) || is_dropped(COLLOID, exprCollation(node)) ||
-		 is_dropped(COLLOID, exprInputCollation(node))))
+		(dpp_has_dropped_type(node) || is_dropped(COLLOID, exprInputCollation(node))))
 		return true;
 	if (IsA(node, FuncExpr) && is_dropped(PROCOID, ((FuncExpr *) node)->funcid))
 		return true;

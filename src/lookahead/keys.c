@@ -209,12 +209,13 @@ dpp_keys_needed(DppLook *look, const DppKey *key, DppRegion *region)
 
 /*
  * May we ask for the partitions of a table that the server may not have planned, as in a CTE that
- * nothing reads?  Loading the key "k + shift(1)" calls shift(), which can fail.
+ * nothing reads?  Loading the key "k + shift(1)" calls shift(), which can fail.  So can
+ * sorting the bounds by a user's operator class.
  */
 bool
 dpp_may_load_partitions(Relation level)
 {
-	if (level->rd_partkey != NULL)
+	if (level->rd_partdesc != NULL)
 		return true;
 
 	HeapTuple row = SearchSysCache1(PARTRELID, ObjectIdGetDatum(RelationGetRelid(level)));
@@ -223,7 +224,13 @@ dpp_may_load_partitions(Relation level)
 		return false;
 
 	bool is_plain = heap_attisnull(row, Anum_pg_partitioned_table_partexprs, NULL);
+	bool isnull;
+	const oidvector *classes = (const oidvector *) DatumGetPointer(
+		SysCacheGetAttr(PARTRELID, row, Anum_pg_partitioned_table_partclass, &isnull));
 
+	for (int i = 0; i < classes->dim1; i++)
+		is_plain &= classes->values[i] < FirstNormalObjectId &&
+					!dpp_type_compares_by_parts(get_opclass_input_type(classes->values[i]));
 	ReleaseSysCache(row);
 	return is_plain;
 }

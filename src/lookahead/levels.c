@@ -11,6 +11,7 @@
 
 #include "access/table.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "partitioning/partbounds.h"
 #include "partitioning/partdesc.h"
@@ -194,6 +195,15 @@ look_for_keys(DppPlanning *planning, DppSubject *subject, const DppKey *key, Lis
 	return dpp_keys_simplify(key, dpp_keys_needed(look, key, region));
 }
 
+/* The work of a dpp_try(): a subquery that is yet to be simplified may name what has been dropped. */
+static void
+find_clues(void *arg)
+{
+	DppSubject *subject = arg;
+
+	subject->clues = dpp_clues_find(&subject->demands);
+}
+
 /* Is the level worth a look?  If so, finds the subject's clues and adds to its budget. */
 static bool
 prepare_look(DppSubject *subject, Relation level, int partitions)
@@ -203,7 +213,7 @@ prepare_look(DppSubject *subject, Relation level, int partitions)
 	if (!subject->has_many_partitions && (leaves >= DPP_MIN_PARTITIONS || dpp_force))
 	{
 		subject->has_many_partitions = true;
-		subject->clues = dpp_clues_find(&subject->demands);
+		dpp_try(DPP_RISK_BUILTIN, find_clues, subject);
 	}
 	if (subject->clues == NIL || leaves <= 1)
 		return false;
@@ -222,6 +232,16 @@ leaves_foreign_partition(const DppSubject *subject, Relation level, const Bitmap
 		if (get_rel_relkind(partitions->oids[i]) == RELKIND_FOREIGN_TABLE)
 			return true;
 	return false;
+}
+
+/* A condition is taken back when a partition is opened.  If there is none, it meets the level's CHECKs. */
+static bool
+strands_condition(Relation level, const Bitmapset *left)
+{
+	const TupleConstr *constraints = RelationGetDescr(level)->constr;
+
+	return bms_is_empty(left) && constraints != NULL && constraints->num_check > 0 &&
+		   (level->rd_rel->relispartition || constraint_exclusion == CONSTRAINT_EXCLUSION_ON);
 }
 
 /* dpp_guess_level() for a level of which the server would plan "before" partitions. */
@@ -245,7 +265,7 @@ guess_keys(DppPlanning *planning, DppSubject *subject, RelOptInfo *rel, Relation
 					   MAX_SHARE_LEFT_WITH_PARAMS :
 					   MAX_SHARE_LEFT;
 
-	if (after >= before || loses_default(rel, keys, left) ||
+	if (after >= before || loses_default(rel, keys, left) || strands_condition(key->level, left) ||
 		(after > before * share && !dpp_force) ||
 		leaves_foreign_partition(subject, key->level, left) ||
 		!dpp_bounds_predate(key->level, subject->look->snapshot) ||

@@ -14,6 +14,7 @@
 #include "nodes/makefuncs.h"
 
 #include "pg_dpp/compat.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/lookahead/clue.h"
 
 const DppClueKind *const dpp_clue_kinds[] = {&dpp_condition_clue, &dpp_subquery_clue,
@@ -93,7 +94,8 @@ ask(DppLook *look, const DppClue *clue, const DppKey *key)
 	const DppClueKind *kind = dpp_clue_kinds[clue->kind];
 
 	Assert(!IsolationIsSerializable());
-	if (!dpp_clue_bears_on(clue, key))
+	if (!dpp_clue_bears_on(clue, key) || dpp_names_dropped_object((Node *) clue->predicate, NULL) ||
+		dpp_names_dropped_object((Node *) clue->sort_key, NULL))
 		return dpp_region_constant(true);
 	foreach_ptr(Finding, known, look->findings)
 		if (known->clue == clue && equal(known->key, key->expr))

@@ -142,7 +142,7 @@ lend_condition(const DppSubject *subject, RelOptInfo *rel, Expr *condition)
 	table_close(from, NoLock);
 }
 
-/* One that is missed does no harm: it is true for every row of the table that matters. */
+/* One that is missed loses no row, but makes the server compute the constants of the table's CHECKs. */
 static void
 take_back_conditions(RelOptInfo *rel)
 {
@@ -172,7 +172,11 @@ add_relation_info(DPP_RELATION_PARAMETERS)
 	if (subject != NULL)
 	{
 		borrower = root->simple_rel_array[root->append_rel_array[rel->relid]->parent_relid];
-		take_back_conditions(borrower);
+		for (Index rti = rel->relid; rti != subject->rel->relid;)
+		{
+			rti = root->append_rel_array[rti]->parent_relid;
+			take_back_conditions(root->simple_rel_array[rti]);
+		}
 		subject->planned += !rte->inh;
 	}
 	if (!rte->inh || rel->part_scheme == NULL)

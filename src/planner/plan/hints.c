@@ -26,6 +26,7 @@
 #include "utils/syscache.h"
 
 #include "pg_dpp/planner/hidden.h"
+#include "pg_dpp/executor/outdated.h"
 #include "pg_dpp/planner/hints.h"
 
 PG_FUNCTION_INFO_V1(dpp_optional);
@@ -101,7 +102,16 @@ search_conjuncts(Search *search, Node *qual)
 		search->calls = lappend(search->calls, qual);
 }
 
-/* Stops at a call of set_config() or statement_timestamp(). */
+/* Might the node bring in a type or a collation that no table of a prepared statement keeps from being dropped? */
+static bool
+names_type(const Node *node)
+{
+	return IsA(node, Const) || IsA(node, Param) || IsA(node, CollateExpr) ||
+		   IsA(node, RelabelType) || IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain) ||
+		   IsA(node, ArrayExpr) || IsA(node, RowExpr);
+}
+
+/* Stops at a call of set_config() or statement_timestamp(), and at what has been dropped. */
 static bool
 search_walker(Node *node, void *arg)
 {
@@ -112,6 +122,8 @@ search_walker(Node *node, void *arg)
 	if (IsA(node, FuncExpr) &&
 		(((FuncExpr *) node)->funcid == F_SET_CONFIG ||
 		 (search->is_fetched && ((FuncExpr *) node)->funcid == F_STATEMENT_TIMESTAMP)))
+		return true;
+	if (names_type(node) && dpp_has_dropped_type(node))
 		return true;
 	if (IsA(node, Query))
 	{
@@ -155,6 +167,7 @@ mark_call(FuncExpr *call)
  * Marks the hints in a query that is yet to be planned, and notes its parameters.  Returns false
  * if it calls set_config().  A stable function may then change its result within
  * the statement, so that no filter is safe.  statement_timestamp() does so with each fetch.
+ * And we would look up a dropped type or collation where the server need not.
  *
  * A marked hint does not turn an outer join into an inner one.  The server may need that to
  * plan a full join at all, or to lock a row, so there hints stay ordinary conditions.
