@@ -33,6 +33,7 @@ typedef struct DppHierarchy
 	List *links;		/* each partitioned member's OID, then its parent's */
 	List *levels;		/* see bounds.c */
 	List *index_orders; /* see indexes.c */
+	List *index_terms;	/* likewise */
 	HTAB *column_maps;	/* see names.c */
 	Cost member_cost;	/* during member_facts(): of that member's scans, done and to come */
 } DppHierarchy;

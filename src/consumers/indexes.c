@@ -34,6 +34,9 @@
 #include "pg_dpp/compat.h"
 #include "pg_dpp/indexes.h"
 
+/* Of a hierarchy's indexed expressions, only this many different ones are used. */
+#define MAX_INDEX_TERMS 128
+
 /* The order of an index column, which all members with such a column share. */
 typedef struct KnownOrder
 {
@@ -250,6 +253,24 @@ dpp_index_close(Relation index)
 	index_close(index, AccessShareLock);
 }
 
+/* A term is asked for at each rescan, and the scope may have too many to find it again. */
+static DppTerm *
+remembered_term(DppHierarchy *hierarchy, Expr *expr)
+{
+	foreach_ptr(DppTerm, known, hierarchy->index_terms)
+		if (equal(known->expr, dpp_strip_relabel(expr)))
+			return known;
+	if (list_length(hierarchy->index_terms) == MAX_INDEX_TERMS)
+		return NULL;
+
+	DppTerm *term = dpp_scope_term(hierarchy->scope, expr);
+	MemoryContext old = MemoryContextSwitchTo(hierarchy->scope->context);
+
+	hierarchy->index_terms = lappend(hierarchy->index_terms, term);
+	MemoryContextSwitchTo(old);
+	return term;
+}
+
 /* The term for a key of an open index, counted from zero; NULL if it bears on no conjunct. */
 DppTerm *
 dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int number)
@@ -271,7 +292,7 @@ dpp_index_term(DppHierarchy *hierarchy, Relation member, Relation index, int num
 	if (expr == NULL || !bms_overlap(dpp_columns_read((Node *) expr), hierarchy->columns) ||
 		dpp_depends_on_session(expr))
 		return NULL;
-	return dpp_scope_term(hierarchy->scope, expr);
+	return remembered_term(hierarchy, expr);
 }
 
 /*

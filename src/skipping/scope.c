@@ -29,9 +29,9 @@
 #include "pg_dpp/settings.h"
 
 /*
- * An expression is compared with this many of the first ones, and a term with as many of the
- * last, so that the work stays linear.  A value that is missed is evaluated twice.  A term
- * that is missed has nothing in common with its twin, which can only prevent skipping.
+ * An expression is compared with this many earlier ones, so that the work stays
+ * linear.  A value that is missed is evaluated twice.  A term that is missed has
+ * nothing in common with its twin, which can only prevent skipping.
  */
 #define MAX_SHARED 128
 
@@ -406,17 +406,9 @@ dpp_scope_term(DppScope *scope, Expr *expr)
 
 	List **terms = column != InvalidAttrNumber ? &scope->columns : &scope->terms;
 
-	/* An index's terms come last, and are asked for again at each rescan. */
-	for (int i = 0; i < list_length(*terms); i++)
-	{
-		if (column == InvalidAttrNumber && i == MAX_SHARED)
-			i = Max(i, list_length(*terms) - MAX_SHARED);
-
-		DppTerm *known = list_nth(*terms, i);
-
+	foreach_ptr(DppTerm, known, *terms)
 		if (column != InvalidAttrNumber ? known->column == column : equal(known->expr, expr))
 			return known;
-	}
 
 	MemoryContext old = MemoryContextSwitchTo(scope->context);
 	DppTerm *term = palloc0(sizeof(DppTerm));
@@ -426,7 +418,8 @@ dpp_scope_term(DppScope *scope, Expr *expr)
 	term->scope = scope;
 	if (!dpp_recognize_date_key(term))
 		recognize_step(term);
-	*terms = lappend(*terms, term);
+	if (column != InvalidAttrNumber || list_length(*terms) < MAX_SHARED)
+		*terms = lappend(*terms, term);
 	MemoryContextSwitchTo(old);
 	return term;
 }
