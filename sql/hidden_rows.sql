@@ -252,9 +252,9 @@ CREATE FUNCTION pg_temp.inlined() RETURNS SETOF masked LANGUAGE sql STABLE AS 'T
 SELECT count(*) FROM pg_temp.inlined() WHERE dpp.optional(id = 1);
 UPDATE masked SET words = words WHERE dpp.optional(id = 1) RETURNING words;
 
--- The size of a filter inside a view is not shown.
-CREATE VIEW joined WITH (security_barrier) AS SELECT words FROM drafts JOIN asked USING (id);
-SELECT fact(plan, 'partitions'), (SELECT max((c -> 'Filter Size')::int) FROM having_key(plan, 'Filter Size') c) FROM plan_of('TABLE joined') plan;
+-- A view's own join prunes nothing.  One outside it does, but the size of its filter is not shown.
+CREATE VIEW joined WITH (security_barrier) AS SELECT id, words FROM drafts JOIN asked USING (id);
+SELECT fact(plan, 'partitions'), (SELECT max((c -> 'Filter Size')::int) FROM having_key(plan, 'Filter Size') c) FROM unnest(ARRAY['TABLE joined', 'SELECT words FROM joined JOIN asked USING (id)']) query, plan_of(query) plan;
 DROP FUNCTION pg_temp.inlined;
 DROP VIEW latest, totals, masked, joined;
 DROP TABLE limits, drafts, asked;

@@ -158,8 +158,9 @@ rule_workers(const DppInquiry *inquiry)
 
 		if (way->host->is_parallel || inquiry->candidate->start->is_parallel)
 		{
-			if (!is_safe_in_workers(
-					(Node *) list_make2(inquiry->candidate->expr, key_expressions(filter, way))))
+			if (!is_safe_in_workers((Node *) list_make4(inquiry->candidate->expr,
+														key_expressions(filter, way),
+														way->collect.limit, way->collect.offset)))
 				return DPP_NOT_PARALLEL_SAFE;
 		}
 		if (way->host->is_parallel && way->stop != NULL &&
@@ -181,21 +182,38 @@ may_be_shut_off(const DppSite *source, const DppNode *host)
 	return false;
 }
 
-/* Might the filter test a part of a condition on another table's row, without the rest? */
+/* Does a node read a table that is in none of these views?  Then it lies outside them itself. */
 static bool
-splits_other_rows_condition(const DppInquiry *inquiry)
+is_outside(DppPlanner *planner, const DppNode *owner, List *views)
 {
-	const DppCandidate *candidate = inquiry->candidate;
-	Bitmapset *params =
-		candidate->filters == NIL ? dpp_exec_params((Node *) inquiry->target->conjunct) : NULL;
+	foreach_ptr(DppSite, site, planner->sites)
+	{
+		const DppNode *node = site->top;
 
-	for (int param = -1; (param = bms_next_member(params, param)) >= 0;)
-		if (inquiry->planner->init_plans[param] == NULL)
+		while (node != NULL && node != owner)
+			node = node->parent;
+		if (node == NULL)
+			continue;
+		dpp_site_describe(planner, site);
+		if (list_length(list_difference_ptr(views, site->hidden.views)) == list_length(views))
 			return true;
-	foreach_ptr(DppWanted, filter, candidate->filters)
-		if (filter->is_formula)
-			return true;
+	}
 	return false;
+}
+
+/*
+ * Might a table inside a view be pruned by a value that the view hides?  With the view
+ * "staff JOIN bands ON low = salary", the user's "low > 73218" would prune one partition
+ * more as soon as it passes the salary.  So keys must come from outside, and no parameter may.
+ */
+static bool
+may_prune_by_secret(const DppInquiry *inquiry)
+{
+	const DppTarget *target = inquiry->target;
+
+	return dpp_exec_params((Node *) target->conjunct) != NULL ||
+		   (inquiry->candidate->filters != NIL &&
+			!is_outside(inquiry->planner, inquiry->candidate->owner, target->site->hidden.views));
 }
 
 /*
@@ -216,8 +234,7 @@ splits_other_rows_condition(const DppInquiry *inquiry)
  * outside the view, as in "WITH c AS (TABLE v) ... c a JOIN c b ON a.day = b.secret".
  *
  * A masked column such as "is_open(dept) AND salary > 100000" may have become part of any
- * condition.  Leaving out what we cannot run would test the salary without its guard.  If the
- * view is only read, that can happen only inside it, where the user's conditions are pushed down.
+ * condition.  Leaving out what we cannot run would test the salary without its guard.
  */
 static DppReason
 rule_hidden_rows(const DppInquiry *inquiry)
@@ -235,7 +252,7 @@ rule_hidden_rows(const DppInquiry *inquiry)
 	if (inquiry->permit->uses == 0 ||
 		(site->hidden.views != NIL &&
 		 (dpp_may_invent_rows(inquiry->candidate, inquiry->target->route) ||
-		  splits_other_rows_condition(inquiry))))
+		  may_prune_by_secret(inquiry))))
 		return DPP_HIDDEN_ROWS;
 
 	foreach_ptr(DppWay, way, site->hidden.views != NIL ? inquiry->ways : NIL)
