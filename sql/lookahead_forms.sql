@@ -112,6 +112,17 @@ RESET plan_cache_mode;
 DROP TABLE feeds, drafts;
 DROP TYPE label;
 
+-- The planner moves a common arm of an OR before its guards.
+SET app.shift = '';
+SELECT count(n) AS guesses
+FROM having_key(plan_of($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level IN (SELECT level FROM readings_1
+    WHERE current_user = 'p' AND current_setting('app.shift')::int > 0 OR current_user = 'q' AND current_setting('app.shift')::int > 0 LIMIT 0)$$), 'While Planning') n;
+
+-- A scan compiles a domain's constraints, where the server may have pruned all scans.
+CREATE DOMAIN small AS int CHECK (VALUE < 10);
+SELECT pg_temp.guessed($$SELECT level::small FROM readings WHERE at::date = '2024-02-02'$$);
+DROP DOMAIN small;
+
 -- For a caller that may take only the first row, a window's frame must not fail either.
 CREATE FUNCTION pg_temp.replans_of(statement text) RETURNS numeric LANGUAGE plpgsql SET compute_query_id = on AS $$
 DECLARE

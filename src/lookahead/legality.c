@@ -129,6 +129,27 @@ joins_local_times(Node *node)
 	return dpp_depends_on_rows(linitial(sides), NULL) && dpp_depends_on_rows(lsecond(sides), NULL);
 }
 
+static bool
+is_loose(Oid collation)
+{
+	return OidIsValid(collation) && !get_collation_isdeterministic(collation);
+}
+
+/*
+ * A Memoize or a unique index goes by a column's collation, though the join may compare by another.
+ * So with a case-insensitive one, "a.name COLLATE "C" = b.name" has other rows in another plan.
+ */
+static bool
+joins_loose_strings(Node *node)
+{
+	List *sides = IsA(node, OpExpr) ? ((OpExpr *) node)->args : NIL;
+
+	return list_length(sides) == 2 &&
+		   (is_loose(exprInputCollation(node)) || is_loose(exprCollation(linitial(sides))) ||
+			is_loose(exprCollation(lsecond(sides)))) &&
+		   dpp_depends_on_rows(linitial(sides), NULL) && dpp_depends_on_rows(lsecond(sides), NULL);
+}
+
 /* Copies an expression without the parts that premises cover, and without its subqueries. */
 static Node *
 without_premises(Node *node, void *arg)
@@ -145,7 +166,9 @@ without_premises(Node *node, void *arg)
 	if (node == NULL || inspection->is_refused || IsA(node, Var) || IsA(node, Const) ||
 		IsA(node, SortGroupClause))
 		return node;
-	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen))
+
+	/* The planner may reorder the arms of an AND or an OR, so none guards another. */
+	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen) || IsA(node, BoolExpr))
 		return expression_tree_mutator(node, without_premises, inspection);
 	if (IsA(node, CollateExpr))
 		return without_premises((Node *) ((CollateExpr *) node)->arg, inspection);
@@ -164,7 +187,7 @@ without_premises(Node *node, void *arg)
 	if (!dpp_depends_on_rows(node, NULL))
 		return dpp_exempt_value(inspection, node, DPP_RISK_BUILTIN);
 
-	inspection->is_refused |= joins_local_times(node);
+	inspection->is_refused |= joins_local_times(node) || joins_loose_strings(node);
 
 	Node *rest = IsA(node, OpExpr) ? dpp_exempt_key_comparison(inspection, (OpExpr *) node) : NULL;
 
@@ -411,6 +434,7 @@ inspect_part(Node *node, void *arg)
 	else if (IsA(node, RangeTblEntry))
 	{
 		inspection->is_refused |= !is_plain_entry((RangeTblEntry *) node);
+		inspection->tables = lappend_oid(inspection->tables, ((RangeTblEntry *) node)->relid);
 		inspection->premises->hides_rows |= ((RangeTblEntry *) node)->security_barrier;
 	}
 	else if (is_output(inspection, node))
@@ -514,7 +538,8 @@ is_legal(Query *query, DppPremises *premises)
 		return false;
 	return !inspection.is_refused && !contain_volatile_functions((Node *) query) &&
 		   !dpp_omits_arguments((Node *) query, true) &&
-		   !dpp_calls_forbidden_function((Node *) query, NULL);
+		   !dpp_calls_forbidden_function((Node *) query, NULL) &&
+		   !dpp_needs_foreign_member(query, inspection.tables);
 }
 
 typedef struct Judgement

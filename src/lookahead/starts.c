@@ -55,13 +55,25 @@ has_users_code(Node *node, void *unused)
 							expression_tree_walker(node, has_users_code, NULL));
 }
 
+/* A scan compiles a domain's constraints.  The server may have pruned all scans though the guess leaves one. */
+static bool
+checks_domain(const Plan *plan)
+{
+	foreach_node(
+		CoerceToDomain, cast,
+		outerPlan(plan) == NULL ? dpp_find_nodes((Node *) plan->targetlist, T_CoerceToDomain) : NIL)
+		if (DomainHasConstraints(cast->resulttype, NULL))
+			return true;
+	return false;
+}
+
 static bool
 node_may_not_start(const PlannedStmt *stmt, Plan *plan, bool has_empty_guess)
 {
 	if (plan == NULL)
 		return false;
 	check_stack_depth();
-	if (dpp_may_fail_by_method(stmt, plan) ||
+	if (dpp_may_fail_by_method(stmt, plan) || checks_domain(plan) ||
 		dpp_calls_forbidden_function((Node *) plan->targetlist, NULL) ||
 		(has_empty_guess && has_users_code((Node *) plan->targetlist, NULL)))
 		return true;

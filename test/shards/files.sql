@@ -41,3 +41,4 @@ FROM (VALUES ('no guess leaves a foreign partition', 'SELECT * FROM archive WHER
 -- A program starts with the query, and this one fails if its output is not read.
 ALTER FOREIGN TABLE archive_0 OPTIONS (DROP filename, ADD program 'yes 0 | head -n 100000 || exit 1');
 SELECT test.same('file_fdw: a program is read to its end', 'SELECT * FROM archive WHERE store + 1 = 1000 AND store < 10');
+SELECT test.is('file_fdw: no guess leaves out a program', test.plan('SELECT * FROM archive WHERE store / 10 = 99', 'COSTS OFF')::text ~ 'Pruned While Planning', false);

@@ -40,6 +40,13 @@ ALTER FOREIGN TABLE dated_2 ALTER parts OPTIONS (column_name 'topic');
 INSERT INTO dated VALUES (-1, 0);
 SET DateStyle = German;
 SELECT test.same('a subquery that a shard gets', $$SELECT * FROM dated WHERE parts = (SELECT left(date '2024-01-07'::text, 2)::int) AND id + 1 > 0$$);
+SET extra_float_digits = 0;
+SELECT test.same('or one that prints a float', $$SELECT * FROM dated WHERE parts = (SELECT length(textin(float8out(0.1::float8 + 0.2 + count(*)))) FROM dated_1 WHERE id = 0) AND id + 1 > 0$$);
+RESET extra_float_digits;
+RESET pg_dpp.disabled_techniques;
+SELECT test.is('no guess leaves out a shard that may start it', test.plan($$SELECT * FROM dated WHERE id / 2 = -2 AND id::bigint < 0
+    AND parts::text = (SELECT current_setting('DateStyle'))$$, 'COSTS OFF')::text ~ 'Pruned While Planning', false);
+SET pg_dpp.disabled_techniques = lookahead;
 RESET DateStyle;
 DROP TABLE dated;
 

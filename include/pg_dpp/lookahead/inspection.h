@@ -12,12 +12,16 @@ typedef struct DppInspection
 {
 	DppPremises *premises;
 	int visits;
-	int writes; /* queries that change or lock rows */
+	int writes;	  /* queries that change or lock rows */
+	List *tables; /* the OIDs of all that it names */
 	bool is_refused;
 	bool starts_with_trigger;
 	Query *query;	  /* the one whose range table the Vars refer to */
 	bool runs_to_end; /* every plan computes that query's outputs for all of its rows */
 } DppInspection;
+
+/* foreign_members.c */
+extern bool dpp_needs_foreign_member(Query *query, List *tables);
 
 /* parameters.c */
 extern Query *dpp_with_parameter_values(PlannerInfo *root, Query *query);

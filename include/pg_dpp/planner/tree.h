@@ -128,8 +128,9 @@ extern bool dpp_merges_local_times(const Plan *plan);
 extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 
 /* foreign_scans.c */
+extern bool dpp_table_runs_program(Oid table);
 extern bool dpp_foreign_scan_has_effects(const DppPlanner *planner, const DppNode *node);
-extern bool dpp_shard_may_start_subquery(const DppPlanner *planner);
+extern bool dpp_shard_may_start_subquery(DppPlanner *planner);
 
 /* rechecks.c */
 extern bool dpp_may_recheck(const PlannedStmt *stmt);

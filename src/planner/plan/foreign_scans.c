@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "foreign/foreign.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -31,13 +32,10 @@ replaces_lock_rows(const DppPlanner *planner, const DppNode *node)
 }
 
 /* file_fdw starts a program with the query, and it may fail if its output is not read to the end. */
-static bool
-runs_program(const DppPlanner *planner, const Scan *scan)
+bool
+dpp_table_runs_program(Oid table)
 {
-	if (scan->scanrelid == 0)
-		return false;
-	foreach_node(DefElem, option,
-				 GetForeignTable(rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid)->options)
+	foreach_node(DefElem, option, GetForeignTable(table)->options)
 		if (strcmp(option->defname, "program") == 0)
 			return true;
 	return false;
@@ -47,8 +45,13 @@ runs_program(const DppPlanner *planner, const Scan *scan)
 bool
 dpp_foreign_scan_has_effects(const DppPlanner *planner, const DppNode *node)
 {
-	return IsA(node->plan, ForeignScan) &&
-		   (replaces_lock_rows(planner, node) || runs_program(planner, (Scan *) node->plan));
+	if (!IsA(node->plan, ForeignScan))
+		return false;
+
+	Index varno = ((Scan *) node->plan)->scanrelid;
+
+	return replaces_lock_rows(planner, node) ||
+		   (varno != 0 && dpp_table_runs_program(rt_fetch(varno, planner->stmt->rtable)->relid));
 }
 
 static bool
@@ -66,7 +69,7 @@ sends_init_plan(const DppPlanner *planner, const Plan *plan)
 
 /* Might the node belong to a subquery whose result depends on search_path, or on how values print? */
 static bool
-may_read_settings_in_subquery(const DppPlanner *planner, DppNode *node)
+may_read_settings_in_subquery(DppPlanner *planner, DppNode *node)
 {
 	const DppNode *top = node;
 
@@ -77,7 +80,10 @@ may_read_settings_in_subquery(const DppPlanner *planner, DppNode *node)
 
 	Node *exprs = (Node *) dpp_node_expressions(node);
 
-	return dpp_expression_risk(exprs) > DPP_RISK_CAUGHT || contain_mutable_functions(exprs) ||
+	foreach_node(FuncExpr, call, dpp_find_nodes(exprs, T_FuncExpr))
+		if (call->funcresulttype == CSTRINGOID)
+			return true;
+	return dpp_own_traits(planner, node)->may_fail || contain_mutable_functions(exprs) ||
 		   dpp_find_nodes(exprs, T_CoerceViaIO) != NIL;
 }
 
@@ -90,7 +96,7 @@ may_read_settings_in_subquery(const DppPlanner *planner, DppNode *node)
  * Does it matter in this plan which scan starts an InitPlan?
  */
 bool
-dpp_shard_may_start_subquery(const DppPlanner *planner)
+dpp_shard_may_start_subquery(DppPlanner *planner)
 {
 	bool is_sent = false;
 
