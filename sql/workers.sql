@@ -91,6 +91,25 @@ SELECT count(*) FROM names WHERE left(name, 2) = (SELECT body FROM essay);
 ROLLBACK TO parallel;
 SET LOCAL client_encoding = sql_ascii;
 SELECT count(*), max(name) FROM (SELECT * FROM names ORDER BY name DESC LIMIT CASE pg_client_encoding() WHEN 'SQL_ASCII' THEN 5000 ELSE 1 END) n;
+SET LOCAL client_encoding = latin1;
+SELECT count(*) FROM (SELECT * FROM names ORDER BY name DESC LIMIT CASE textsend(chr(233)) WHEN '\xe9' THEN 5000 ELSE 1 END) n;
+
+-- Nor does it get a custom setting that is empty again.
+SAVEPOINT setting;
+SET LOCAL regress.tenant = 'one';
+ROLLBACK TO setting;
+WITH c AS MATERIALIZED (TABLE names) SELECT count(*) FROM c WHERE current_setting('regress.tenant', true) = '' OR name = current_setting('regress.tenant', true);
+
+-- It gets a record's field with the type that it has by now.
+SET LOCAL plan_cache_mode = force_generic_plan;
+CREATE FUNCTION pg_temp.by_field(is_wide bool) RETURNS SETOF bigint LANGUAGE plpgsql AS $$
+DECLARE
+    r record;
+BEGIN
+    EXECUTE format('SELECT 7::%s AS name', CASE WHEN is_wide THEN 'bigint' ELSE 'text' END) INTO r;
+    RETURN QUERY SELECT count(*) FROM names WHERE CASE WHEN length(name) > 0 THEN name = '2' ELSE name = r.name END;
+END $$;
+SELECT pg_temp.by_field(false), pg_temp.by_field(true);
 ROLLBACK;
 
 DROP TABLE readings, hours, repeated_hours, no_shops;

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
@@ -130,11 +131,13 @@ dpp_has_volatile_aggregate(Node *node, void *unused)
 		   expression_tree_walker(node, dpp_has_volatile_aggregate, NULL);
 }
 
-/* The server calls it parallel safe, but a worker has the database's encoding for its client's. */
+/* The server calls these parallel safe, but they go by the client's encoding, which a worker lacks. */
 static bool
 differs_in_workers(Oid function)
 {
-	return function == F_PG_CLIENT_ENCODING;
+	return function == F_PG_CLIENT_ENCODING ||
+		   (function < FirstGenbkiObjectId && get_func_rettype(function) == BYTEAOID &&
+			pg_str_endswith(get_func_name(function), "send"));
 }
 
 /* The risk of a function that functions.c does not list. */
@@ -427,6 +430,14 @@ dpp_expression_risk(Node *node)
 	return worst;
 }
 
+/* After a SET LOCAL has ended, a custom setting is '' in the leader, and missing in its workers. */
+static bool
+may_read_emptied_setting(Oid function)
+{
+	return function == F_CURRENT_SETTING_TEXT_BOOL ||
+		   (function >= FirstGenbkiObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE);
+}
+
 /* The server exports this check only for a whole Query, so the expression is put into one. */
 bool
 dpp_is_parallel_safe(Node *expr)
@@ -434,7 +445,7 @@ dpp_is_parallel_safe(Node *expr)
 	Query *query = makeNode(Query);
 
 	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
-		if (differs_in_workers(call->funcid))
+		if (differs_in_workers(call->funcid) || may_read_emptied_setting(call->funcid))
 			return false;
 	query->havingQual = expr;
 	return max_parallel_hazard(query) == PROPARALLEL_SAFE;

@@ -11,7 +11,6 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
@@ -227,17 +226,22 @@ lacks_parameter(Node *node, void *arg)
 	Param *param = (Param *) node;
 	ParamExternData workspace;
 
+	if (param->paramid > params->numParams)
+		return true;
+	if (params->paramFetch == NULL)
+		return params->params[param->paramid - 1].ptype != param->paramtype;
 	return params->paramFetch(params, param->paramid, true, &workspace)->ptype != param->paramtype;
 }
 
 /*
  * Does an expression or a query read a parameter that its caller cannot supply?  In PL/pgSQL,
- * "r.day" fails once it is read if the record has lost that field since planning.
+ * "r.day" fails once it is read if the record has lost that field since planning, or
+ * has another type for it.  Workers and cursors get a copy of such a parameter.
  */
 bool
 dpp_lacks_parameter(Node *node, ParamListInfo params)
 {
-	return params != NULL && params->paramFetch != NULL && lacks_parameter(node, params);
+	return params != NULL && lacks_parameter(node, params);
 }
 
 /*
@@ -248,12 +252,9 @@ static bool
 is_out_of_workers_reach(const DppValue *value)
 {
 	ExprContext *econtext = value->scope->econtext;
-	Oid temporary_schema;
-	Oid toast_schema;
 	bool found = false;
 
-	GetTempNamespaceState(&temporary_schema, &toast_schema);
-	if (!IsParallelWorker() || !OidIsValid(toast_schema))
+	if (!IsParallelWorker() || !dpp_has_temporary_schema())
 		return false;
 
 	MemoryContext old = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);

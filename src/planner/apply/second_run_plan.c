@@ -119,6 +119,11 @@ make_site(Builder *builder, const DppRun *run, List *columns)
 		Plan *plan =
 			run->uses_indexes ? (Plan *) copyObject(scan) : make_sequential(builder, run, scan);
 
+		/* A partial index may have spared the other members a condition. */
+		if (run->uses_indexes)
+			builder->collect->values = list_concat_unique(
+				builder->collect->values,
+				dpp_values_to_try(builder->planner, ((IndexScan *) scan)->indexqualorig));
 		plan->targetlist =
 			make_targetlist((List *) dpp_root_to_scan(builder->planner, scan, (Expr *) columns));
 		children = lappend(children, adopt(builder, plan, run->cost / count, run->rows / count));
