@@ -161,6 +161,13 @@ SELECT compare($$SELECT a.i FROM accounts a JOIN wanted USING (price)$$, 'kind')
 SELECT key, compare(format('SELECT a.i FROM accounts a JOIN wanted USING (%s)', key), '') LIKE 'same rows%'
 FROM unnest('{who, aliases, login}'::text[]) key;
 
+-- Which rows such a join has can depend on its plan, so there is no guess.
+SET pg_dpp.disabled_techniques = '';
+SELECT count(n) = 0 OR (SELECT collisdeterministic FROM pg_collation WHERE collname = 'any_case') AS is_left_alone
+FROM having_key(plan_of($$SELECT FROM sales s JOIN wanted w ON s.id::text COLLATE "C" = w.who::text WHERE s.day::timestamp = '2024-02-02'$$,
+                        'COSTS OFF'), 'While Planning') n;
+RESET pg_dpp.disabled_techniques;
+
 -- A pattern family sorts by bytes, though its equality takes 'KEY' for 'key'.
 CREATE TEMP TABLE codes (code char(3) COLLATE any_case) PARTITION BY RANGE (code bpchar_pattern_ops);
 CREATE TEMP TABLE codes_1 PARTITION OF codes FOR VALUES FROM ('A') TO ('a');

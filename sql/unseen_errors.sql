@@ -91,6 +91,28 @@ END $$;
 SELECT count(*) FROM pg_temp.twice();
 ROLLBACK;
 
+-- A second run reads a field in one partition's index, though a partial index has spared another that.
+BEGIN;
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_hashjoin = off;
+CREATE TABLE marks (part int, grade int, day date) PARTITION BY LIST (part);
+CALL list_partitions('marks', '{1, 2}'::int[]);
+INSERT INTO marks SELECT 1, CASE n % 400 WHEN 0 THEN 1 ELSE 2 END, '2024-01-01' FROM generate_series(1, 20000) n;
+INSERT INTO marks SELECT 2, n, '2024-01-01' FROM generate_series(1, 5000) n;
+CREATE INDEX ON marks_1 (part) WHERE grade = 1;
+CREATE INDEX ON marks_2 (grade);
+ANALYZE marks;
+CREATE FUNCTION pg_temp.marked(field text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    r record;
+BEGIN
+    EXECUTE format('SELECT 1 AS %I', field) INTO r;
+    RETURN count(*) FROM sales WHERE amount < 0 AND (day = '2024-02-02' OR day IN (SELECT day FROM marks WHERE grade = 1 AND grade IN (1, r.x)));
+END $$;
+SELECT pg_temp.marked('x'), pg_temp.marked('y');
+ROLLBACK;
+
 -- An Append prunes by a condition that a partial index has spared its children.
 BEGIN;
 CREATE TABLE tickets (desk int, k int, is_open bool) PARTITION BY LIST (desk);

@@ -88,6 +88,20 @@ CREATE TEMP TABLE essay (body text);
 ALTER TABLE essay ALTER body SET STORAGE EXTERNAL;
 INSERT INTO essay VALUES (repeat('x', 10000));
 SELECT count(*) FROM names WHERE left(name, 2) = (SELECT body FROM essay);
+-- So a hash table whose side reads it is not built first.
+SET LOCAL enable_parallel_hash = off;
+SET LOCAL enable_nestloop = off;
+SET LOCAL pg_dpp.force = off;
+CREATE TABLE few_names AS SELECT n::text AS name, 'x' AS note FROM generate_series(1, 20) n;
+ANALYZE few_names;
+CREATE FUNCTION pg_temp.unprobed() RETURNS SETOF bigint LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    text_of_essay text;
+BEGIN
+    SELECT body INTO text_of_essay FROM essay;
+    RETURN QUERY SELECT count(*) FROM names n JOIN few_names USING (name) WHERE length(n.name) > 9 AND note > text_of_essay;
+END $$;
+SELECT pg_temp.unprobed();
 ROLLBACK TO parallel;
 SET LOCAL client_encoding = sql_ascii;
 SELECT count(*), max(name) FROM (SELECT * FROM names ORDER BY name DESC LIMIT CASE pg_client_encoding() WHEN 'SQL_ASCII' THEN 5000 ELSE 1 END) n;
