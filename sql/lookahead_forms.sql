@@ -116,7 +116,8 @@ DROP TYPE label;
 SET app.shift = '';
 SELECT count(n) AS guesses
 FROM having_key(plan_of($$SELECT * FROM readings WHERE at::date = '2024-02-02' AND level IN (SELECT level FROM readings_1
-    WHERE current_user = 'p' AND current_setting('app.shift')::int > 0 OR current_user = 'q' AND current_setting('app.shift')::int > 0 LIMIT 0)$$), 'While Planning') n;
+    WHERE (current_user = 'p' AND current_setting('app.shift')::int > 0 OR current_user = 'q' AND current_setting('app.shift')::int > 0) = true
+    LIMIT 0)$$), 'While Planning') n;
 
 -- A scan compiles a domain's constraints, where the server may have pruned all scans.
 CREATE DOMAIN small AS int CHECK (VALUE < 10);

@@ -149,6 +149,17 @@ resists_folding(Node *node, void *unused)
 	return expression_tree_walker(node, resists_folding, NULL);
 }
 
+/* Adds the arms of each AND and OR in a value.  The planner may reorder them, so none guards another. */
+static bool
+add_arms(Node *node, void *arg)
+{
+	DppPremises *premises = arg;
+
+	if (node != NULL && IsA(node, BoolExpr))
+		premises->values = list_concat(premises->values, ((BoolExpr *) node)->args);
+	return node != NULL && expression_tree_walker(node, add_arms, premises);
+}
+
 /*
  * An expression that reads no row fails for all rows or for none, so the check tries
  * it once.  One that the planner evaluates for any plan needs no try.
@@ -165,6 +176,7 @@ dpp_exempt_value(DppInspection *inspection, Node *value, DppRisk allowed)
 	inspection->is_refused |= risk > allowed;
 	inspection->premises->calls_users_code |= risk == DPP_RISK_USER;
 	inspection->premises->values = lappend(inspection->premises->values, value);
+	add_arms(value, inspection->premises);
 	return dpp_any_value_like(value);
 }
 

@@ -21,15 +21,13 @@
 #include "pg_dpp/planner/tree.h"
 
 static bool
-has_stable_subquery(Node *node, void *unused)
+has_subquery(Node *node, void *unused)
 {
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, has_stable_subquery, NULL, QTW_IGNORE_JOINALIASES);
-	if (IsA(node, SubLink) && contain_mutable_functions(((SubLink *) node)->subselect))
-		return true;
-	return expression_tree_walker(node, has_stable_subquery, NULL);
+		return query_tree_walker((Query *) node, has_subquery, NULL, QTW_IGNORE_JOINALIASES);
+	return IsA(node, SubLink) || expression_tree_walker(node, has_subquery, NULL);
 }
 
 /* Has one of a query's tables such a partition?  Most databases have far fewer foreign tables than partitions. */
@@ -39,7 +37,8 @@ dpp_needs_foreign_member(Query *query, List *tables)
 	Relation catalog = table_open(ForeignTableRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	HeapTuple row = systable_getnext(scan);
-	bool needs_any = row != NULL && has_stable_subquery((Node *) query, NULL);
+	bool needs_any = row != NULL && has_subquery((Node *) query, NULL) &&
+					 contain_mutable_functions((Node *) query);
 	bool found = false;
 
 	for (; row != NULL && !found; row = systable_getnext(scan))

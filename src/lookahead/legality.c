@@ -129,8 +129,9 @@ joins_local_times(Node *node)
 	return dpp_depends_on_rows(linitial(sides), NULL) && dpp_depends_on_rows(lsecond(sides), NULL);
 }
 
-static bool
-is_loose(Oid collation)
+/* Can strings be equal under it that differ in their bytes? */
+bool
+dpp_collation_is_loose(Oid collation)
 {
 	return OidIsValid(collation) && !get_collation_isdeterministic(collation);
 }
@@ -145,8 +146,9 @@ joins_loose_strings(Node *node)
 	List *sides = IsA(node, OpExpr) ? ((OpExpr *) node)->args : NIL;
 
 	return list_length(sides) == 2 &&
-		   (is_loose(exprInputCollation(node)) || is_loose(exprCollation(linitial(sides))) ||
-			is_loose(exprCollation(lsecond(sides)))) &&
+		   (dpp_collation_is_loose(exprInputCollation(node)) ||
+			dpp_collation_is_loose(exprCollation(linitial(sides))) ||
+			dpp_collation_is_loose(exprCollation(lsecond(sides)))) &&
 		   dpp_depends_on_rows(linitial(sides), NULL) && dpp_depends_on_rows(lsecond(sides), NULL);
 }
 
@@ -166,9 +168,7 @@ without_premises(Node *node, void *arg)
 	if (node == NULL || inspection->is_refused || IsA(node, Var) || IsA(node, Const) ||
 		IsA(node, SortGroupClause))
 		return node;
-
-	/* The planner may reorder the arms of an AND or an OR, so none guards another. */
-	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen) || IsA(node, BoolExpr))
+	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen))
 		return expression_tree_mutator(node, without_premises, inspection);
 	if (IsA(node, CollateExpr))
 		return without_premises((Node *) ((CollateExpr *) node)->arg, inspection);

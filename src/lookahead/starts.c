@@ -59,10 +59,21 @@ has_users_code(Node *node, void *unused)
 static bool
 checks_domain(const Plan *plan)
 {
-	foreach_node(
-		CoerceToDomain, cast,
-		outerPlan(plan) == NULL ? dpp_find_nodes((Node *) plan->targetlist, T_CoerceToDomain) : NIL)
+	foreach_node(CoerceToDomain, cast,
+				 outerPlan(plan) == NULL || IsA(plan, BitmapHeapScan) ?
+					 dpp_find_nodes((Node *) plan->targetlist, T_CoerceToDomain) :
+					 NIL)
 		if (DomainHasConstraints(cast->resulttype, NULL))
+			return true;
+	return false;
+}
+
+/* It keeps rows by its key's own collation, which simplifying a CASE may have uncovered; see legality.c. */
+static bool
+memoizes_loose_strings(const Plan *plan)
+{
+	for (int i = 0; IsA(plan, Memoize) && i < ((const Memoize *) plan)->numKeys; i++)
+		if (dpp_collation_is_loose(((const Memoize *) plan)->collations[i]))
 			return true;
 	return false;
 }
@@ -73,7 +84,7 @@ node_may_not_start(const PlannedStmt *stmt, Plan *plan, bool has_empty_guess)
 	if (plan == NULL)
 		return false;
 	check_stack_depth();
-	if (dpp_may_fail_by_method(stmt, plan) || checks_domain(plan) ||
+	if (dpp_may_fail_by_method(stmt, plan) || checks_domain(plan) || memoizes_loose_strings(plan) ||
 		dpp_calls_forbidden_function((Node *) plan->targetlist, NULL) ||
 		(has_empty_guess && has_users_code((Node *) plan->targetlist, NULL)))
 		return true;
@@ -101,7 +112,7 @@ check_replica_identities(void *arg)
 }
 
 /*
- * Could initializing a plan fail?  Only the plan has the bodies of inlined functions, and
+ * Could initializing a plan fail, or has it a node that goes wrong?  Only the plan has the bodies of inlined functions, and
  * the partitions to be written, of which a published one may lack a replica identity.
  */
 bool

@@ -111,6 +111,7 @@ typedef struct DppStatement
 } DppStatement;
 
 /* legality.c */
+extern bool dpp_collation_is_loose(Oid collation);
 extern bool dpp_guess_is_legal(PlannerInfo *root, Query *query, int options, DppPremises *premises);
 
 /* surroundings.c */
