@@ -344,6 +344,17 @@ SELECT count(DISTINCT fact(plan_of($$SELECT count(*) FROM crew_sales WHERE id = 
 FROM unnest(ARRAY[199999, 200000]) guess;
 RESET ROLE;
 
+-- The view's last partition can end up in the user's own Append.
+CREATE VIEW flagged_sales WITH (security_barrier) AS
+SELECT id, day, CASE WHEN amount < 0 THEN day IN (SELECT date '2024-05-05' + salary / 100000 FROM crew WHERE id = 7) END AS is_flagged FROM sales;
+GRANT SELECT ON flagged_sales TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT count(DISTINCT fact(plan_of(format($$SELECT month, day, holiday FROM calendar UNION ALL SELECT * FROM flagged_sales
+    WHERE day BETWEEN '2024-05-01' AND '2024-05-30' AND (day = '2024-01-01' OR is_flagged AND day > %L)$$, guess)), 'partitions')) = 1 AS tells_nothing
+FROM unnest('{2024-05-06, 2024-05-07}'::date[]) guess;
+RESET ROLE;
+DROP VIEW flagged_sales;
+
 -- An INSERT does not scan its target, whose columns its subqueries can read all the same.
 SELECT CASE WHEN :'kind' ~* 'virtual' THEN 'team IS JSON' ELSE 'false' END AS guard \gset
 ALTER TABLE crew ADD is_rich boolean GENERATED ALWAYS AS (:guard AND salary > 100000) :kind;

@@ -205,6 +205,7 @@ is_outside(DppPlanner *planner, const DppNode *owner, List *views)
  * Might a table inside a view be pruned by a value that the view hides?  With the view
  * "staff JOIN bands ON low = salary", the user's "low > 73218" would prune one partition
  * more as soon as it passes the salary.  So keys must come from outside, and no parameter may.
+ * A scan's own conditions are inside, even if its Append is that of the user's UNION ALL.
  */
 static bool
 may_prune_by_secret(const DppInquiry *inquiry)
@@ -213,7 +214,8 @@ may_prune_by_secret(const DppInquiry *inquiry)
 
 	return dpp_exec_params((Node *) target->conjunct) != NULL ||
 		   (inquiry->candidate->filters != NIL &&
-			!is_outside(inquiry->planner, inquiry->candidate->owner, target->site->hidden.views));
+			(inquiry->candidate->site != NULL ||
+			 !is_outside(inquiry->planner, inquiry->candidate->owner, target->site->hidden.views)));
 }
 
 /*
@@ -336,7 +338,7 @@ rule_stored_rows(const DppInquiry *inquiry)
 	return DPP_NO_OBSTACLE;
 }
 
-/* Removing rows would change which parameter a recheck prunes by, or which scan starts a subquery. */
+/* In some plans any change can be noticed; see dpp_tree_build(). */
 static DppReason
 rule_frail_plan(const DppInquiry *inquiry)
 {
