@@ -114,6 +114,11 @@ SET LOCAL regress.tenant = 'one';
 ROLLBACK TO setting;
 WITH c AS MATERIALIZED (TABLE names) SELECT count(*) FROM c WHERE current_setting('regress.tenant', true) = '' OR name = current_setting('regress.tenant', true);
 
+CREATE FUNCTION pg_temp.unless_emptied(text) RETURNS text STABLE PARALLEL SAFE LANGUAGE plpgsql
+AS $$BEGIN RETURN CASE WHEN current_setting('regress.tenant', true) = '' THEN '' ELSE $1 END; END$$;
+CREATE OPERATOR ## (RIGHTARG = text, FUNCTION = pg_temp.unless_emptied);
+WITH c AS MATERIALIZED (TABLE names) SELECT count(*) FROM c WHERE name > ## '9';
+
 -- It gets a record's field with the type that it has by now.
 SET LOCAL plan_cache_mode = force_generic_plan;
 CREATE FUNCTION pg_temp.by_field(is_wide bool) RETURNS SETOF bigint LANGUAGE plpgsql AS $$

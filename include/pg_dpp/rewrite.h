@@ -80,7 +80,6 @@ extern bool dpp_is_parallel_safe(Node *expr);
 /* session.c */
 extern bool dpp_is_zone_name(const char *name);
 extern bool dpp_depends_on_session(Expr *expr);
-extern bool dpp_has_temporary_schema(void);
 extern bool dpp_depends_on_settings(Expr *expr);
 extern bool dpp_may_load_expressions(int cache, Oid relid, AttrNumber column);
 

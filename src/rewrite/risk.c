@@ -434,8 +434,21 @@ dpp_expression_risk(Node *node)
 static bool
 may_read_emptied_setting(Oid function)
 {
-	return function == F_CURRENT_SETTING_TEXT_BOOL ||
+	return function == F_CURRENT_SETTING_TEXT_BOOL || function == F_PG_SETTINGS_GET_FLAGS ||
 		   (function >= FirstGenbkiObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE);
+}
+
+static bool
+is_for_leader(Oid function, void *unused)
+{
+	return differs_in_workers(function) || may_read_emptied_setting(function);
+}
+
+static bool
+calls_for_leader(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, is_for_leader, NULL) ||
+							expression_tree_walker(node, calls_for_leader, NULL));
 }
 
 /* The server exports this check only for a whole Query, so the expression is put into one. */
@@ -444,11 +457,8 @@ dpp_is_parallel_safe(Node *expr)
 {
 	Query *query = makeNode(Query);
 
-	foreach_node(FuncExpr, call, dpp_find_nodes(expr, T_FuncExpr))
-		if (differs_in_workers(call->funcid) || may_read_emptied_setting(call->funcid))
-			return false;
 	query->havingQual = expr;
-	return max_parallel_hazard(query) == PROPARALLEL_SAFE;
+	return max_parallel_hazard(query) == PROPARALLEL_SAFE && !calls_for_leader(expr, NULL);
 }
 
 static bool

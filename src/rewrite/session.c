@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -145,15 +144,4 @@ dpp_may_load_expressions(int cache, Oid relid, AttrNumber column)
 	ReleaseSysCache(row);
 	return exprs == NULL || (!dpp_depends_on_session((Expr *) exprs) &&
 							 (!IsInParallelMode() || dpp_is_parallel_safe(exprs)));
-}
-
-/* May the session have temporary tables?  A cached plan is made again when it gets its first. */
-bool
-dpp_has_temporary_schema(void)
-{
-	Oid schema;
-	Oid toast_schema;
-
-	GetTempNamespaceState(&schema, &toast_schema);
-	return OidIsValid(schema);
 }

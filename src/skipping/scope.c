@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "access/xact.h"
 #include "access/transam.h"
 #include "catalog/pg_collation.h"
@@ -244,34 +243,6 @@ dpp_lacks_parameter(Node *node, ParamListInfo params)
 	return params != NULL && lacks_parameter(node, params);
 }
 
-/*
- * Might the value read a temporary table's TOAST data, which a worker cannot?  The leader sends
- * a parameter as a mere pointer, and "name = $1" does not follow it while the lengths differ.
- */
-static bool
-is_out_of_workers_reach(const DppValue *value)
-{
-	ExprContext *econtext = value->scope->econtext;
-	bool found = false;
-
-	if (!IsParallelWorker() || !dpp_has_temporary_schema())
-		return false;
-
-	MemoryContext old = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
-
-	foreach_node(Param, param, dpp_find_nodes((Node *) value->expr, T_Param))
-	{
-		bool isnull;
-		Datum datum = ExecEvalExpr(ExecInitExpr((Expr *) param, NULL), econtext, &isnull);
-
-		found |= !isnull && get_typlen(param->paramtype) == -1 &&
-				 VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(datum));
-	}
-	MemoryContextSwitchTo(old);
-	ResetExprContext(econtext);
-	return found;
-}
-
 /* A rollback goes through all deferred trigger events, of which only a writer can have any. */
 static bool
 affords_trying(const DppValue *value)
@@ -309,7 +280,7 @@ dpp_value_get(DppValue *value)
 
 	if (dpp_lacks_parameter((Node *) value->expr, scope->econtext->ecxt_param_list_info) ||
 		(value->state == NULL && dpp_names_dropped_object((Node *) value->expr, NULL)) ||
-		is_out_of_workers_reach(value) || !affords_trying(value))
+		!affords_trying(value))
 		return false;
 	value->known = dpp_try(value->risk, evaluate, value);
 	ResetExprContext(scope->econtext);

@@ -80,7 +80,7 @@ typedef struct DppPlanner
 	bool may_rewind;		/* it is a cursor's */
 	bool may_be_suspended;	/* between rows, as a cursor, a FOR loop or an SQL function may be */
 	bool may_write;			/* dpp_may_write(), asked before the plan is changed */
-	bool is_frail;			/* it must run just as planned; see rechecks.c and foreign_scans.c */
+	bool is_frail;			/* it must run just as planned; see dpp_tree_build() */
 	bool repeats_hash_join; /* which may start with either side, as its last run went */
 	bool is_short;			/* it is likely to be over before a join's filter could help */
 	bool is_trivial;		/* and no scan in it could take long */
@@ -131,6 +131,9 @@ extern bool dpp_probing_may_fail(DppPlanner *planner, const DppNode *join);
 extern bool dpp_table_runs_program(Oid table);
 extern bool dpp_foreign_scan_has_effects(const DppPlanner *planner, const DppNode *node);
 extern bool dpp_shard_may_start_subquery(DppPlanner *planner);
+
+/* sent_params.c */
+extern bool dpp_workers_may_lose_param(DppPlanner *planner);
 
 /* rechecks.c */
 extern bool dpp_may_recheck(const PlannedStmt *stmt);

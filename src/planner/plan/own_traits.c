@@ -388,19 +388,6 @@ reads_others_table(const DppPlanner *planner, const DppNode *node)
 		   dpp_is_others_table(rt_fetch(scan->scanrelid, planner->stmt->rtable)->relid);
 }
 
-/* A parameter may point to a temporary table's TOAST data, which a worker cannot read. */
-static bool
-may_lose_parameter(const DppNode *node, List *exprs)
-{
-	foreach_node(Param, param,
-				 node->is_parallel && dpp_has_temporary_schema() ?
-					 dpp_find_nodes((Node *) exprs, T_Param) :
-					 NIL)
-		if (get_typlen(param->paramtype) == -1)
-			return true;
-	return false;
-}
-
 /* A Gather sends its workers all of the statement's parameters, and reading a record's field can fail. */
 static bool
 sends_record_field(const DppPlanner *planner, const Plan *plan)
@@ -483,7 +470,7 @@ dpp_own_traits(DppPlanner *planner, DppNode *node)
 	List *exprs = list_make2(plan->targetlist, plan->qual);
 	List *pruning = dpp_pruning_steps(planner->stmt, plan);
 	bool may_fail = inspect_node(node, &exprs) || reads_others_table(planner, node) ||
-					sends_record_field(planner, plan) || may_lose_parameter(node, exprs);
+					sends_record_field(planner, plan);
 
 	/* An Append's children may have lost the condition that it prunes by, to a partial index. */
 	foreach_node(PartitionPruneStepOp, step, pruning)

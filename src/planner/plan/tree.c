@@ -294,6 +294,7 @@ dpp_tree_build(DppPlanner *planner)
 		cte->readers = lappend(cte->readers, node);
 	}
 	planner->effort_left = EFFORT_PER_STATEMENT + EFFORT_PER_NODE * list_length(planner->nodes);
-	planner->is_frail =
-		dpp_recheck_may_prune_wrongly(stmt) || dpp_shard_may_start_subquery(planner);
+	planner->is_frail = dpp_recheck_may_prune_wrongly(stmt) ||
+						dpp_shard_may_start_subquery(planner) ||
+						dpp_workers_may_lose_param(planner);
 }
