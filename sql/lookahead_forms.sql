@@ -121,7 +121,8 @@ FROM having_key(plan_of($$SELECT * FROM readings WHERE at::date = '2024-02-02' A
 
 -- A scan compiles a domain's constraints, where the server may have pruned all scans.
 CREATE DOMAIN small AS int CHECK (VALUE < 10);
-SELECT pg_temp.guessed($$SELECT level::small FROM readings WHERE at::date = '2024-02-02'$$);
+SELECT pg_temp.guessed($$SELECT level::small FROM readings WHERE at::date = '2024-02-02' AND $$ || more)
+FROM unnest(ARRAY['true', $$current_user <> ''$$]) more;
 DROP DOMAIN small;
 
 -- For a caller that may take only the first row, a window's frame must not fail either.

@@ -55,14 +55,11 @@ has_users_code(Node *node, void *unused)
 							expression_tree_walker(node, has_users_code, NULL));
 }
 
-/* A scan compiles a domain's constraints.  The server may have pruned all scans though the guess leaves one. */
+/* A node compiles a domain's constraints.  The server may have pruned all that would, though the guess leaves one. */
 static bool
 checks_domain(const Plan *plan)
 {
-	foreach_node(CoerceToDomain, cast,
-				 outerPlan(plan) == NULL || IsA(plan, BitmapHeapScan) ?
-					 dpp_find_nodes((Node *) plan->targetlist, T_CoerceToDomain) :
-					 NIL)
+	foreach_node(CoerceToDomain, cast, dpp_find_nodes((Node *) plan->targetlist, T_CoerceToDomain))
 		if (DomainHasConstraints(cast->resulttype, NULL))
 			return true;
 	return false;
