@@ -88,6 +88,12 @@ CREATE TEMP TABLE essay (body text);
 ALTER TABLE essay ALTER body SET STORAGE EXTERNAL;
 INSERT INTO essay VALUES (repeat('x', 10000));
 SELECT count(*) FROM names WHERE left(name, 2) = (SELECT body FROM essay);
+-- A function can hand it on, and so can an outer row.
+CREATE FUNCTION count_of(text) RETURNS bigint STABLE PARALLEL SAFE LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan
+AS 'BEGIN RETURN count(*) FROM names WHERE left(name, 2) = $1; END';
+SELECT count(*) FROM names WHERE name = '7' AND count_of(CASE WHEN name = '7' THEN (SELECT body FROM essay) END) = 0;
+CREATE FUNCTION essay_body() RETURNS text STABLE PARALLEL RESTRICTED LANGUAGE plpgsql AS 'BEGIN RETURN body FROM essay; END';
+SELECT (SELECT count(*) FROM names WHERE left(name, 2) = (SELECT body)) FROM essay_body() body;
 -- So a hash table whose side reads it is not built first.
 SET LOCAL enable_parallel_hash = off;
 SET LOCAL enable_nestloop = off;

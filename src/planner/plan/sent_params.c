@@ -11,22 +11,26 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "utils/lsyscache.h"
 
 #include "pg_dpp/planner/tree.h"
 
+/* A trigger's transition table may be that of one. */
 static bool
 reads_temporary_table(const PlannedStmt *stmt)
 {
 	foreach_node(RangeTblEntry, rte, stmt->rtable)
-		if (rte->rtekind == RTE_RELATION && get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP)
+		if (rte->rtekind == RTE_NAMEDTUPLESTORE ||
+			(rte->rtekind == RTE_RELATION &&
+			 get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP))
 			return true;
 	return false;
 }
 
-/* May a parameter be such a pointer?  A function or a PL/pgSQL variable can hand one on. */
+/* May a parameter be such a pointer?  A function, a variable or an outer row can hand one on. */
 static bool
 may_be_pointer(DppPlanner *planner, const Param *param, bool has_temporary_table)
 {
@@ -35,14 +39,17 @@ may_be_pointer(DppPlanner *planner, const Param *param, bool has_temporary_table
 	if (param->paramkind == PARAM_EXTERN)
 		return true;
 
-	const SubPlan *subquery = planner->init_plans[param->paramid];
+	const SubPlan *init_plan = planner->init_plans[param->paramid];
+	DppNode *subquery = init_plan != NULL ? planner->subplans[init_plan->plan_id] : NULL;
 
-	return subquery != NULL && planner->subplans[subquery->plan_id] != NULL &&
-		   (has_temporary_table ||
-			dpp_traits(planner, planner->subplans[subquery->plan_id])->may_be_slow);
+	return subquery != NULL && (has_temporary_table || !bms_is_empty(subquery->plan->extParam) ||
+								dpp_traits(planner, subquery)->may_be_slow);
 }
 
-/* A cached plan is made again when the session gets its first temporary table. */
+/*
+ * A worker may plan a function's query itself.  A cached plan is made again when the session
+ * gets its first temporary table.
+ */
 bool
 dpp_workers_may_lose_param(DppPlanner *planner)
 {
@@ -50,7 +57,7 @@ dpp_workers_may_lose_param(DppPlanner *planner)
 	Oid toast_schema;
 
 	GetTempNamespaceState(&schema, &toast_schema);
-	if (!planner->stmt->parallelModeNeeded || !OidIsValid(schema) ||
+	if (!(planner->stmt->parallelModeNeeded || IsParallelWorker()) || !OidIsValid(schema) ||
 		(planner->params == NIL && planner->stmt->subplans == NIL))
 		return false;
 
