@@ -332,5 +332,17 @@ SELECT id FROM picked JOIN (SELECT id, span FROM spans WHERE part = (SELECT 5) O
 DROP TABLE spans, picked;
 DROP TYPE remarks, remark;
 
+-- Each rollback of a look goes through the transaction's deferred trigger events, so many rule out a guess.
+CREATE TABLE bins (bin int) PARTITION BY LIST (bin);
+SELECT ARRAY(SELECT generate_series(1, 50)) AS bins \gset
+CALL list_partitions('bins', :'bins'::int[]);
+CREATE TABLE visits (shop int REFERENCES shops DEFERRABLE INITIALLY DEFERRED);
+BEGIN;
+SELECT pg_temp.guessed('SELECT * FROM bins WHERE bin::bigint = 5');
+INSERT INTO visits SELECT 1 FROM generate_series(1, 20000);
+SELECT pg_temp.guessed('SELECT * FROM bins WHERE bin::bigint = 5');
+ROLLBACK;
+DROP TABLE bins, visits;
+
 DROP TABLE readings, resets, alarms, labels;
 DROP ROLE regress_dpp_guest;

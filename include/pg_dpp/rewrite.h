@@ -90,6 +90,7 @@ extern bool dpp_try(DppRisk risk, void (*work)(void *arg), void *arg);
 struct PlanState;
 extern void dpp_undo_init(void);
 extern void dpp_note_if_async(struct PlanState *node);
+extern Size dpp_deferred_event_bytes(void);
 extern bool dpp_can_undo(DppRisk risk);
 
 /* expression.c */

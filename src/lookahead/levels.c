@@ -29,6 +29,9 @@
 /* Planning a partition takes as long as scanning two to five pages, so a useless look adds a tenth. */
 #define PAGES_PER_PARTITION 0.25
 
+/* A look's rollbacks go through this many bytes of deferred trigger events in a tenth of that time. */
+#define EVENT_BYTES_PER_PARTITION 2048
+
 /* With pg_dpp.force even a table of two partitions may use this many. */
 #define FORCED_PAGES 1000
 
@@ -210,7 +213,9 @@ prepare_look(DppSubject *subject, Relation level, int partitions)
 {
 	int leaves = likely_leaves(level, partitions);
 
-	if (!subject->has_many_partitions && (leaves >= DPP_MIN_PARTITIONS || dpp_force))
+	if (!subject->has_many_partitions &&
+		(dpp_force || (leaves >= DPP_MIN_PARTITIONS &&
+					   dpp_deferred_event_bytes() <= (Size) leaves * EVENT_BYTES_PER_PARTITION)))
 	{
 		subject->has_many_partitions = true;
 		dpp_try(DPP_RISK_BUILTIN, find_clues, subject);

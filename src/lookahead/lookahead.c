@@ -495,4 +495,5 @@ dpp_lookahead_init(void)
 	set_rel_pathlist_hook = add_paths;
 	dpp_guess_node_init();
 	dpp_check_init();
+	dpp_foreign_members_init();
 }

@@ -14,10 +14,13 @@
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
 
 #include "pg_dpp/commands.h"
 #include "pg_dpp/compat.h"
 #include "pg_dpp/rewrite.h"
+
+#define MAX_CONTEXTS 256
 
 /* An Append with asynchronous children.  It is known until its query's memory goes. */
 typedef struct KnownAppend
@@ -113,6 +116,21 @@ dpp_can_undo(DppRisk risk)
 		return false;
 	return risk < DPP_RISK_USER || (!ParallelContextActive() && !IsolationIsSerializable() &&
 									!RecoveryInProgress() && !awaits_foreign_rows());
+}
+
+/*
+ * The size of the transaction's deferred trigger events, all of which each rollback goes through.
+ * Subtransactions that have committed may have left any number of contexts, so only some are looked at.
+ */
+Size
+dpp_deferred_event_bytes(void)
+{
+	MemoryContext context = TopTransactionContext->firstchild;
+
+	for (int i = 0; i < MAX_CONTEXTS && context != NULL; i++, context = context->nextchild)
+		if (strcmp(context->name, "AfterTriggerEvents") == 0)
+			return MemoryContextMemAllocated(context, false);
+	return 0;
 }
 
 void

@@ -121,6 +121,9 @@ extern bool dpp_is_binding_unnamed_portal(void);
 extern bool dpp_caller_may_stop_early(const QueryDesc *query);
 extern bool dpp_runs_as_cursor(const QueryDesc *query, const DppStatement *statement, int eflags);
 
+/* foreign_members.c */
+extern void dpp_foreign_members_init(void);
+
 /* columns.c */
 extern void dpp_check_column_types(Query *query);
 
