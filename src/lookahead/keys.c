@@ -16,7 +16,6 @@
 #include "catalog/pg_partitioned_table.h"
 #include "utils/syscache.h"
 #include "access/transam.h"
-#include "catalog/pg_partitioned_table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -24,7 +23,6 @@
 #include "partitioning/partdesc.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
-#include "utils/syscache.h"
 
 #include "pg_dpp/catalog_cache.h"
 #include "pg_dpp/compat.h"
