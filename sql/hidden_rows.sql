@@ -252,7 +252,7 @@ CREATE FUNCTION pg_temp.inlined() RETURNS SETOF masked LANGUAGE sql STABLE AS 'T
 SELECT count(*) FROM pg_temp.inlined() WHERE dpp.optional(id = 1);
 UPDATE masked SET words = words WHERE dpp.optional(id = 1) RETURNING words;
 
--- A view's own join prunes nothing.  One outside it does, but the size of its filter is not shown.
+-- The size of a filter inside a view is not shown, nor that of one outside it.
 CREATE VIEW joined WITH (security_barrier) AS SELECT id, words FROM drafts JOIN asked USING (id);
 SELECT fact(plan, 'partitions'), (SELECT max((c -> 'Filter Size')::int) FROM having_key(plan, 'Filter Size') c) FROM unnest(ARRAY['TABLE joined', 'SELECT words FROM joined JOIN asked USING (id)']) query, plan_of(query) plan;
 DROP FUNCTION pg_temp.inlined;
@@ -343,6 +343,16 @@ SET ROLE regress_dpp_guest;
 SELECT count(DISTINCT fact(plan_of($$SELECT count(*) FROM crew_sales WHERE id = 7 AND (day = own_day OR day = '2024-05-05' AND shown > $$ || guess || ')'), 'partitions')) = 1 AS tells_nothing
 FROM unnest(ARRAY[199999, 200000]) guess;
 RESET ROLE;
+
+-- The key of a view's own join prunes, but not together with the user's condition.
+CREATE VIEW paydays WITH (security_barrier) AS
+SELECT crew.id, CASE WHEN amount < 0 THEN day END AS shown FROM crew JOIN sales ON day = date '2024-05-05' + salary / 100000;
+GRANT SELECT ON paydays TO regress_dpp_guest;
+SET ROLE regress_dpp_guest;
+SELECT fact(plan_of(format('SELECT count(*) FROM paydays WHERE id = 7 AND shown > %L', guess)), 'partitions')
+FROM unnest('{2024-05-06, 2024-05-07}'::date[]) guess;
+RESET ROLE;
+DROP VIEW paydays;
 
 -- The view's last partition can end up in the user's own Append.
 CREATE VIEW flagged_sales WITH (security_barrier) AS

@@ -11,13 +11,14 @@
 typedef struct DppPermit
 {
 	DppReason obstacle;
-	int uses;			/* DppFilterUse flags */
-	bool is_late;		/* the target may have returned rows before the filters come */
-	bool needs_first;	/* the filters must be there before the target starts */
-	bool is_replayed;	/* rows that passed may be returned again in a later run */
-	bool widens_reads;	/* the plan must not run under SERIALIZABLE */
-	List *gates;		/* the DppHops whose child needs a DppGate above it */
-	List *builds_first; /* the hash joins that must not look for a probe row first */
+	int uses;			 /* DppFilterUse flags */
+	bool is_late;		 /* the target may have returned rows before the filters come */
+	bool needs_first;	 /* the filters must be there before the target starts */
+	bool is_replayed;	 /* rows that passed may be returned again in a later run */
+	bool widens_reads;	 /* the plan must not run under SERIALIZABLE */
+	bool has_views_keys; /* a security-barrier view hides them, so no other conjunct may follow */
+	List *gates;		 /* the DppHops whose child needs a DppGate above it */
+	List *builds_first;	 /* the hash joins that must not look for a probe row first */
 } DppPermit;
 
 extern DppPermit dpp_check_legality(DppPlanner *planner, const DppTarget *target,

@@ -45,6 +45,9 @@ typedef struct DppProducer
 	/* They even are such conditions, so a row that fails one counts as removed by the qual. */
 	bool is_required;
 
+	/* Each filter that is no formula stands for a whole equality, which the plan tests unguarded. */
+	bool has_whole_keys;
+
 	/* It costs so little that it is tried even if a LIMIT makes the statement look cheap. */
 	bool is_for_short_statements;
 } DppProducer;

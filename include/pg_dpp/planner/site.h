@@ -45,6 +45,7 @@ typedef struct DppSite
 
 	/* What the accepted candidates add to it. */
 	List *conjuncts;	   /* DppConjunctSpecs */
+	bool has_views_keys;   /* see DppPermit */
 	bool reorder;		   /* its most promising pieces are to be read first, */
 	bool replaces_bitmaps; /* also where a bitmap scan was planned */
 	Expr *sort_key;		   /* of a merge at its top whose children are to wait for their turn */

@@ -273,6 +273,7 @@ add_conjunct(DppPlanner *planner, const DppVerdict *verdict, List *filters, int 
 	site->conjuncts = filters == NIL && (spec->uses & DPP_USE_PIECES) ?
 						  lcons(spec, site->conjuncts) :
 						  lappend(site->conjuncts, spec);
+	site->has_views_keys |= verdict->permit.has_views_keys;
 	site->reorder |= spec->ranking != 0 && (spec->uses & DPP_USE_PIECES);
 	if (benefit->replaces_bitmaps || verdict->permit.widens_reads)
 		dpp_mark_wide_reads(planner->stmt);

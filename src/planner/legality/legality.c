@@ -202,20 +202,28 @@ is_outside(DppPlanner *planner, const DppNode *owner, List *views)
 }
 
 /*
- * Might a table inside a view be pruned by a value that the view hides?  With the view
- * "staff JOIN bands ON low = salary", the user's "low > 73218" would prune one partition
- * more as soon as it passes the salary.  So keys must come from outside, and no parameter may.
+ * Might a table inside a view be pruned so as to tell a value that the view hides?  With the view
+ * "staff JOIN bands ON low = salary", the user's "low > 73218" would prune one partition more
+ * as soon as it passes the salary.  So the key of a join inside the view must be the table's
+ * only conjunct, and tells no more than its partition.  Other keys must come from outside.
  * A scan's own conditions are inside, even if its Append is that of the user's UNION ALL.
  */
 static bool
 may_prune_by_secret(const DppInquiry *inquiry)
 {
-	const DppTarget *target = inquiry->target;
+	const DppCandidate *candidate = inquiry->candidate;
+	const DppSite *site = inquiry->target->site;
 
-	return dpp_exec_params((Node *) target->conjunct) != NULL ||
-		   (inquiry->candidate->filters != NIL &&
-			(inquiry->candidate->site != NULL ||
-			 !is_outside(inquiry->planner, inquiry->candidate->owner, target->site->hidden.views)));
+	if (site->has_views_keys || dpp_exec_params((Node *) inquiry->target->conjunct) != NULL)
+		return true;
+	if (candidate->filters == NIL ||
+		(candidate->site == NULL &&
+		 is_outside(inquiry->planner, candidate->owner, site->hidden.views)))
+		return false;
+	inquiry->permit->has_views_keys = true;
+	return !candidate->producer->has_whole_keys || site->conjuncts != NIL ||
+		   list_length(candidate->filters) > 1 ||
+		   ((DppWanted *) linitial(candidate->filters))->is_formula;
 }
 
 /*

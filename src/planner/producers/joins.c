@@ -345,4 +345,5 @@ const DppProducer dpp_joins_producer = {
 	.options = find_options,
 	.uses = DPP_USE_PIECES | DPP_USE_ROWS | DPP_USE_TUPLES,
 	.is_final = true,
+	.has_whole_keys = true,
 };
